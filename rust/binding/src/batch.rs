@@ -1,0 +1,82 @@
+//! What one call of `Consumer.consume` returned.
+
+use pyo3::exceptions::PySystemError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+use crate::record::{Held, hold_bytes, hold_headers};
+
+#[pyclass(module = "tidegate._native")]
+pub struct Batch {
+    pub records: Vec<Held>,
+    /// The messages that are errors or events, not records.
+    #[pyo3(get)]
+    events: Py<PyList>,
+    /// The bytes of the keys and values.
+    #[pyo3(get)]
+    size: usize,
+}
+
+fn hold(message: &Bound<'_, PyAny>) -> PyResult<Held> {
+    let py = message.py();
+    // A name that is not UTF-8 makes this raise, and a second call would crash the process.
+    let headers = match message.call_method0(intern!(py, "headers")) {
+        Err(error) if error.is_instance_of::<PySystemError>(py) => None,
+        headers => Some(hold_headers(&headers?)?),
+    };
+    Ok(Held {
+        topic: message.call_method0(intern!(py, "topic"))?.extract()?,
+        partition: message.call_method0(intern!(py, "partition"))?.extract()?,
+        offset: message.call_method0(intern!(py, "offset"))?.extract()?,
+        timestamp: message.call_method0(intern!(py, "timestamp"))?.extract::<(i32, i64)>()?.1,
+        key: hold_bytes(&message.call_method0(intern!(py, "key"))?)?,
+        value: hold_bytes(&message.call_method0(intern!(py, "value"))?)?,
+        headers_unreadable: headers.is_none(),
+        headers: headers.unwrap_or_default(),
+    })
+}
+
+fn size(records: &[Held]) -> usize {
+    records.iter().flat_map(|record| [&record.key, &record.value]).flatten().map(|part| part.len()).sum()
+}
+
+#[pymethods]
+impl Batch {
+    #[new]
+    fn new(messages: &Bound<'_, PyList>) -> PyResult<Self> {
+        let py = messages.py();
+        let events = PyList::empty(py);
+        let mut records = Vec::with_capacity(messages.len());
+        for message in messages {
+            if message.call_method0(intern!(py, "error"))?.is_none() {
+                records.push(hold(&message)?);
+            } else {
+                events.append(message)?;
+            }
+        }
+        Ok(Self { size: size(&records), records, events: events.unbind() })
+    }
+
+    fn __len__(&self) -> usize {
+        self.records.len()
+    }
+
+    /// The offset after the last record of each topic and partition.
+    fn next_offsets<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let offsets = PyDict::new(py);
+        let runs =
+            self.records.chunk_by(|one, next| one.partition == next.partition && one.topic == next.topic);
+        for last in runs.filter_map(<[Held]>::last) {
+            offsets.set_item((&last.topic, last.partition), last.offset + 1)?;
+        }
+        Ok(offsets)
+    }
+
+    /// Takes the later half of the records away, as a batch of their own.
+    fn split_off(&mut self, py: Python<'_>) -> Self {
+        let records = self.records.split_off(self.records.len() / 2);
+        self.size = size(&self.records);
+        Self { size: size(&records), records, events: PyList::empty(py).unbind() }
+    }
+}

@@ -1,0 +1,60 @@
+//! Compiled policies.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::{PyException, PyValueError};
+use pyo3::prelude::*;
+use tidegate_engine::schema::Resolver;
+use tidegate_engine::{engine, plan};
+
+use crate::record::Held;
+
+pyo3::create_exception!(
+    tidegate._native,
+    CompileError,
+    PyException,
+    "Its argument lists the faults, as JSON."
+);
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub struct Engine(engine::Engine);
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub struct Plan(Arc<plan::Plan>);
+
+pub fn invalid(error: impl ToString) -> PyErr {
+    PyValueError::new_err(error.to_string())
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    fn new(py: Python<'_>, spec: &[u8], read_schema: Py<PyAny>) -> PyResult<Self> {
+        let spec = serde_json::from_slice(spec).map_err(invalid)?;
+        let resolver: Resolver = Arc::new(move |uri| {
+            let read = |py: Python<'_>| read_schema.call1(py, (uri,))?.extract::<String>(py);
+            let text = Python::attach(|py| read(py).map_err(|error| error.value(py).to_string()))?;
+            serde_json::from_str(&text).map_err(|error| error.to_string())
+        });
+        let compiled = py.detach(|| engine::Engine::compile(spec, &resolver));
+        compiled
+            .map(Self)
+            .map_err(|errors| serde_json::to_string(&errors).map_or_else(invalid, CompileError::new_err))
+    }
+
+    fn plan(&self, spec: &[u8]) -> PyResult<Plan> {
+        let plan = self.0.plan(serde_json::from_slice(spec).map_err(invalid)?).map_err(invalid)?;
+        Ok(Plan(Arc::new(plan)))
+    }
+}
+
+/// Records in their order, cut wherever the topic changes, each run with its topic's plan.
+pub fn runs_by_plan<'r, 'h>(
+    records: &'r [&'h Held],
+    plans: &Bound<'_, PyAny>,
+) -> PyResult<Vec<(Arc<plan::Plan>, &'r [&'h Held])>> {
+    let runs = records.chunk_by(|one, next| one.topic == next.topic);
+    runs.filter_map(|run| Some((run.first()?, run)))
+        .map(|(first, run)| Ok((plans.get_item(&first.topic)?.cast::<Plan>()?.get().0.clone(), run)))
+        .collect()
+}

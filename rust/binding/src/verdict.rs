@@ -1,0 +1,135 @@
+//! Verdicts for the library.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyList, PyType};
+use tidegate_engine::plan::{Explain, Plan, Scratch};
+use tidegate_engine::verdict::{self, Outcome, Violation};
+
+use crate::batch::Batch;
+use crate::engine::runs_by_plan;
+use crate::record::{Held, Record, part_after};
+
+/// What becomes of one record. Its key, value and headers are what is forwarded or quarantined.
+#[pyclass(frozen, module = "tidegate")]
+pub struct Verdict {
+    outcome: Outcome,
+    #[pyo3(get)]
+    key: Py<PyAny>,
+    #[pyo3(get)]
+    value: Py<PyAny>,
+    headers: Option<Py<PyList>>,
+    /// Most verdicts are never asked why, so their dict and list are made on demand.
+    findings: Option<Box<Findings>>,
+}
+
+struct Findings {
+    plan: Arc<Plan>,
+    violations: Vec<Violation>,
+    obstacles: Vec<String>,
+}
+
+impl Verdict {
+    fn new(py: Python<'_>, plan: &Arc<Plan>, record: &Held, verdict: verdict::Verdict) -> PyResult<Self> {
+        let verdict::Verdict { outcome, key, value, headers, violations, obstacles, .. } = verdict;
+        Ok(Self {
+            outcome,
+            key: part_after(py, record.key.as_ref(), &key)?.unbind(),
+            value: part_after(py, record.value.as_ref(), &value)?.unbind(),
+            headers: record.headers_after(py, headers.as_deref())?.map(Bound::unbind),
+            findings: (!violations.is_empty() || !obstacles.is_empty())
+                .then(|| Box::new(Findings { plan: plan.clone(), violations, obstacles })),
+        })
+    }
+
+    fn outcome_name(&self) -> &'static str {
+        match self.outcome {
+            Outcome::Forward => "FORWARD",
+            Outcome::Block => "BLOCK",
+            Outcome::Drop => "DROP",
+        }
+    }
+}
+
+#[pymethods]
+impl Verdict {
+    #[getter]
+    fn outcome<'py>(&self, py: Python<'py>) -> PyResult<&Bound<'py, PyAny>> {
+        static MEMBERS: [PyOnceLock<Py<PyAny>>; 3] = [const { PyOnceLock::new() }; 3];
+        static OUTCOME: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let [forward, block, drop] = &MEMBERS;
+        let member = match self.outcome {
+            Outcome::Forward => forward,
+            Outcome::Block => block,
+            Outcome::Drop => drop,
+        };
+        let load = || {
+            OUTCOME.import(py, "tidegate.outcome", "Outcome")?.getattr(self.outcome_name()).map(Bound::unbind)
+        };
+        Ok(member.get_or_try_init(py, load)?.bind(py))
+    }
+
+    #[getter]
+    fn headers<'py>(&self, py: Python<'py>) -> Bound<'py, PyList> {
+        self.headers.as_ref().map_or_else(|| PyList::empty(py), |headers| headers.bind(py).clone())
+    }
+
+    #[getter]
+    fn violations<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let violations = PyDict::new(py);
+        for (policy, rules) in
+            self.findings.iter().flat_map(|findings| findings.plan.violated(&findings.violations))
+        {
+            violations.set_item(&policy.name, rules)?;
+        }
+        Ok(violations)
+    }
+
+    #[getter]
+    fn reasons(&self) -> Vec<&String> {
+        let Some(findings) = &self.findings else { return Vec::new() };
+        findings
+            .violations
+            .iter()
+            .flat_map(|violation| &violation.reasons)
+            .chain(&findings.obstacles)
+            .collect()
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("<Verdict {} {}>", self.outcome_name().to_lowercase(), self.violations(py)?))
+    }
+}
+
+/// `records` is a `Batch`, or any iterable of `Record`; `plans` maps a topic to its plan.
+#[pyfunction]
+pub fn evaluate<'py>(records: &Bound<'py, PyAny>, plans: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+    if let Ok(batch) = records.cast::<Batch>() {
+        return evaluate_held(&batch.borrow().records.iter().collect::<Vec<_>>(), plans);
+    }
+    let records =
+        records.try_iter()?.map(|record| Ok(record?.cast_into::<Record>()?)).collect::<PyResult<Vec<_>>>()?;
+    evaluate_held(&records.iter().map(|record| &record.get().0).collect::<Vec<_>>(), plans)
+}
+
+fn evaluate_held<'py>(records: &[&Held], plans: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+    let py = plans.py();
+    let runs = runs_by_plan(records, plans)?;
+    let planned = || runs.iter().flat_map(|(plan, run)| run.iter().map(move |record| (plan, *record)));
+    let verdicts =
+        py.detach(|| {
+            let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
+            let mut verdicts = Vec::with_capacity(records.len());
+            verdicts.extend(planned().map(|(plan, record)| {
+                plan.evaluate(&record.borrow(&mut headers), Explain::All, &mut scratch)
+            }));
+            verdicts
+        });
+    let list = PyList::empty(py);
+    for ((plan, record), verdict) in planned().zip(verdicts) {
+        list.append(Verdict::new(py, plan, record, verdict)?)?;
+    }
+    Ok(list)
+}

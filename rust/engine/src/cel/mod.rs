@@ -1,0 +1,110 @@
+//! The Common Expression Language, compiled once and evaluated over the index.
+
+mod budget;
+mod compile;
+mod eval;
+mod fault;
+mod functions;
+mod lexer;
+mod operators;
+mod parser;
+mod re2;
+mod value;
+
+use std::collections::BTreeSet;
+
+use bumpalo::Bump;
+
+pub use eval::Evaluated;
+pub use fault::{Cause, Fault, Span};
+pub use value::{Type, Value};
+
+use crate::diagnostic::Diagnostic;
+use budget::Budget;
+use eval::{Expr, Frame};
+
+/// The names that an expression may use.
+pub struct Environment<'e> {
+    pub variables: &'e [&'e str],
+    /// The namespace in which names are looked up first.
+    pub container: &'e str,
+    /// Whether an unknown name is an error at load, rather than when it is evaluated.
+    pub checked: bool,
+}
+
+pub struct Program {
+    source: Box<str>,
+    root: Expr,
+    slots: usize,
+    used: Vec<bool>,
+    selections: BTreeSet<String>,
+}
+
+impl Program {
+    pub fn compile(source: &str, environment: &Environment<'_>) -> Result<Self, Diagnostic> {
+        const STACK: usize = 4 * 1024 * 1024;
+        stacker::maybe_grow(STACK, STACK, || {
+            let mut compiler = compile::Compiler::new(environment);
+            let root = compiler.compile(&parser::parse(source)?)?;
+            Ok(Self {
+                source: source.into(),
+                root,
+                slots: compiler.slots,
+                used: compiler.used,
+                selections: compiler.selections,
+            })
+        })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Whether the expression reads the variable at this position of the environment.
+    pub fn uses(&self, variable: usize) -> bool {
+        self.used.get(variable) == Some(&true)
+    }
+
+    /// The dotted names that the expression selects, such as `value.customer.email`.
+    pub fn selections(&self) -> impl Iterator<Item = &str> {
+        self.selections.iter().map(String::as_str)
+    }
+
+    /// How long a frame must be: the variables, then room for those of macros.
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
+    pub fn evaluate<'a>(
+        &'a self,
+        slots: &mut [Evaluated<'a>],
+        arena: &'a Bump,
+        record_bytes: usize,
+    ) -> Evaluated<'a> {
+        let mut frame = Frame { slots, budget: Budget::for_record(arena, record_bytes) };
+        let result = self.root.eval(&mut frame);
+        self.within(&frame).and(result)
+    }
+
+    /// Evaluates an expression that must give a boolean.
+    #[inline]
+    pub fn test<'a>(
+        &'a self,
+        slots: &mut [Evaluated<'a>],
+        arena: &'a Bump,
+        record_bytes: usize,
+    ) -> Result<bool, Fault> {
+        let mut frame = Frame { slots, budget: Budget::for_record(arena, record_bytes) };
+        let result = self.root.test(&mut frame);
+        self.within(&frame).and(result)
+    }
+
+    /// `runaway || true` would otherwise absorb the error.
+    fn within(&self, frame: &Frame<'_, '_>) -> Result<(), Fault> {
+        if frame.budget.is_spent() {
+            Err(Fault { cause: Cause::OverBudget, span: self.root.span })
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! The flat index that every decoder fills and every rule and mask reads.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::instant::Instant;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Data<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Only for integers above `i64::MAX`.
+    Uint(u64),
+    Double(f64),
+    String(&'a str),
+    Bytes(&'a [u8]),
+    Timestamp(Instant),
+    Array {
+        len: u32,
+    },
+    /// `len` counts a repeated name once.
+    Object {
+        len: u32,
+    },
+}
+
+/// One field. Nodes are stored parent first, so a field's descendants follow it directly.
+#[derive(Debug, Clone, Copy)]
+pub struct Node<'a> {
+    /// Empty unless the parent is an object.
+    pub name: &'a str,
+    pub data: Data<'a>,
+    /// This node and its descendants.
+    pub size: u32,
+    /// Where the field's value lies in the encoded part.
+    pub start: u32,
+    pub end: u32,
+    /// Whatever else the format needs to rewrite the field.
+    pub detail: u32,
+    /// A later sibling has the same name. Rules skip this one; masks do not.
+    pub shadowed: bool,
+}
+
+static ABSENT: Node<'static> = Node::new("", Data::Null);
+
+impl<'a> Node<'a> {
+    pub const fn new(name: &'a str, data: Data<'a>) -> Self {
+        Self { name, data, size: 1, start: 0, end: 0, detail: 0, shadowed: false }
+    }
+
+    pub fn span(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A handle on one node: the index from that node to its end.
+#[derive(Debug, Clone, Copy)]
+pub struct Field<'a>(&'a [Node<'a>]);
+
+impl<'a> Field<'a> {
+    pub fn root(nodes: &'a [Node<'a>]) -> Self {
+        Self(nodes)
+    }
+
+    #[inline]
+    pub fn node(self) -> &'a Node<'a> {
+        self.0.first().unwrap_or(&ABSENT)
+    }
+
+    #[inline]
+    pub fn data(self) -> Data<'a> {
+        self.node().data
+    }
+
+    pub fn name(self) -> &'a str {
+        self.node().name
+    }
+
+    /// Identifies the field in its document, and ascends in document order.
+    pub fn order(self) -> isize {
+        -(self.0.len() as isize)
+    }
+
+    pub fn is_container(self) -> bool {
+        matches!(self.data(), Data::Array { .. } | Data::Object { .. })
+    }
+
+    /// Whether `other` is this field or lies below it.
+    pub fn contains(self, other: Self) -> bool {
+        (0..self.node().size as isize).contains(&(other.order() - self.order()))
+    }
+
+    /// The number of elements, or of distinct member names.
+    pub fn count(self) -> usize {
+        match self.data() {
+            Data::Array { len } | Data::Object { len } => len as usize,
+            _ => 0,
+        }
+    }
+
+    /// Every child, with each repeat of a name.
+    #[inline]
+    pub fn children(self) -> Children<'a> {
+        Children { rest: self.skip(1).0, stop: self.0.len().saturating_sub(self.node().size as usize) }
+    }
+
+    /// The children as rules see them: the last of a repeated name.
+    #[inline]
+    pub fn members(self) -> Members<'a> {
+        Members(self.children())
+    }
+
+    #[inline]
+    pub fn member(self, name: &str) -> Option<Self> {
+        self.children().find(|child| child.is_named(name) && !child.node().shadowed)
+    }
+
+    #[inline]
+    pub fn is_named(self, name: &str) -> bool {
+        let own = self.name().as_bytes();
+        // Most names of one length differ at once, which spares the call to memcmp.
+        own.len() == name.len() && own.first() == name.as_bytes().first() && own == name.as_bytes()
+    }
+
+    pub fn element(self, position: usize) -> Option<Self> {
+        if self.is_flat() {
+            return (position < self.count()).then(|| self.skip(position + 1));
+        }
+        self.children().nth(position)
+    }
+
+    /// Whether every child is a single node, so that an element is found without a walk.
+    pub fn is_flat(self) -> bool {
+        self.node().size as usize == self.count() + 1
+    }
+
+    /// This field and everything below it, in document order.
+    pub fn subtree(self) -> impl Iterator<Item = Self> {
+        (0..self.node().size as usize).map(move |distance| self.skip(distance))
+    }
+
+    #[inline]
+    fn skip(self, nodes: usize) -> Self {
+        Self(self.0.get(nodes..).unwrap_or_default())
+    }
+}
+
+#[derive(Clone)]
+pub struct Children<'a> {
+    rest: &'a [Node<'a>],
+    stop: usize,
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Field<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Field<'a>> {
+        if self.rest.len() <= self.stop {
+            return None;
+        }
+        let child = Field(self.rest);
+        self.rest = child.skip(child.node().size as usize).0;
+        Some(child)
+    }
+}
+
+#[derive(Clone)]
+pub struct Members<'a>(Children<'a>);
+
+impl<'a> Iterator for Members<'a> {
+    type Item = Field<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Field<'a>> {
+        self.0.find(|child| !child.node().shadowed)
+    }
+}
+
+/// Marks all but the last of each repeated name among an object's nodes, and counts the distinct names.
+pub fn shadow_repeats(members: &mut [Node<'_>]) -> u32 {
+    const SMALL: usize = 32;
+    let mut small = [0; SMALL];
+    let mut large = Vec::new();
+    let (mut count, mut at) = (0, 0);
+    while let Some(node) = members.get(at) {
+        match small.get_mut(count) {
+            Some(slot) => *slot = at,
+            None => large.push(at),
+        }
+        count += 1;
+        at += node.size as usize;
+    }
+    let mut distinct = 0;
+    if let Some(positions) = small.get(..count) {
+        for (nth, &at) in positions.iter().enumerate() {
+            let name = members.get(at).map(|node| node.name);
+            let repeated =
+                positions.iter().skip(nth + 1).any(|&later| members.get(later).map(|node| node.name) == name);
+            distinct += shadow_if(members.get_mut(at), repeated);
+        }
+    } else {
+        let mut seen = HashSet::with_capacity(count);
+        for &at in small.iter().chain(&large).rev() {
+            let repeated = members.get(at).is_some_and(|node| !seen.insert(node.name));
+            distinct += shadow_if(members.get_mut(at), repeated);
+        }
+    }
+    distinct
+}
+
+fn shadow_if(node: Option<&mut Node<'_>>, repeated: bool) -> u32 {
+    if let Some(node) = node {
+        node.shadowed = repeated;
+    }
+    u32::from(!repeated)
+}
+
+/// The memory of an index, kept from one record for the next.
+#[derive(Default)]
+pub struct Spare(Vec<Node<'static>>);
+
+impl Spare {
+    /// More than this is given back, so that one huge record does not pin its memory.
+    const KEPT_NODES: usize = 64 * 1024;
+
+    pub fn take<'a>(&mut self) -> Vec<Node<'a>> {
+        std::mem::take(&mut self.0)
+    }
+
+    pub fn keep(&mut self, nodes: Vec<Node<'_>>) {
+        if (1..=Self::KEPT_NODES).contains(&nodes.capacity()) {
+            // Collecting in place keeps the allocation and ends the borrow of the record.
+            self.0 = nodes.into_iter().map_while(|_| None).collect();
+        }
+    }
+}

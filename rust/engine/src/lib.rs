@@ -1,0 +1,21 @@
+//! Tidegate's per-record work: decoding, rules, masks and counts. It has no Python and does no I/O.
+
+#![forbid(unsafe_code)]
+
+pub mod cel;
+pub mod diagnostic;
+pub mod document;
+pub mod engine;
+pub mod instant;
+pub mod ledger;
+pub mod limits;
+mod marks;
+pub mod mask;
+pub mod outlet;
+mod parts;
+pub mod plan;
+pub mod record;
+mod rule;
+pub mod schema;
+pub mod spec;
+pub mod verdict;

@@ -1,0 +1,15 @@
+//! The limits that docs/policies.md states.
+
+/// The largest key or value that is decoded.
+pub const MAX_PART_BYTES: usize = 16 * 1024 * 1024;
+/// How many objects and arrays may enclose a field.
+pub const MAX_NESTING: usize = 256;
+/// How deeply a CEL expression may nest, counting each link of a chain such as `a + b + c`.
+pub const MAX_EXPRESSION_DEPTH: usize = 250;
+pub const MAX_EXPRESSION_BYTES: usize = 256 * 1024;
+/// Steps that one CEL rule may take on an empty record.
+pub const BASE_STEPS: u64 = 2_000_000;
+/// The budget grows with the record, so that one pass over a large record always fits.
+pub const STEPS_PER_RECORD_BYTE: u64 = 8;
+/// Memory that one CEL rule may allocate.
+pub const MAX_RULE_MEMORY: usize = 256 * 1024 * 1024;

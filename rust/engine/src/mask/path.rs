@@ -1,0 +1,150 @@
+//! Mask paths: their syntax, and the fields that they reach.
+
+use bumpalo::Bump;
+
+use crate::diagnostic::Diagnostic;
+use crate::document::{Data, Field};
+use crate::limits::MAX_NESTING;
+
+pub type Fields<'a> = bumpalo::collections::Vec<'a, Field<'a>>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    Name(String),
+    Index(usize),
+    Every,
+    /// `..`: the next step applies at any depth.
+    Anywhere,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Path(Vec<Step>);
+
+impl Path {
+    pub fn parse(text: &str) -> Result<Self, Diagnostic> {
+        let error = |rest: &str, message: &str| {
+            let at = text.len() - rest.len();
+            Diagnostic::at(at..at + rest.chars().next().map_or(0, char::len_utf8), message)
+        };
+        // `$id` is a name; `$`, `$.id` and `$[0]` start at the root.
+        let rooted = text.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+        let mut rest = rooted.unwrap_or(text);
+        let mut steps = Vec::new();
+        if text.is_empty() {
+            return Err(Diagnostic::new("the path is empty").hint("$ is the whole part"));
+        }
+        while !rest.is_empty() {
+            if let Some(after) = rest.strip_prefix("..") {
+                steps.push(Step::Anywhere);
+                rest = after;
+            } else if let Some(after) = rest.strip_prefix('.') {
+                rest = after;
+            } else if !steps.is_empty() && !rest.starts_with('[') {
+                return Err(error(rest, "expected '.' or '['"));
+            }
+            let (step, after) = match rest.strip_prefix('[') {
+                Some(inside) => {
+                    bracket(inside).ok_or_else(|| error(rest, "expected [*], [0] or ['name']"))?
+                }
+                None => {
+                    let (name, after) = rest.split_at(rest.find(['.', '[', ']']).unwrap_or(rest.len()));
+                    (bare_name(name).map_err(|message| error(rest, message))?, after)
+                }
+            };
+            steps.push(step);
+            rest = after;
+        }
+        if steps.len() > MAX_NESTING {
+            return Err(Diagnostic::new(format!("the path has more than {MAX_NESTING} steps")));
+        }
+        Ok(Self(steps))
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    /// The fields that the path reaches, each once, in document order.
+    pub fn find<'a>(&self, root: Field<'a>, arena: &'a Bump) -> Fields<'a> {
+        let mut reached = bumpalo::vec![in arena; root];
+        let mut next = Fields::new_in(arena);
+        // After `..` one reached field can lie inside another, and be reached twice.
+        let mut may_nest = false;
+        let mut steps = self.0.iter();
+        while let Some(step) = steps.next() {
+            if *step == Step::Anywhere
+                && let Some(step) = steps.next()
+            {
+                may_nest = true;
+                reached.dedup_by(|inner, outer| outer.contains(*inner));
+                for field in reached.iter().flat_map(|field| field.subtree()) {
+                    step.select(field, &mut next);
+                }
+            } else {
+                reached.iter().for_each(|field| step.follow(*field, &mut next));
+            }
+            if may_nest {
+                next.sort_unstable_by_key(|field| field.order());
+                next.dedup_by_key(|field| field.order());
+            }
+            std::mem::swap(&mut reached, &mut next);
+            next.clear();
+        }
+        reached
+    }
+}
+
+impl Step {
+    /// Like `select`, but a name reaches through arrays.
+    fn follow<'a>(&self, field: Field<'a>, found: &mut Fields<'a>) {
+        match (self, field.data()) {
+            (Self::Name(_), Data::Array { .. }) => {
+                field.children().for_each(|element| self.follow(element, found))
+            }
+            _ => self.select(field, found),
+        }
+    }
+
+    fn select<'a>(&self, field: Field<'a>, found: &mut Fields<'a>) {
+        match (self, field.data()) {
+            (Self::Name(name), Data::Object { .. }) => {
+                found.extend(field.children().filter(|child| child.is_named(name)))
+            }
+            (Self::Index(position), Data::Array { .. }) => found.extend(field.element(*position)),
+            (Self::Every, _) => found.extend(field.children()),
+            _ => {}
+        }
+    }
+}
+
+fn bare_name(name: &str) -> Result<Step, &'static str> {
+    match name {
+        "" => Err("expected a name"),
+        "*" => Ok(Step::Every),
+        // Taken literally these would match nothing, and the field would go out unmasked.
+        _ if name.contains(['*', '\'', '"', ',']) || name.trim() != name => {
+            Err("a name with *, a comma, quotes or outer spaces must be written ['like this']")
+        }
+        _ => Ok(Step::Name(name.into())),
+    }
+}
+
+fn bracket(inside: &str) -> Option<(Step, &str)> {
+    let mut characters = inside.trim_start().chars();
+    let Some(quote) = characters.next().filter(|first| matches!(first, '\'' | '"')) else {
+        let (content, rest) = inside.split_once(']')?;
+        return Some((
+            if content.trim() == "*" { Step::Every } else { Step::Index(content.trim().parse().ok()?) },
+            rest,
+        ));
+    };
+    let mut name = String::new();
+    loop {
+        match characters.next()? {
+            '\\' => name.push(characters.next().filter(|escaped| matches!(escaped, '\\' | '\'' | '"'))?),
+            character if character == quote => break,
+            character => name.push(character),
+        }
+    }
+    Some((Step::Name(name), characters.as_str().trim_start().strip_prefix(']')?))
+}

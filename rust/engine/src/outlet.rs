@@ -1,0 +1,163 @@
+//! Where a verdict sends its record: the destination, the quarantine or nowhere.
+
+use crate::marks;
+use crate::record::Record;
+use crate::spec::OutletSpec;
+use crate::verdict::{Change, Outcome, OwnedHeader, Verdict};
+
+/// A batch's header and one record's framing, which count towards a topic's limit.
+const BATCH_OVERHEAD: usize = 61 + 22;
+const HEADER_OVERHEAD: usize = 6;
+const QUARANTINE_HEADERS: [&str; 5] = [
+    "tidegate.route",
+    "tidegate.source.topic",
+    "tidegate.source.partition",
+    "tidegate.source.offset",
+    "tidegate.reasons",
+];
+const MAX_REASONS_BYTES: usize = 16 * 1024;
+
+/// The broker's final no to a record.
+#[derive(Debug, Clone, Default)]
+pub struct Refusal {
+    pub reason: String,
+    pub too_large: bool,
+    /// It was the quarantine that refused, so only Tidegate's own headers are left to try.
+    pub by_quarantine: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// With no partition, the client picks one by the key.
+    Destination {
+        partition: Option<i32>,
+    },
+    Quarantine {
+        partition: i32,
+    },
+    Nowhere,
+}
+
+impl OutletSpec {
+    /// Turns what the destination cannot take into a block, and makes a blocked record ready for the quarantine.
+    pub fn dispatch(&self, record: &Record<'_>, refusal: Option<&Refusal>, verdict: &mut Verdict) -> Target {
+        if verdict.outcome == Outcome::Drop {
+            if !(self.compacted && self.tombstone_on_drop) || verdict.key.of(record.key).is_none() {
+                return Target::Nowhere;
+            }
+            (verdict.value, verdict.headers) = (Change::Null, Some(Vec::new()));
+        }
+        if let Some(refusal) = refusal {
+            verdict.block(refusal.reason.clone());
+            if refusal.by_quarantine {
+                (verdict.value, verdict.key, verdict.headers) =
+                    (Change::Null, Change::Null, Some(Vec::new()));
+            } else if refusal.too_large {
+                leave_out_largest(record, verdict);
+            }
+        } else if verdict.outcome != Outcome::Block {
+            if size(record, verdict) > self.max_bytes {
+                verdict.block(format!(
+                    "the record is too large for {}, which takes {} bytes",
+                    self.destination, self.max_bytes
+                ));
+                leave_out_largest(record, verdict);
+            } else if self.compacted && verdict.key.of(record.key).is_none() {
+                verdict.block(format!("the record has no key, and {} is compacted", self.destination));
+            } else {
+                return Target::Destination {
+                    partition: (!self.partition_by_key).then_some(record.partition),
+                };
+            }
+        }
+        self.quarantine(record, verdict);
+        Target::Quarantine {
+            partition: record.partition.checked_rem(self.quarantine_partitions).unwrap_or(0),
+        }
+    }
+
+    fn quarantine(&self, record: &Record<'_>, verdict: &mut Verdict) {
+        verdict.headers_mut(record).retain(|header| {
+            header.name != marks::HEADER && !QUARANTINE_HEADERS.contains(&header.name.as_str())
+        });
+        let own = loop {
+            let values = [
+                self.route.clone(),
+                record.topic.into(),
+                record.partition.to_string(),
+                record.offset.to_string(),
+                reasons(verdict),
+            ];
+            let own: Vec<_> = QUARANTINE_HEADERS
+                .iter()
+                .zip(values)
+                .map(|(name, value)| OwnedHeader::new(name, value))
+                .collect();
+            if size(record, verdict) + headers_size(&own) <= self.quarantine_max_bytes
+                || !leave_out_largest(record, verdict)
+            {
+                break own;
+            }
+        };
+        verdict.headers_mut(record).extend(own);
+    }
+}
+
+/// As JSON, cut short where a policy of hundreds of rules would crowd the record out.
+fn reasons(verdict: &Verdict) -> String {
+    let mut room = MAX_REASONS_BYTES;
+    let all = || verdict.violations.iter().flat_map(|violation| &violation.reasons).chain(&verdict.obstacles);
+    let mut kept: Vec<String> = all()
+        .map_while(|reason| room.checked_sub(reason.len()).map(|left| room = left).map(|()| reason.clone()))
+        .collect();
+    if let left_out @ 1.. = all().count() - kept.len() {
+        kept.push(format!("and {left_out} more"));
+    }
+    serde_json::Value::from(kept).to_string()
+}
+
+fn headers_size(headers: &[OwnedHeader]) -> usize {
+    headers
+        .iter()
+        .map(|header| header.name.len() + header.value.as_ref().map_or(0, Vec::len) + HEADER_OVERHEAD)
+        .sum()
+}
+
+/// The headers, the key and the value.
+fn part_sizes(record: &Record<'_>, verdict: &Verdict) -> [usize; 3] {
+    let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
+    let own_headers = || {
+        record.headers.iter().map(|header| header.name.len() + length(header.value) + HEADER_OVERHEAD).sum()
+    };
+    [
+        verdict.headers.as_deref().map_or_else(own_headers, headers_size),
+        length(verdict.key.of(record.key)),
+        length(verdict.value.of(record.value)),
+    ]
+}
+
+fn size(record: &Record<'_>, verdict: &Verdict) -> usize {
+    part_sizes(record, verdict).iter().sum::<usize>() + BATCH_OVERHEAD
+}
+
+/// False where nothing is left to leave out.
+fn leave_out_largest(record: &Record<'_>, verdict: &mut Verdict) -> bool {
+    let [headers, key, value] = part_sizes(record, verdict);
+    let part = match headers.max(key).max(value) {
+        0 => return false,
+        largest if largest == value => {
+            verdict.value = Change::Null;
+            "value is"
+        }
+        largest if largest == key => {
+            verdict.key = Change::Null;
+            "key is"
+        }
+        _ => {
+            verdict.headers = Some(Vec::new());
+            "headers are"
+        }
+    };
+    verdict.obstacles.push(format!("the {part} left out, being too large"));
+    true
+}

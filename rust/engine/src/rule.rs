@@ -1,0 +1,142 @@
+//! Data quality rules.
+
+use bumpalo::Bump;
+
+use crate::cel::{Cause, Environment, Evaluated, Fault, Program, Span, Value};
+use crate::diagnostic::Diagnostic;
+use crate::instant::Instant;
+use crate::parts::{Parts, undecodable};
+use crate::record::{Part, Record};
+use crate::schema::{Resolver, Schema};
+use crate::spec::{CheckSpec, RuleSpec};
+
+/// The first variables are the parts, in this order.
+const PARTS: [Part; 3] = [Part::Value, Part::Key, Part::Headers];
+const ENVIRONMENT: Environment<'static> = Environment {
+    variables: &["value", "key", "headers", "topic", "partition", "offset", "timestamp"],
+    container: "",
+    checked: true,
+};
+
+pub struct Rule {
+    pub name: String,
+    message: Option<String>,
+    check: Check,
+}
+
+enum Check {
+    Cel(Program),
+    Schema(Box<Schema>),
+    Registered,
+}
+
+/// A failed check, not yet put into words: a rule that only marks never needs them.
+#[derive(Debug, Clone, Copy)]
+pub enum Failure {
+    Rejected,
+    Undecodable(Part),
+    Fault(Fault),
+}
+
+/// One record as rules see it.
+pub struct Subject<'a> {
+    parts: &'a Parts<'a>,
+    slots: &'a mut [Evaluated<'a>],
+    arena: &'a Bump,
+    bytes: usize,
+}
+
+impl<'a> Subject<'a> {
+    #[inline]
+    pub fn new(record: &Record<'a>, parts: &'a Parts<'a>, slots: usize, arena: &'a Bump) -> Self {
+        let part = |position: u32, part| match parts.get(part) {
+            Ok(document) => Ok(document.root().into()),
+            Err(_) => Err(Fault { cause: Cause::Unavailable(position), span: Span::default() }),
+        };
+        let slots = arena.alloc_slice_fill_copy(slots, Ok(Value::Null));
+        if let Some(variables) = slots.first_chunk_mut() {
+            *variables = [
+                part(0, Part::Value),
+                part(1, Part::Key),
+                part(2, Part::Headers),
+                Ok(Value::String(record.topic)),
+                Ok(Value::Int(record.partition.into())),
+                Ok(Value::Int(record.offset)),
+                Ok(Instant::from_millis(record.timestamp)
+                    .filter(|_| record.timestamp >= 0)
+                    .map_or(Value::Null, Value::Timestamp)),
+            ];
+        }
+        Self { parts, slots, arena, bytes: record.size() }
+    }
+}
+
+impl Rule {
+    pub fn compile(spec: RuleSpec, resolver: &Resolver) -> Result<Self, Diagnostic> {
+        let check = match spec.check {
+            CheckSpec::Cel { expression } => Check::Cel(Program::compile(&expression, &ENVIRONMENT)?),
+            CheckSpec::JsonSchema { schema, base_uri, assert_formats } => {
+                let schema = serde_json::from_str(&schema)
+                    .map_err(|error| Diagnostic::new(format!("the schema is not JSON: {error}")))?;
+                Check::Schema(Box::new(Schema::compile(
+                    &schema,
+                    &base_uri,
+                    assert_formats,
+                    resolver.clone(),
+                )?))
+            }
+            CheckSpec::EnforceAvro | CheckSpec::EnforceSchemaId => Check::Registered,
+        };
+        Ok(Self { name: spec.name, message: spec.message.filter(|message| !message.is_empty()), check })
+    }
+
+    pub fn reads(&self, part: Part) -> bool {
+        match &self.check {
+            Check::Cel(program) => {
+                PARTS.iter().position(|known| *known == part).is_some_and(|variable| program.uses(variable))
+            }
+            Check::Schema(_) | Check::Registered => part == Part::Value,
+        }
+    }
+
+    pub fn slots(&self) -> usize {
+        if let Check::Cel(program) = &self.check { program.slots() } else { 0 }
+    }
+
+    #[inline]
+    pub fn check<'a>(&'a self, subject: &mut Subject<'a>) -> Result<(), Failure> {
+        let value = || subject.parts.get(Part::Value).or(Err(Failure::Undecodable(Part::Value)));
+        let holds = match &self.check {
+            Check::Cel(program) => {
+                program.test(subject.slots, subject.arena, subject.bytes).map_err(|fault| {
+                    match fault.cause {
+                        Cause::Unavailable(variable) => PARTS
+                            .get(variable as usize)
+                            .map_or(Failure::Fault(fault), |part| Failure::Undecodable(*part)),
+                        _ => Failure::Fault(fault),
+                    }
+                })?
+            }
+            Check::Schema(schema) => schema.accepts(value()?.root()),
+            Check::Registered => value().map(|_| false)?,
+        };
+        if holds { Ok(()) } else { Err(Failure::Rejected) }
+    }
+
+    pub fn explain(&self, failure: Failure, parts: &Parts<'_>) -> String {
+        let detail = match (failure, &self.check) {
+            (Failure::Undecodable(part), _) => parts.get(part).err().map(|cause| undecodable(part, cause)),
+            (Failure::Fault(fault), Check::Cel(program)) => Some(fault.describe(program.source())),
+            (_, Check::Cel(_)) => None,
+            (_, Check::Schema(schema)) => {
+                parts.get(Part::Value).ok().map(|document| schema.explain(document.root()))
+            }
+            (_, Check::Registered) => Some("the value has no schema id".into()),
+        };
+        match (&self.message, detail) {
+            (Some(message), Some(detail)) => format!("{message} ({detail})"),
+            (Some(message), None) => message.clone(),
+            (None, detail) => detail.unwrap_or_else(|| "the expression is false".into()),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Policies as the loader hands them over: validated, with files and secrets already read.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::document::Format;
+use crate::record::Part;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EngineSpec {
+    pub rules: Vec<RuleSpec>,
+    pub policies: Vec<PolicySpec>,
+    pub masking: Vec<MaskingSpec>,
+}
+
+#[derive(Deserialize)]
+pub struct RuleSpec {
+    pub name: String,
+    pub message: Option<String>,
+    #[serde(flatten)]
+    pub check: CheckSpec,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+pub enum CheckSpec {
+    Cel {
+        expression: String,
+    },
+    /// The schema is JSON text, so that its depth does not add to the spec's.
+    JsonSchema {
+        schema: String,
+        base_uri: String,
+        assert_formats: bool,
+    },
+    EnforceAvro,
+    EnforceSchemaId,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PolicySpec {
+    pub name: String,
+    pub rules: Vec<String>,
+    pub report: bool,
+    pub mark: bool,
+    pub block: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MaskingSpec {
+    pub name: String,
+    pub masks: Vec<MaskSpec>,
+}
+
+#[derive(Deserialize)]
+pub struct MaskSpec {
+    pub path: String,
+    pub part: Part,
+    pub required: bool,
+    #[serde(flatten)]
+    pub method: MethodSpec,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "method", rename_all = "lowercase")]
+pub enum MethodSpec {
+    Remove,
+    Nullify,
+    Constant { value: Value },
+    Redact,
+    Hash { key: Vec<u8>, as_long: bool },
+    Email,
+    Partial { keep_first: usize, keep_last: usize },
+}
+
+/// Which policies apply to one topic, and how its records are read.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanSpec {
+    pub policies: Vec<String>,
+    pub masking: Vec<String>,
+    pub format: Format,
+    pub key_format: Format,
+    /// The topic is another route's destination, so the marks on its records are Tidegate's own.
+    pub keep_marks: bool,
+    pub outlet: Option<OutletSpec>,
+}
+
+/// Where a route writes, and what those topics accept.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OutletSpec {
+    pub route: String,
+    pub destination: String,
+    pub max_bytes: usize,
+    pub compacted: bool,
+    pub tombstone_on_drop: bool,
+    pub partition_by_key: bool,
+    pub quarantine: String,
+    pub quarantine_max_bytes: usize,
+    pub quarantine_partitions: i32,
+}

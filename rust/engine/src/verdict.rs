@@ -1,0 +1,91 @@
+//! What becomes of one record.
+
+use crate::record::{Header, Record};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Outcome {
+    #[default]
+    Forward,
+    Block,
+    Drop,
+}
+
+/// A key or value on its way out.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub enum Change {
+    #[default]
+    Same,
+    Null,
+    To(Vec<u8>),
+}
+
+impl Change {
+    pub fn of<'a>(&'a self, original: Option<&'a [u8]>) -> Option<&'a [u8]> {
+        match self {
+            Self::Same => original,
+            Self::Null => None,
+            Self::To(bytes) => Some(bytes),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OwnedHeader {
+    pub name: String,
+    pub value: Option<Vec<u8>>,
+}
+
+impl OwnedHeader {
+    pub fn new(name: &str, value: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), value: Some(value.into()) }
+    }
+}
+
+impl From<&Header<'_>> for OwnedHeader {
+    fn from(header: &Header<'_>) -> Self {
+        Self { name: header.name.into(), value: header.value.map(Vec::from) }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Violation {
+    /// Positions in the plan, and in that policy's rules.
+    pub policy: usize,
+    pub rules: Vec<usize>,
+    /// One for each rule, or none where nobody will read them.
+    pub reasons: Vec<String>,
+}
+
+/// Which policies count the record as evaluated.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Counted {
+    /// A tombstone skips the rules.
+    #[default]
+    ByNone,
+    ByAll,
+    ByBlocker(usize),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub value: Change,
+    pub key: Change,
+    /// `None` where the headers are the record's own.
+    pub headers: Option<Vec<OwnedHeader>>,
+    pub counted: Counted,
+    pub violations: Vec<Violation>,
+    /// Reasons to block that are no rule's: a mask that failed, a broker's refusal.
+    pub obstacles: Vec<String>,
+}
+
+impl Verdict {
+    pub fn block(&mut self, reason: String) {
+        self.outcome = Outcome::Block;
+        self.obstacles.push(reason);
+    }
+
+    pub fn headers_mut(&mut self, record: &Record<'_>) -> &mut Vec<OwnedHeader> {
+        self.headers.get_or_insert_with(|| record.headers.iter().map(OwnedHeader::from).collect())
+    }
+}
