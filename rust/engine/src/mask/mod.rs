@@ -64,8 +64,7 @@ impl Mask {
                 ("partial", Method::Partial { keep_first, keep_last })
             }
             MethodSpec::Hash { key, as_long } => {
-                let keyed = Hmac::new_from_slice(&key).ok().filter(|_| !key.is_empty());
-                let keyed = Box::new(keyed.ok_or_else(|| Diagnostic::new("the hash key is empty"))?);
+                let keyed = Box::new(Hmac::new_from_slice(&key).map_err(|error| Diagnostic::new(error.to_string()))?);
                 ("hash", Method::Hash { keyed, as_long })
             }
         };

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# Stops with one line when a program is missing.
+need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
+
+.PHONY: demo install test lint bench lock need-build need-kafka
+
+demo: install
+	$(BIN)/tidegate demo --records 500000
+
+install: .venv/.installed
+	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
+
+test: need-kafka lint
+	cargo test --release --locked --package tidegate-engine
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/stubtest tidegate._native
+	$(BIN)/lint-imports
+	cargo fmt --check
+	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --release --locked --all-targets -- -D warnings
+
+bench: need-kafka install
+	$(BIN)/python -m bench $(BENCH_OPTIONS)
+
+# Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock
+
+.venv/.installed: requirements.lock | need-build
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	@touch $@
+
+need-build:
+	@$(call need,$(PYTHON),Python 3.11 or later)
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: Python 3.11 or later is needed; name one with PYTHON=")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { echo "error: Python lacks its venv module; install python3-venv" >&2; exit 1; }
+	@$(call need,cargo,Rust 1.95 or later from https://rustup.rs)
+	@cargo --version | awk -F'[ .]' '$$2 == 1 && $$3 < 95 { print "error: Rust 1.95 or later is needed; run rustup update"; exit 1 }' >&2
+	@$(call need,cc,a C compiler)
+
+need-kafka:
+	@$(call need,java,Java 17 or later to run Kafka)
+	@$(call need,mvn,Maven to download Kafka)

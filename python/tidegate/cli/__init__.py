@@ -1,0 +1,42 @@
+"""The command line. It only translates; commands import what they need when they run."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tidegate._native import VERSION
+from tidegate.cli import check, demo, run, test, validate
+from tidegate.errors import PolicyError, TidegateError, UsageError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    # A traceback with local variables could show a record.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, run.run, check.check, validate.validate, test.test):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tidegate {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Check, mark, block and mask Apache Kafka records, exactly once."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="tidegate")
+    except TidegateError as error:
+        print(error if isinstance(error, PolicyError) else f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, PolicyError | UsageError) else 1)

@@ -1,0 +1,106 @@
+import codecs
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
+
+import orjson
+import typer
+
+from tidegate._native import MAX_PART_BYTES, Record, Verdict
+from tidegate.cli.options import ClusterName, Files, Output, counted, option, print_json
+from tidegate.errors import UsageError
+from tidegate.outcome import Outcome
+
+_CHUNK_BYTES = 1024 * 1024
+
+
+def check(
+    files: Files,
+    topic: Annotated[str, option("--topic", "-t", metavar="TOPIC", help="Apply the policies that target this topic.")],
+    file: Annotated[Path | None, typer.Argument(help="One record value a line; by default standard input.")] = None,
+    format: Annotated[
+        Literal["auto", "json", "string", "bytes"], option("--format", help="How to read each line.")
+    ] = "auto",
+    cluster: ClusterName = None,
+    output: Output = "text",
+) -> None:
+    """Try policies on JSON lines, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
+    from tidegate.enforcer import Enforcer
+
+    enforcer = Enforcer.from_path(files, format=format, cluster=cluster)
+    if not enforcer.policies_for(topic):
+        print(f'warning: no policy targets "{topic}", so nothing is checked or masked', file=sys.stderr)
+    name = "stdin" if file in (None, Path("-")) else str(file)
+    try:
+        stream = cast(BufferedIOBase, sys.stdin.buffer) if file is None or name == "stdin" else file.open("rb")
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}") from None
+    outcomes: Counter[Outcome] = Counter()
+    flagged = 0
+    with stream:
+        for lines in _numbered_lines(stream, name):
+            verdicts = enforcer.evaluate([Record(topic, line, offset=number - 1) for number, line in lines])
+            for (number, _), verdict in zip(lines, verdicts, strict=True):
+                outcomes[verdict.outcome] += 1
+                flagged += bool(verdict.reasons)
+                if output == "json":
+                    print_json(_as_json(number, verdict, as_text=format in ("string", "bytes")))
+                    continue
+                if verdict.outcome is Outcome.FORWARD:
+                    sys.stdout.buffer.write((verdict.value or b"") + b"\n")
+                for reason in verdict.reasons:
+                    print(
+                        f"{name}:{number}: {'blocked' if verdict.outcome is Outcome.BLOCK else 'violation'}: {reason}",
+                        file=sys.stderr,
+                    )
+            sys.stdout.buffer.flush()
+    forwarded, blocked = outcomes[Outcome.FORWARD], outcomes[Outcome.BLOCK]
+    summary = f"{forwarded:,} forwarded ({flagged - blocked:,} with violations), {blocked:,} blocked"
+    print(f"{counted(outcomes.total(), 'record')}: {summary}", file=sys.stderr)
+    raise typer.Exit(1 if flagged else 0)
+
+
+def _numbered_lines(stream: BufferedIOBase, name: str) -> Iterator[list[tuple[int, bytes]]]:
+    """The lines that have arrived, in batches, so that a slow pipe gets its answers at once."""
+    number, unfinished = 0, b""
+    while True:
+        chunk = stream.read1(_CHUNK_BYTES)
+        if number == 0 and not unfinished and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise UsageError(f"{name}:1: the input is not UTF-8 text; save it as UTF-8")
+        *lines, rest = (chunk or b"\n").split(b"\n")
+        if lines:
+            lines[0], unfinished = unfinished + lines[0], b""
+        unfinished += rest
+        if len(unfinished) > 4 * MAX_PART_BYTES:
+            raise UsageError(
+                f"{name}:{number + 1}: the line is far past the limit of {MAX_PART_BYTES >> 20} MiB for a record"
+            )
+        numbered = [
+            (at, line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r")) for at, line in enumerate(lines, number + 1)
+        ]
+        number += len(lines)
+        yield [(at, line) for at, line in numbered if line.strip()]
+        if not chunk:
+            return
+
+
+def _as_json(line: int, verdict: Verdict, *, as_text: bool) -> dict[str, Any]:
+    value: Any = verdict.value and verdict.value.decode(errors="replace")
+    if verdict.value and not as_text:
+        try:
+            orjson.loads(verdict.value)
+            # As it is, so that 1.10 and long integers stay exact.
+            value = orjson.Fragment(verdict.value)
+        except orjson.JSONDecodeError:
+            pass
+    return {
+        "line": line,
+        "outcome": verdict.outcome,
+        "value": value,
+        "headers": {name: header and header.decode(errors="replace") for name, header in verdict.headers},
+        "violations": verdict.violations,
+        "reasons": verdict.reasons,
+    }

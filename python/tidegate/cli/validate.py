@@ -1,0 +1,33 @@
+import sys
+
+from tidegate.cli.options import ClusterName, Files, Output, counted, print_json
+
+
+def validate(files: Files, cluster: ClusterName = None, output: Output = "text") -> None:
+    """Compile policies, and print the ones that apply on each route."""
+    from tidegate.policies import load
+    from tidegate.policies.overview import overview
+    from tidegate.policies.resources import DataQualityRule, PolicyTest
+
+    policies = load(files, cluster=cluster)
+    routes, loops = overview(policies)
+    warnings = policies.warnings()
+    for warning in warnings:
+        print(warning.render("warning"), file=sys.stderr)
+    for loop in loops:
+        print(f"warning: {loop}", file=sys.stderr)
+    if output == "json":
+        print_json({"routes": routes, "warnings": [f"{each.message} at {each.place}" for each in warnings] + loops})
+        return
+    for route in routes:
+        print(f"route {route.name}: {route.source} -> {route.destination or '(watch only)'}")
+        print(f"  policies: {', '.join(route.policies) or 'none'}")
+        if route.applied_upstream:
+            print(f"  already applied by the route that writes its source: {', '.join(route.applied_upstream)}")
+    counts = [
+        counted(len(policies.catalog.all(DataQualityRule)), "rule"),
+        counted(len(policies.checks) + len(policies.masking), "policy", "policies"),
+        counted(len(routes), "route"),
+        counted(len(policies.catalog.all(PolicyTest)), "test"),
+    ]
+    print(f"valid: {', '.join(counts)}")

@@ -1,0 +1,133 @@
+"""confluent-kafka clients that enforce policies at the edge, with no second topic."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
+
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from tidegate._native import Batch, Record, Verdict
+from tidegate.enforcer import Enforcer
+from tidegate.errors import RecordBlocked
+from tidegate.outcome import Outcome
+
+_Data = bytes | str | None
+
+
+class Producer:
+    """Sends only what the policies forward, masked and marked. Other methods are the wrapped producer's."""
+
+    def __init__(self, producer: confluent_kafka.Producer | dict[str, Any], enforcer: Enforcer) -> None:
+        self._producer = confluent_kafka.Producer(producer) if isinstance(producer, dict) else producer
+        self._enforcer = enforcer
+
+    def produce(
+        self,
+        topic: str,
+        value: _Data = None,
+        key: _Data = None,
+        partition: int = -1,
+        callback: Callable[[KafkaError | None, Message], None] | None = None,
+        on_delivery: Callable[[KafkaError | None, Message], None] | None = None,
+        timestamp: int = 0,
+        headers: Iterable[tuple[str, _Data]] | Mapping[str, _Data] | None = None,
+    ) -> Verdict:
+        """Raises RecordBlocked for a blocked record. A dropped one is not sent, and its verdict says so."""
+        timestamp = timestamp or time.time_ns() // 1_000_000
+        [verdict] = self._enforcer.evaluate([Record(topic, value, key, headers, partition, -1, timestamp)])
+        if verdict.outcome is Outcome.BLOCK:
+            raise RecordBlocked(topic, verdict.violations, verdict.reasons)
+        if verdict.outcome is Outcome.FORWARD:
+            self._producer.produce(
+                topic,
+                verdict.value,
+                verdict.key,
+                partition,
+                on_delivery=callback or on_delivery,
+                timestamp=timestamp,
+                headers=[*verdict.headers],
+            )
+        return verdict
+
+    def produce_batch(self, *_: object, **__: object) -> int:
+        raise NotImplementedError("produce_batch drops headers, and so would lose the marks; call produce")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._producer, name)
+
+    def __len__(self) -> int:
+        return len(self._producer)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._producer.flush()
+
+
+class Consumer:
+    """Returns only forwarded records, masked and marked. Other methods are the wrapped consumer's."""
+
+    def __init__(
+        self,
+        consumer: confluent_kafka.Consumer | dict[str, Any],
+        enforcer: Enforcer,
+        *,
+        on_blocked: Callable[[Message, Verdict], object] | None = None,
+    ) -> None:
+        """`on_blocked` gets each blocked record as a quarantine would hold it."""
+        self._consumer = confluent_kafka.Consumer(consumer) if isinstance(consumer, dict) else consumer
+        self._enforcer = enforcer
+        self._on_blocked = on_blocked
+        self._closed = False
+
+    def consume(self, num_messages: int = 1, timeout: float = -1) -> list[Message]:
+        """Waits past blocked and dropped records. Errors and events come through as confluent-kafka gives them."""
+        deadline = time.monotonic() + timeout
+        while True:
+            remaining = max(0.0, deadline - time.monotonic()) if timeout >= 0 else -1
+            messages = self._consumer.consume(num_messages, remaining)
+            verdicts = iter(self._enforcer.evaluate(Batch(messages)))
+            passed = [message for message in messages if message.error() or self._enforce(message, next(verdicts))]
+            if passed or not messages or (timeout > 0 and remaining == 0):
+                return passed
+
+    def poll(self, timeout: float | None = -1) -> Message | None:
+        return next(iter(self.consume(1, -1 if timeout is None else timeout)), None)
+
+    def __iter__(self) -> Iterator[Message]:
+        """Yields records until `close`, and raises KafkaException for an error."""
+        while not self._closed:
+            # One at a time: a record that was fetched counts as consumed, even if the loop ends first.
+            if (message := self.poll(0.2)) is None:
+                continue
+            if (error := message.error()) is None:
+                yield message
+            elif error.code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(error)
+
+    def _enforce(self, message: Message, verdict: Verdict) -> bool:
+        outgoing: Any = message
+        outgoing.set_value(verdict.value)
+        outgoing.set_key(verdict.key)
+        outgoing.set_headers(verdict.headers or None)
+        if verdict.outcome is Outcome.BLOCK and self._on_blocked:
+            self._on_blocked(message, verdict)
+        return verdict.outcome is Outcome.FORWARD
+
+    def close(self) -> None:
+        self._closed = True
+        self._consumer.close()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._consumer, name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

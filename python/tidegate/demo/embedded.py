@@ -1,0 +1,27 @@
+"""librdkafka's mock cluster as the demo's broker. It is no evidence about transactions."""
+
+from collections.abc import Collection, Mapping
+
+from confluent_kafka import Producer
+
+from tidegate.kafka import Cluster, KafkaSettings, NewTopic
+from tidegate.kafka.cluster import TopicConfig
+from tidegate.kafka.failures import client_log
+
+
+class EmbeddedCluster(Cluster):
+    """The mock has no admin API: it creates any topic that it is asked about, always with four partitions."""
+
+    def __init__(self) -> None:
+        # The broker lives as long as this client.
+        self.host = Producer({"test.mock.num.brokers": 1, "logger": client_log})
+        [broker] = self.host.list_topics(timeout=10).brokers.values()
+        super().__init__(KafkaSettings({"bootstrap.servers": f"{broker.host}:{broker.port}"}))
+
+    def create(self, topics: Mapping[str, NewTopic]) -> dict[str, str]:
+        for name in topics:
+            self.host.list_topics(name, timeout=10)
+        return {}
+
+    def configs(self, names: Collection[str]) -> tuple[dict[str, TopicConfig], dict[str, str]]:
+        return {name: TopicConfig({}) for name in names}, {}

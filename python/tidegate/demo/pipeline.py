@@ -1,0 +1,98 @@
+"""Traffic in, the worker between, and samples of what came out."""
+
+import itertools
+import os
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+
+from tidegate.demo.embedded import EmbeddedCluster
+from tidegate.demo.orders import orders
+from tidegate.errors import TidegateError
+from tidegate.kafka import NewTopic
+from tidegate.worker import Worker, WorkerOptions
+
+POLICIES = Path(__file__).with_name("policies.yaml")
+SOURCE, DESTINATION, QUARANTINE = "raw.orders", "orders", "tidegate.quarantine"
+_PARTITIONS = 4
+_DISTINCT_ORDERS = 4001
+# The embedded broker keeps 5 MB a partition, so the traffic may not run far ahead of the worker.
+_MAX_AHEAD = 20_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    before: bytes
+    after: bytes
+    # The marks, or the reasons for a block.
+    note: str
+
+
+class Demo:
+    def __init__(self, records: int | None = None) -> None:
+        os.environ.setdefault("TIDEGATE_DEMO_HASH_KEY", secrets.token_hex(32))
+        self._limit = records
+        self._orders = [orjson.dumps(order) for order in itertools.islice(orders(seed=7), _DISTINCT_ORDERS)]
+        self._cluster = EmbeddedCluster()
+        self._cluster.create(dict.fromkeys([SOURCE, DESTINATION, QUARANTINE], NewTopic(_PARTITIONS)))
+        self.worker = Worker(POLICIES, self._cluster, WorkerOptions(group="demo", worker_id="demo"))
+        fixed = {"group.id": "demo-view", "enable.auto.commit": False, "auto.offset.reset": "earliest"}
+        self._reader = self._cluster.settings.create(Consumer, "consumer", {"fetch.wait.max.ms": 20}, fixed)
+        self._threads = ThreadPoolExecutor(1)
+        self.sent = 0
+        # The latest of "forwarded", "marked" and "blocked".
+        self.samples: dict[str, Sample] = {}
+
+    def __enter__(self) -> Self:
+        self._running = self._threads.submit(self.worker.run)
+        self._reader.assign([TopicPartition(topic, 0, OFFSET_BEGINNING) for topic in (DESTINATION, QUARANTINE)])
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.worker.stop()
+        self._threads.shutdown()
+        self._reader.close()
+
+    def totals(self) -> dict[str, int]:
+        """Committed records by outcome."""
+        return {outcome: count for (_, outcome), count in self.worker.metrics.read("records_total").items()}
+
+    def advance(self) -> bool:
+        """Sends and samples for a moment. False once the last record has come out."""
+        if self._running.done():
+            self._running.result()
+            raise TidegateError("the demo's worker stopped early")
+        handled = sum(self.totals().values())
+        if handled == self._limit:
+            self._sample(0.3)
+            return False
+        until = min(handled + _MAX_AHEAD, self.sent + 2000, self._limit or self.sent + 2000)
+        if until <= self.sent:
+            time.sleep(0.005)
+        for number in range(self.sent, until):
+            self._cluster.host.produce(
+                SOURCE, self._orders[number % _DISTINCT_ORDERS], b"%d" % number, number % _PARTITIONS
+            )
+        self.sent = max(self.sent, until)
+        self._cluster.host.poll(0)
+        self._sample(0)
+        return True
+
+    def _sample(self, timeout: float) -> None:
+        message: Any
+        for message in self._reader.consume(10_000, timeout):
+            if not message.error():
+                headers = dict(message.headers() or ())
+                reasons, marks = (
+                    headers.get("tidegate.reasons"),
+                    headers.get("conduktor.dataquality.violations"),
+                )
+                kind = "blocked" if reasons else "marked" if marks else "forwarded"
+                note = "; ".join(orjson.loads(reasons)) if reasons else (marks or b"").decode()
+                self.samples[kind] = Sample(self._orders[int(message.key()) % _DISTINCT_ORDERS], message.value(), note)

@@ -1,0 +1,50 @@
+"""Policies applied to records in your own process."""
+
+from collections.abc import Iterable
+from typing import Self, get_args
+
+from tidegate import _native
+from tidegate._native import Record, Verdict
+from tidegate.policies import Paths, PolicySet, load
+from tidegate.policies.resources import Format, KeyFormat
+
+
+class _Plans(dict[str, _native.Plan]):
+    def __init__(self, policies: PolicySet, format: str, key_format: str) -> None:
+        self._policies, self._format, self._key_format = policies, format, key_format
+
+    def __missing__(self, topic: str) -> _native.Plan:
+        selection = self._policies.targeting(topic)
+        plan = self[topic] = self._policies.plan(selection, format=self._format, key_format=self._key_format)
+        return plan
+
+
+class Enforcer:
+    """Applies the policies that target each record's topic. Threads may share one."""
+
+    def __init__(self, policies: PolicySet, *, format: Format = "auto", key_format: KeyFormat = "auto") -> None:
+        for name, given, kind in [("format", format, Format), ("key_format", key_format, KeyFormat)]:
+            if given not in get_args(kind):
+                raise ValueError(f"{name} must be one of: {', '.join(get_args(kind))}")
+        self._policies = policies
+        self._plans = _Plans(policies, format, key_format)
+
+    @classmethod
+    def from_path(
+        cls,
+        path: Paths,
+        *,
+        format: Format = "auto",
+        key_format: KeyFormat = "auto",
+        cluster: str | None = None,
+    ) -> Self:
+        """Loads a file, a folder or several of them. Raises PolicyError."""
+        return cls(load(path, cluster=cluster), format=format, key_format=key_format)
+
+    def policies_for(self, topic: str) -> list[str]:
+        """The names of the policies that target a topic. With none, its records are forwarded as they are."""
+        return self._policies.targeting(topic).names
+
+    def evaluate(self, records: Iterable[Record] | _native.Batch) -> list[Verdict]:
+        """One verdict for each record, in order. Large batches are the fast way, and release the GIL."""
+        return _native.evaluate(records, self._plans)

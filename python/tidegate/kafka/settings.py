@@ -1,0 +1,93 @@
+"""The user's Kafka settings, checked, and combined with Tidegate's own."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from confluent_kafka import KafkaException
+
+from tidegate.errors import UsageError
+from tidegate.kafka.failures import client_log, error_of
+from tidegate.textfile import expand_variables, read_text
+
+Role = Literal["admin", "consumer", "producer"]
+Client = TypeVar("Client")
+
+# For each setting that Tidegate owns: the value that is the same as its own, if any, and why it cannot change.
+_OWNED: dict[str, tuple[tuple[str, ...], str]] = {
+    "enable.auto.commit": (("false",), "offsets are committed with the records that they produced"),
+    "auto.commit.enable": (("false",), "offsets are committed with the records that they produced"),
+    "enable.auto.offset.store": (("false",), "offsets are committed with the records that they produced"),
+    "isolation.level": (("read_committed",), "aborted records would be forwarded"),
+    "auto.offset.reset": ((), "it would hide a gap; use the route's start, or --accept-data-loss"),
+    "enable.partition.eof": (("true",), "the end of a partition moves the offset past transaction markers"),
+    "partition.assignment.strategy": (("cooperative-sticky",), "partitions are handed over one by one"),
+    "group.id": ((), "each route has its own group; use --group"),
+    "transactional.id": ((), "each route and worker has its own; use --worker-id"),
+    "enable.idempotence": (("true",), "a retry could repeat or reorder records"),
+    "acks": (("all", "-1"), "a record could be lost after its offset was committed"),
+    "request.required.acks": (("all", "-1"), "a record could be lost after its offset was committed"),
+    "partitioner": (("murmur2_random",), "keys would move; use the route's partitioning"),
+    "allow.auto.create.topics": (("false",), "a destination must be created like its source"),
+    "delivery.report.only.error": (("true",), "every delivery report is read as a failure"),
+}
+
+
+@dataclass(frozen=True)
+class KafkaSettings:
+    """librdkafka properties. One that starts with `consumer.`, `producer.` or `admin.` is for that client alone."""
+
+    properties: Mapping[str, str] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for name, value in self.properties.items():
+            bare = (
+                name.removeprefix("consumer.").removeprefix("producer.").removeprefix("admin.").removeprefix("topic.")
+            )
+            if bare in _OWNED and value.lower() not in _OWNED[bare][0]:
+                raise UsageError(f'the Kafka setting "{name}" is refused: {_OWNED[bare][1]}')
+
+    @classmethod
+    def from_options(
+        cls, bootstrap_servers: str | None = None, options: Iterable[str] = (), file: Path | None = None
+    ) -> Self:
+        properties = {"bootstrap.servers": "localhost:9092", **dict(_read_properties(file) if file else ())}
+        properties |= (_split(option, f"-X option {number}") for number, option in enumerate(options, 1))
+        return cls(properties | {"bootstrap.servers": bootstrap_servers} if bootstrap_servers else properties)
+
+    @property
+    def bootstrap_servers(self) -> str:
+        return self.properties.get("bootstrap.servers", "")
+
+    def for_role(self, role: Role) -> dict[str, str]:
+        prefixes = ("consumer.", "producer.", "admin.")
+        shared = {name: value for name, value in self.properties.items() if not name.startswith(prefixes)}
+        own = {name.partition(".")[2]: value for name, value in self.properties.items() if name.startswith(f"{role}.")}
+        return shared | own
+
+    def create(self, kind: type[Client], role: Role, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Client:
+        """The user's settings override `defaults`, and not `fixed`."""
+        config = {"client.id": "tidegate", "logger": client_log, **defaults, **self.for_role(role), **fixed}
+        try:
+            return kind(config)  # type: ignore[call-arg]
+        except KafkaException as exception:
+            raise UsageError(f"a Kafka setting is wrong: {error_of(exception).str()}") from None
+
+
+def _split(setting: str, where: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals or not name.strip() or len(name.split()) > 1:
+        # The text is not quoted, because it may be a password.
+        raise UsageError(f"{where}: expected name=value")
+    return name.strip(), value.strip()
+
+
+def _read_properties(file: Path) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith(("#", "!")):
+            name, value = _split(line, f"{file}:{number}")
+            try:
+                yield name, expand_variables(value)
+            except KeyError as missing:
+                raise UsageError(f"{file}:{number}: the environment variable {missing.args[0]} is not set") from None

@@ -1,0 +1,7 @@
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    FORWARD = "forward"
+    BLOCK = "block"
+    DROP = "drop"

@@ -1,0 +1,98 @@
+"""The validated resources of a set of files, each with the place that it came from."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from tidegate.errors import Place, PolicyError, Problem
+from tidegate.policies.documents import Document, read_documents
+from tidegate.policies.model import problems_of, suggest
+from tidegate.policies.resources import KINDS, Resource
+
+_SUFFIXES = {".yaml", ".yml", ".json"}
+_ENVELOPE = {"apiVersion", "kind", "metadata", "spec"}
+
+R = TypeVar("R", bound=Resource)
+
+
+def files_in(path: Path) -> Iterator[Path]:
+    """A file, or the policy files below a folder. Hidden names include Kubernetes' `..data`."""
+    if not path.is_dir():
+        yield path
+        return
+
+    def refuse(error: OSError) -> None:
+        raise PolicyError([Problem(f"cannot read the folder: {error.strerror}", Place(error.filename))])
+
+    visited = set()
+    for folder, subfolders, names in os.walk(path, onerror=refuse, followlinks=True):
+        visited.add(os.path.realpath(folder))
+        visible = (name for name in sorted(subfolders) if not name.startswith("."))
+        subfolders[:] = [name for name in visible if os.path.realpath(Path(folder, name)) not in visited]
+        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from (file for file in files if file.suffix.lower() in _SUFFIXES)
+
+
+class Catalog:
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._entries: dict[tuple[str, str], tuple[Resource, Document]] = {}
+        self.files_with_resources: set[Path] = set()
+        problems: list[Problem] = []
+        seen: set[str] = set()
+        paths = list(paths)
+        for path in paths:
+            for file in files_in(path):
+                if (real := os.path.realpath(file)) not in seen:
+                    seen.add(real)
+                    problems += self._add_file(file, named=file == path)
+        if not problems and not self.files_with_resources:
+            place = Place(", ".join(map(str, paths)) or "no path")
+            problems.append(Problem("no resources were found", place, "policy files end in .yaml, .yml or .json"))
+        if problems:
+            raise PolicyError(problems)
+
+    def all(self, kind: type[R]) -> dict[str, R]:
+        return {resource.name: resource for resource, _ in self._entries.values() if isinstance(resource, kind)}
+
+    def document(self, resource: Resource) -> Document:
+        return self._entries[resource.kind, resource.name][1]
+
+    def problem(self, resource: Resource, message: str, *location: str | int, hint: str | None = None) -> Problem:
+        place = self.document(resource).place(*location)
+        return Problem(f'{resource.kind} "{resource.name}": {message}', place, hint)
+
+    def _add_file(self, file: Path, *, named: bool) -> list[Problem]:
+        try:
+            documents = read_documents(file)
+        except PolicyError as error:
+            return error.problems
+        documents = [
+            part for whole in documents for part in (whole.elements() if isinstance(whole.data, list) else [whole])
+        ]
+        # A folder may also hold the schemas that rules refer to.
+        if not named and not any(isinstance(each.data, dict) and _ENVELOPE & each.data.keys() for each in documents):
+            return []
+        self.files_with_resources.update(document.path for document in documents)
+        return [problem for document in documents for problem in self._add(document)]
+
+    def _add(self, document: Document) -> list[Problem]:
+        data = document.data
+        if not isinstance(data, dict) or "kind" not in data:
+            return [Problem("a resource needs apiVersion, kind, metadata and spec", document.place())]
+        kind, metadata = str(data["kind"]), data.get("metadata")
+        if kind not in KINDS:
+            return [Problem(f'unknown kind "{kind}"', document.place("kind"), suggest(kind, KINDS))]
+        label = f'{kind} "{metadata["name"]}"' if isinstance(metadata, dict) and "name" in metadata else kind
+        try:
+            resource = KINDS[kind].model_validate(data)
+        except ValidationError as error:
+            return problems_of(error, document, label)
+        if isinstance(resource, Resource):
+            _, first = self._entries.setdefault((kind, resource.name), (resource, document))
+            if first is not document:
+                hint = f"first at {first.place('metadata', 'name')}"
+                return [Problem(f"{label} is defined twice", document.place("metadata", "name"), hint)]
+        return []

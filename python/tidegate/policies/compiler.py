@@ -1,0 +1,143 @@
+"""Resources into the native engine. The files and secrets that they name are read here."""
+
+import codecs
+import hmac
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import orjson
+
+from tidegate import _native
+from tidegate.errors import PolicyError, Problem
+from tidegate.policies.catalog import Catalog
+from tidegate.policies.documents import read_documents
+from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy
+from tidegate.textfile import read_bytes
+
+
+class Compiler:
+    def __init__(self, catalog: Catalog, dependencies: set[Path]) -> None:
+        self._catalog = catalog
+        self._dependencies = dependencies
+        self._problems: list[Problem] = []
+        # For each masking policy, a fingerprint of the key of each hash mask.
+        self.key_fingerprints: dict[str, dict[str, str]] = {}
+
+    def compile(self) -> _native.Engine:
+        catalog = self._catalog
+        rules = {name: {"name": name, "type": kind} for name, kind in BUILT_IN_RULES.items()}
+        rules |= {name: self._rule(rule) for name, rule in catalog.all(DataQualityRule).items()}
+        spec = {
+            "rules": list(rules.values()),
+            "policies": [self._policy(policy) for policy in catalog.all(DataQualityPolicy).values()],
+            "masking": [
+                {
+                    "name": name,
+                    "masks": [self._mask(policy, position) for position in range(len(policy.spec.masks))],
+                }
+                for name, policy in catalog.all(MaskingPolicy).items()
+            ],
+        }
+        try:
+            engine = _native.Engine(orjson.dumps(spec), self._read_schema)
+        except _native.CompileError as error:
+            self._problems += map(self._locate, orjson.loads(error.args[0]))
+        if self._problems:
+            raise PolicyError(self._problems)
+        return engine
+
+    def _rule(self, rule: DataQualityRule) -> dict[str, Any]:
+        spec = rule.spec
+        return {
+            "name": rule.name,
+            "type": spec.type,
+            "message": spec.custom_error_message,
+            "expression": spec.cel_expression,
+            "schema": spec.json_schema
+            if isinstance(spec.json_schema, str)
+            else orjson.dumps(spec.json_schema).decode(),
+            "base_uri": self._catalog.document(rule).path.absolute().as_uri(),
+            "assert_formats": spec.assert_formats,
+        }
+
+    def _policy(self, policy: DataQualityPolicy) -> dict[str, Any]:
+        rules = policy.spec.rules
+        for position, rule in enumerate(rules):
+            if rules.index(rule) < position:
+                self._problems.append(
+                    self._catalog.problem(policy, f'"{rule}" is listed twice', "spec", "rules", position)
+                )
+        return {
+            "name": policy.name,
+            "rules": rules,
+            **{name: action.enabled for name, action in policy.spec.actions},
+        }
+
+    def _mask(self, policy: MaskingPolicy, position: int) -> dict[str, Any]:
+        mask = policy.spec.masks[position]
+        compiled = mask.model_dump(include={"path", "part", "required", "method", "value", "keep_first", "keep_last"})
+        if mask.method == "hash":
+            key = self._hash_key(policy, position)
+            fingerprint = hmac.new(key, b"tidegate key fingerprint", "sha256").hexdigest()[:16]
+            self.key_fingerprints.setdefault(policy.name, {})[mask.label] = fingerprint
+            compiled |= {"key": list(key), "as_long": mask.hash_as == "long"}
+        return compiled
+
+    def _hash_key(self, policy: MaskingPolicy, position: int) -> bytes:
+        mask = policy.spec.masks[position]
+        if mask.key_file is None:
+            key, cause = os.fsencode(os.environ.get(mask.key_env, "")), f"{mask.key_env} is not set"
+        else:
+            path = self._catalog.document(policy).path.parent / mask.key_file
+            self._dependencies.add(path)
+            try:
+                # What an editor adds is no part of the key, so a file and a variable give the same hashes.
+                key, cause = (
+                    read_bytes(path).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n"),
+                    f"{path} is empty",
+                )
+            except PolicyError as error:
+                key, cause = b"", f"{path}: {error.problems[0].message}"
+        if not key:
+            hint = "make a key with: openssl rand -hex 32"
+            self._problems.append(
+                self._catalog.problem(
+                    policy, f"a hash mask needs a key, but {cause}", "spec", "masks", position, hint=hint
+                )
+            )
+        return key
+
+    def _read_schema(self, uri: str) -> str:
+        parts = urlsplit(uri)
+        if parts.scheme != "file" or parts.netloc:
+            raise ValueError("$ref reads files, never the network; save the schema beside the rule")
+        path = Path(unquote(parts.path))
+        self._dependencies.add(path)
+        try:
+            documents = read_documents(path, variables=False)
+        except PolicyError as error:
+            raise ValueError(f"{error.problems[0].place}: {error.problems[0].message}") from None
+        if len(documents) != 1:
+            raise ValueError(f"{path} must hold one schema")
+        return orjson.dumps(documents[0].data).decode()
+
+    def _locate(self, error: dict[str, Any]) -> Problem:
+        catalog, origin = self._catalog, error["origin"]
+        resource: DataQualityRule | DataQualityPolicy | MaskingPolicy
+        location: tuple[str | int, ...]
+        if origin["kind"] == "rule":
+            resource = catalog.all(DataQualityRule)[origin["name"]]
+            location = ("spec", "celExpression" if resource.spec.type == "Cel" else "schema")
+        elif origin["kind"] == "policy":
+            resource = catalog.all(DataQualityPolicy)[origin["name"]]
+            location = ("spec", "rules", origin["position"])
+        else:
+            resource = catalog.all(MaskingPolicy)[origin["name"]]
+            location = ("spec", "masks", origin["position"], "path")
+        problem = catalog.problem(resource, error["message"], *location, hint=error["hint"])
+        if span := error["span"]:
+            place = catalog.document(resource).place_within(location, span["start"], span["end"])
+            return Problem(problem.message, place, problem.hint)
+        return problem

@@ -1,0 +1,42 @@
+"""Files in, a PolicySet out, or every problem that was found."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+
+from tidegate.errors import PolicyError, Problem
+from tidegate.policies.catalog import Catalog
+from tidegate.policies.compiler import Compiler
+from tidegate.policies.model import suggest
+from tidegate.policies.policy_set import PolicySet
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+
+
+def load(paths: Paths, *, cluster: str | None = None, dependencies: set[Path] | None = None) -> PolicySet:
+    """`dependencies` collects the schema and key files that were asked for, even if the load fails."""
+    catalog = Catalog(as_paths(paths))
+    compiler = Compiler(catalog, set() if dependencies is None else dependencies)
+    policies = PolicySet(catalog, compiler.compile(), compiler.key_fingerprints, cluster)
+    if problems := list(_unmet_requirements(policies)):
+        raise PolicyError(problems)
+    return policies
+
+
+def _unmet_requirements(policies: PolicySet) -> Iterator[Problem]:
+    known = [*policies.checks, *policies.masking]
+    for route in policies.routes.values():
+        for position, name in enumerate(route.spec.requires):
+            if name not in known:
+                cause, hint = "there is no such policy", suggest(name, known) if known else None
+            elif name not in policies.meeting(route).names:
+                cause, hint = "that policy targets neither its source nor its destination", None
+            else:
+                continue
+            yield policies.catalog.problem(
+                route, f'it requires "{name}", but {cause}', "spec", "requires", position, hint=hint
+            )

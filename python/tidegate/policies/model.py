@@ -1,0 +1,82 @@
+"""What all resource models share: strictness about fields, and errors in the user's terms."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from tidegate.errors import Problem
+from tidegate.policies.documents import Document
+
+# What a Conduktor export adds. None of it can change what is enforced.
+_READ_ONLY = re.compile(
+    r"(created|updated|lastUpdated?)(At|By|Time)|status|attached\w+|nameForDisplay|\w*[cC]ounts?|id|builtIn"
+)
+_TYPE_NAMES = {
+    "string_type": "text; put it in quotes",
+    "model_type": "a mapping of fields",
+    "dict_type": "a mapping",
+    "list_type": "a list",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+def suggest(written: str, known: Iterable[str]) -> str:
+    by_lower = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(written.lower(), by_lower, n=1):
+        return f'did you mean "{by_lower[close[0]]}"?'
+    return f"expected one of: {', '.join(by_lower.values())}"
+
+
+def invalid(message: str, *, field: str | None = None, hint: str | None = None) -> PydanticCustomError:
+    return PydanticCustomError("tidegate", "{message}", {"message": message, "field": field, "hint": hint})
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
+    ignores_read_only: ClassVar[bool] = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for name in data if isinstance(data, dict) else ():
+            if name not in known and not (cls.ignores_read_only and _READ_ONLY.fullmatch(name)):
+                raise invalid(f'unknown field "{name}"', field=name, hint=suggest(name, known))
+        return data
+
+    def given(self) -> set[str]:
+        """The fields that the file sets, by the names that it uses."""
+        return {type(self).model_fields[name].alias or name for name in self.model_fields_set}
+
+
+def problems_of(error: ValidationError, document: Document, label: str) -> list[Problem]:
+    return [_problem(details, document, label) for details in error.errors(include_url=False)]
+
+
+def _problem(details: ErrorDetails, document: Document, label: str) -> Problem:
+    location, kind, context = details["loc"], details["type"], details.get("ctx", {})
+    name = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
+    hint, place = context.get("hint"), document.place(*location)
+    if kind == "tidegate":
+        message = f"{context['message']} in {name}" if context["field"] and name else context["message"]
+        if context["field"]:
+            place = document.place(*location, context["field"], of_key=True)
+    elif kind == "missing":
+        message = f"{name} is missing"
+    elif kind == "too_short":
+        message = f"{name} needs at least one entry"
+    elif kind == "literal_error":
+        message = f"{name} must be {context['expected']}"
+        hint = suggest(str(details["input"]), re.findall(r"'([^']*)'", context["expected"]))
+        hint = hint if hint.endswith("?") else None
+    elif kind in _TYPE_NAMES:
+        message = f"{name} must be {_TYPE_NAMES[kind]}"
+    else:
+        message = f"{name}: {details['msg']}"
+    return Problem(f"{label}: {message}", place, hint)

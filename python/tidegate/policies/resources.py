@@ -1,0 +1,290 @@
+"""The resources of a policy file, version v1."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
+
+from tidegate.policies.model import Model, invalid
+from tidegate.policies.patterns import TOPIC_NAME, Pattern
+
+Format = Literal["auto", "json", "registry", "string", "bytes"]
+KeyFormat = Literal["auto", "json", "registry", "string", "bytes", "int", "long", "uuid"]
+BUILT_IN_RULES = {"enforce_avro": "EnforceAvro", "enforce_schema_id": "EnforceSchemaId"}
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-z_.-]{1,200}", text):
+        raise invalid("a name has only lower-case letters, digits, _, . and -, and at most 200 of them")
+    return text
+
+
+def _topic(text: str) -> str:
+    if not TOPIC_NAME.fullmatch(text):
+        raise invalid(f'"{text}" is not a topic name', hint="a name has letters, digits, _, . and -")
+    return text
+
+
+def _topic_or_prefix(text: str) -> str:
+    if not TOPIC_NAME.fullmatch(re.sub(r"\*$", "_", text)):
+        raise invalid(f'"{text}" is neither a topic name nor a prefix', hint="a * may only come last")
+    return text
+
+
+def _start(start: Any) -> str | datetime:
+    if start in ("earliest", "latest"):
+        return str(start)
+    try:
+        time = datetime.fromisoformat(start)
+    except (TypeError, ValueError):
+        raise invalid("start must be earliest, latest or a time such as 2026-01-31T12:00:00Z") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Name = Annotated[str, AfterValidator(_name)]
+TopicName = Annotated[str, AfterValidator(_topic)]
+TopicOrPrefix = Annotated[str, AfterValidator(_topic_or_prefix)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Metadata(Model):
+    ignores_read_only = True
+    name: Name
+    group: str | None = None
+    labels: dict[str, Any] | None = None
+
+
+class Resource(Model):
+    ignores_read_only = True
+    api_version: Literal["v1"]
+    kind: str
+    metadata: Metadata
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+
+class Described(Model):
+    ignores_read_only = True
+    display_name: str | None = None
+    description: str | None = None
+
+
+def _check_options(model: Model, choice: str, options: dict[str, set[str]], chosen: str) -> None:
+    """An option of another rule type or mask method would be silently ignored."""
+    for option in sorted(model.given() & set().union(*options.values()) - options.get(chosen, set())):
+        raise invalid(f'"{option}" does not go with "{choice}: {chosen}"', field=option)
+
+
+class RuleSpec(Described):
+    type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId"]
+    cel_expression: str | None = None
+    json_schema: Any = Field(None, alias="schema")
+    assert_formats: bool = False
+    custom_error_message: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_empty_fields(cls, data: Any) -> Any:
+        # An export lists the fields of other rule types as null.
+        if not isinstance(data, dict):
+            return data
+        return {name: value for name, value in data.items() if value is not None}
+
+    @model_validator(mode="after")
+    def _has_its_check(self) -> Self:
+        _check_options(self, "type", {"Cel": {"celExpression"}, "JsonSchema": {"schema", "assertFormats"}}, self.type)
+        needed = {"Cel": "celExpression", "JsonSchema": "schema"}.get(self.type)
+        if needed and needed not in self.given():
+            raise invalid(f'a {self.type} rule needs "{needed}"')
+        return self
+
+
+class DataQualityRule(Resource):
+    spec: RuleSpec
+
+
+class Target(Model):
+    topic: TopicOrPrefix
+    cluster: str | None = None
+    pattern_type: Literal["LITERAL", "PREFIXED"] = "LITERAL"
+
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern(self.topic.removesuffix("*"), self.topic.endswith("*") or self.pattern_type == "PREFIXED")
+
+
+class Targeted(Described):
+    targets: list[Target] = Field(min_length=1)
+
+
+class Action(Model):
+    enabled: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_mapping(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise invalid("an action is written {enabled: true} or {enabled: false}")
+        return data
+
+
+class Actions(Model):
+    report: Action = Action()
+    mark: Action = Action()
+    block: Action = Action()
+
+
+class PolicySpec(Targeted):
+    rules: list[str] = Field(min_length=1)
+    actions: Actions = Actions()
+
+
+class DataQualityPolicy(Resource):
+    spec: PolicySpec
+
+
+class Mask(Model):
+    path: str
+    method: Literal["constant", "redact", "partial", "email", "hash", "nullify", "remove"] = Field(alias="with")
+    part: Literal["value", "key", "headers"] = Field("value", alias="in")
+    required: bool = False
+    value: Any = None
+    keep_first: Count = 0
+    keep_last: Count = 0
+    key_env: str = "TIDEGATE_HASH_KEY"
+    key_file: str | None = None
+    hash_as: Literal["hex", "long"] = Field("hex", alias="as")
+
+    @model_validator(mode="after")
+    def _has_its_options(self) -> Self:
+        options = {
+            "constant": {"value"},
+            "partial": {"keepFirst", "keepLast"},
+            "hash": {"keyEnv", "keyFile", "as"},
+        }
+        _check_options(self, "with", options, self.method)
+        if self.method == "constant" and "value" not in self.given():
+            raise invalid('a constant mask needs "value"')
+        if {"keyEnv", "keyFile"} <= self.given():
+            raise invalid('both "keyEnv" and "keyFile"', field="keyFile", hint="keep one")
+        return self
+
+    @property
+    def label(self) -> str:
+        return f"{self.part}:{self.path}"
+
+
+class MaskingSpec(Targeted):
+    masks: list[Mask] = Field(min_length=1)
+
+
+class MaskingPolicy(Resource):
+    spec: MaskingSpec
+
+
+class RouteSpec(Described):
+    source: TopicOrPrefix
+    destination: str | None = None
+    quarantine: TopicName = "tidegate.quarantine"
+    format: Format = "auto"
+    key_format: KeyFormat = "auto"
+    requires: list[str] = Field(default_factory=list)
+    start: Annotated[str | datetime, PlainValidator(_start)] = "earliest"
+    passthrough: bool = False
+    partitioning: Literal["source", "key"] = "source"
+    on_drop: Literal["tombstone", "skip"] = "tombstone"
+
+    @model_validator(mode="after")
+    def _has_a_usable_destination(self) -> Self:
+        if self.destination is None:
+            if "destination" in self.given():
+                raise invalid("an empty destination", field="destination", hint="leave the field out to watch only")
+        elif not TOPIC_NAME.fullmatch(self.destination.replace("*", "_", 1)):
+            raise invalid("not a topic name with at most one *", field="destination")
+        elif "*" in self.destination and "*" not in self.source:
+            raise invalid("a * that the source does not have", field="destination")
+        return self
+
+
+class Route(Resource):
+    spec: RouteSpec
+
+    @property
+    def source(self) -> Pattern:
+        return Pattern.parse(self.spec.source)
+
+    @property
+    def destination(self) -> Pattern | None:
+        return Pattern.parse(self.spec.destination) if self.spec.destination else None
+
+    def destination_of(self, source: str) -> str | None:
+        return self.destination.fill(source.removeprefix(self.source.head)) if self.destination else None
+
+
+def _headers(headers: Any) -> list[tuple[str, Any]]:
+    pairs = list(headers.items()) if isinstance(headers, dict) else headers
+    if not isinstance(pairs, list) or not all(
+        isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str) for pair in pairs
+    ):
+        raise invalid("headers are a mapping, or a list of [name, value] pairs")
+    return [(name, value) for name, value in pairs]
+
+
+class Parts(Model):
+    value: Any = None
+    raw_value: str | None = None
+    key: Any = None
+    headers: Annotated[list[tuple[str, Any]], PlainValidator(_headers)] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_one_value(self) -> Self:
+        if {"value", "rawValue"} <= self.given():
+            raise invalid('both "value" and "rawValue"', field="rawValue", hint="keep one")
+        return self
+
+
+class SampleRecord(Parts):
+    topic: TopicName
+    format: Format = "auto"
+    key_format: KeyFormat = "auto"
+    partition: Count = 0
+    offset: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    timestamp: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+
+
+class Expectation(Parts):
+    outcome: Literal["forward", "block", "drop"] | None = None
+    violations: dict[str, list[str]] | None = None
+    reasons: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _expects_something(self) -> Self:
+        if not self.given():
+            raise invalid("the test expects nothing")
+        return self
+
+
+class PolicyTestSpec(Described):
+    record: SampleRecord
+    expect: Expectation
+
+
+class PolicyTest(Resource):
+    spec: PolicyTestSpec
+
+
+class Alert(Model):
+    """Accepted so that a Conduktor folder loads whole. The worker sends no alerts."""
+
+    ignores_read_only = True
+    api_version: str
+    kind: str
+    metadata: dict[str, Any]
+    spec: dict[str, Any]
+
+
+_MODELS: list[type[Model]] = [DataQualityRule, DataQualityPolicy, MaskingPolicy, Route, PolicyTest, Alert]
+KINDS = {model.__name__: model for model in _MODELS}

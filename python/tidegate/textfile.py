@@ -1,0 +1,43 @@
+"""Reading the text files that users write."""
+
+import os
+import re
+from pathlib import Path
+
+from tidegate.errors import Place, PolicyError, Problem
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+_VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise PolicyError([Problem(f"cannot read the file: {error.strerror}", Place(str(path)))]) from None
+    if len(content) > MAX_FILE_BYTES:
+        message = f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB"
+        raise PolicyError([Problem(message, Place(str(path)), "split it into several files")])
+    return content
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start]
+        place = Place(str(path), before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
+        raise PolicyError([Problem("the file is not UTF-8 text", place, "save it as UTF-8")]) from None
+
+
+def expand_variables(text: str) -> str:
+    """Fills in `${VAR}` and `${VAR:-default}`. Raises KeyError with the name of one that is not set."""
+
+    def fill(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if name is None:
+            return "${"
+        return os.environ[name] if default is None else os.environ.get(name) or default
+
+    return _VARIABLE.sub(fill, text)

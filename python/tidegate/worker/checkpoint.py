@@ -1,0 +1,96 @@
+"""The one owner of a route's transactions and offsets."""
+
+import time
+from collections.abc import Collection, Mapping
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+
+from tidegate.kafka import Partition
+
+# Every call gets one, because some of librdkafka's would otherwise wait for ever.
+TIMEOUT = 15
+
+
+class Checkpoint:
+    """After an exception from `commit` or `abort` that does not ask for an abort, both clients must be replaced."""
+
+    def __init__(self, consumer: Consumer, producer: Producer, *, transactional: bool) -> None:
+        self._consumer = consumer
+        self._producer = producer
+        self._transactional = transactional
+        # Where each assigned partition would be read from again.
+        self.committed: dict[Partition, int] = {}
+        self._pending: dict[Partition, int] = {}
+        self.opened_at: float | None = None
+
+    def adopt(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
+        """Looks up where new partitions start. This waits for an earlier owner's transaction to end."""
+        found = self._consumer.committed(partitions, TIMEOUT) if partitions else []
+        for each in found:
+            if each.error:
+                raise KafkaException(each.error)
+        starts = {(each.topic, each.partition): each.offset if each.offset >= 0 else OFFSET_BEGINNING for each in found}
+        self.committed |= starts
+        return _as_list(starts)
+
+    def release(self, partitions: list[TopicPartition]) -> None:
+        for each in partitions:
+            self.committed.pop((each.topic, each.partition), None)
+
+    def position(self, partition: Partition) -> int:
+        return self._pending.get(partition, self.committed[partition])
+
+    def begin(self) -> None:
+        if self.opened_at is None:
+            if self._transactional:
+                self._producer.begin_transaction()
+            self.opened_at = time.monotonic()
+
+    def advance(self, offsets: Mapping[Partition, int]) -> None:
+        """Call it once everything before these offsets has been handed to the producer."""
+        self.begin()
+        self._pending |= offsets
+
+    def commit(self, failures: Collection[KafkaError]) -> None:
+        """`failures` is filled by the producer's delivery reports, which the flush serves."""
+        offsets = _as_list(self._pending)
+        if self._transactional and offsets:
+            self._producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
+        self._flush()
+        for failure in failures:
+            raise KafkaException(failure)
+        if self._transactional:
+            self._producer.commit_transaction(TIMEOUT)
+        elif offsets:
+            for each in self._consumer.commit(offsets=offsets, asynchronous=False):
+                if each.error:
+                    raise KafkaException(each.error)
+        self.committed |= self._pending
+        self._close()
+
+    def abort(self) -> None:
+        """This does not move the consumer. Without a `rewind`, the records since the last commit are lost."""
+        if self.opened_at is None:
+            return
+        self._close()
+        if self._transactional:
+            self._producer.abort_transaction(TIMEOUT)
+        else:
+            self._flush()
+
+    def rewind(self, stopped: Collection[Partition]) -> None:
+        for each in _as_list(self.committed):
+            if (each.topic, each.partition) not in stopped:
+                self._consumer.seek(each)
+
+    def _flush(self) -> None:
+        if self._producer.flush(TIMEOUT):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
+
+    def _close(self) -> None:
+        self._pending.clear()
+        self.opened_at = None
+
+
+def _as_list(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
+    return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets.items()]

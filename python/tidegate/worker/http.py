@@ -1,0 +1,41 @@
+"""/metrics, /healthz and /readyz."""
+
+import socket
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from tidegate.errors import UsageError
+from tidegate.metrics import Metrics
+from tidegate.worker.status import Status, log
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise UsageError(f"--http cannot listen on {host}:{port}: {error.strerror}") from None
+    log.info("serving /metrics, /healthz and /readyz on %s:%d", *listener.getsockname()[:2])
+    return listener
+
+
+def create_server(metrics: Metrics, status: Status) -> uvicorn.Server:
+    def respond(path: str) -> tuple[int, str, bytes]:
+        plain = "text/plain; charset=utf-8"
+        if path == "/metrics":
+            return 200, CONTENT_TYPE_LATEST, generate_latest(metrics.registry)
+        if path == "/readyz" and (problems := status.problems()):
+            return 503, plain, "\n".join([*problems, ""]).encode()
+        return (200, plain, b"ok\n") if path in ("/healthz", "/readyz") else (404, plain, b"not found\n")
+
+    async def app(scope: dict[str, Any], _: object, send: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
+        code, content_type, body = respond(scope["path"])
+        headers = [(b"content-type", content_type.encode()), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": code, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    return uvicorn.Server(
+        uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=1)
+    )

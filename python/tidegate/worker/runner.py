@@ -1,0 +1,83 @@
+"""A route's thread. It replaces a session that fails, so that one route's trouble stops no other."""
+
+import threading
+import time
+
+from confluent_kafka import KafkaError, KafkaException
+
+from tidegate.kafka import Partition
+from tidegate.kafka.failures import describe, error_of
+from tidegate.worker.session import Session
+from tidegate.worker.work import Context, Work
+
+_MAX_BACKOFF_SECONDS = 8
+# A session that has had nothing to write for this long is taken to be well.
+_QUIET_SECONDS = 3
+
+
+class RouteRunner(threading.Thread):
+    def __init__(self, context: Context, route: str, work: Work) -> None:
+        super().__init__(name=f"route-{route}", daemon=True)
+        self._context = context
+        self._route = route
+        self._stopping = threading.Event()
+        # The supervisor replaces it, and the thread takes it up between batches.
+        self.work = work
+        self.failures_in_a_row = 0
+        self.gaps: frozenset[Partition] = frozenset()
+        self.crash: BaseException | None = None
+        self._report("joining", [f'route "{route}" is joining its group'], quiet=True)
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                try:
+                    self._run_session()
+                except KafkaException as exception:
+                    self._fail(error_of(exception))
+                    self._stopping.wait(min(_MAX_BACKOFF_SECONDS, 0.125 * 2 ** min(self.failures_in_a_row, 10)))
+        except BaseException as error:  # The supervisor raises it, and the process ends.
+            self.crash = error
+        finally:
+            for scope in ("joining", "failure", "gaps"):
+                self._report(scope, [], quiet=True)
+
+    def _run_session(self) -> None:
+        session = Session(self._context, self._route, self.work)
+        joined_at = None
+        try:
+            while not self._stopping.is_set() and not session.finished:
+                if (work := self.work) is not session.writer.work:
+                    if not work.continues(session.writer.work):
+                        break
+                    session.switch(work)
+                session.step()
+                if session.joined and joined_at is None:
+                    joined_at = time.monotonic()
+                    self._report("joining", [], quiet=True)
+                if (
+                    self.failures_in_a_row
+                    and joined_at
+                    and (session.writer.commits or time.monotonic() - joined_at > _QUIET_SECONDS)
+                ):
+                    self.failures_in_a_row = 0
+                    self._report("failure", [])
+                if session.gaps.keys() != self.gaps:
+                    self._report(
+                        "gaps",
+                        [f"{gap}; it is paused until --accept-data-loss" for gap in session.gaps.values()],
+                    )
+                    self.gaps = frozenset(session.gaps)
+            session.finish()
+        finally:
+            session.close()
+
+    def _fail(self, error: KafkaError) -> None:
+        self.failures_in_a_row += 1
+        self._report("failure", [f'route "{self._route}" will try again: {describe(error)}'])
+
+    def _report(self, scope: str, problems: list[str], *, quiet: bool = False) -> None:
+        self._context.status.report(f"{self._route}/{scope}", problems, quiet=quiet)

@@ -1,0 +1,165 @@
+"""A route's output: records, counts and events in one transaction, and what to do when the broker refuses some."""
+
+import time
+from typing import Any
+
+import orjson
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message
+
+from tidegate._native import Batch, Relay
+from tidegate.kafka.failures import error_of
+from tidegate.worker.checkpoint import Checkpoint
+from tidegate.worker.client_config import create_producer
+from tidegate.worker.internal_topics import COUNTS, FORMAT_VERSION, INTERNAL_TOPICS, VIOLATIONS
+from tidegate.worker.work import Context, Work
+
+_TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
+# Answers about a record itself, which no retry will change.
+_REFUSALS = {*_TOO_LARGE, KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
+
+
+class _Failures:
+    """The delivery reports of the open transaction."""
+
+    def __init__(self) -> None:
+        self.errors: list[KafkaError] = []
+        self.refusal: tuple[str, KafkaError] | None = None
+
+    def __call__(self, error: KafkaError, message: Message) -> None:
+        self.errors[:] = self.errors or [error]
+        topic = message.topic() or ""
+        if error.code() in _REFUSALS and topic not in INTERNAL_TOPICS:
+            self.refusal = self.refusal or (topic, error)
+
+
+class Writer:
+    def __init__(self, context: Context, route: str, work: Work, consumer: Consumer) -> None:
+        self._context = context
+        self._route = route
+        self.work = work
+        self._failures = _Failures()
+        self._producer = create_producer(context, route, work, self._failures)
+        self._transactional = context.options.guarantee == "exactly-once"
+        self.checkpoint = Checkpoint(consumer, self._producer, transactional=self._transactional)
+        self._relay = Relay()
+        self._event_tokens = float(context.options.event_rate)
+        self._tokens_at = time.monotonic()
+        self._uncommitted = 0
+        # After a refusal this many records are committed batch by batch, so that the culprit can be found.
+        self._suspects = 0
+        self.commits = 0
+
+    def start(self, timeout: float) -> None:
+        """Fences an earlier producer of this id. After a timeout it can be called again."""
+        if self._transactional:
+            self._producer.init_transactions(timeout)
+
+    def write(self, batch: Batch) -> None:
+        if self._suspects > 0:
+            self._suspects -= len(batch)
+            self.commit()
+            self._isolate(batch)
+        else:
+            self._send(batch)
+
+    def commit(self) -> None:
+        if self.checkpoint.opened_at is None:
+            return
+        counts = self._send_ledger()
+        self.checkpoint.commit(self._failures.errors)
+        self._uncommitted = 0
+        self.commits += bool(counts)
+        self._context.metrics.add_counts(counts)
+        self._context.metrics.add("transactions_total", self._route, "committed")
+
+    def abort(self) -> None:
+        """Gives up the open transaction. The caller must rewind."""
+        if self.checkpoint.opened_at is not None:
+            self._context.metrics.add("transactions_total", self._route, "aborted")
+        self._relay.drain()
+        self.checkpoint.abort()
+        if self._failures.refusal:
+            self._suspects = max(self._suspects, self._uncommitted)
+        self._failures.errors.clear()
+        self._failures.refusal, self._uncommitted = None, 0
+
+    def was_refused(self) -> bool:
+        """Whether the exception at hand comes of the broker's refusal of a record."""
+        self._producer.poll(0)
+        return self._failures.refusal is not None
+
+    def cause(self, exception: KafkaException) -> KafkaError:
+        """A failed delivery makes later calls fail too, with less to say."""
+        return next(iter(self._failures.errors), None) or error_of(exception)
+
+    def close(self) -> None:
+        self._producer.purge(blocking=False)
+        self._producer.close()
+
+    def _send(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
+        now, rate = time.monotonic(), self._context.options.event_rate
+        tokens = min(rate, self._event_tokens + (now - self._tokens_at) * rate)
+        self._relay.event_allowance = int(tokens)
+        self._uncommitted += len(batch)
+        self.checkpoint.begin()
+        self._relay.send(batch, self.work.plans, self._producer.produce, self._wait, refusal)
+        self.checkpoint.advance(batch.next_offsets())
+        self._event_tokens, self._tokens_at = tokens % 1 + self._relay.event_allowance, now
+        self._producer.poll(0)
+
+    def _wait(self) -> None:
+        """The producer's queue is full."""
+        self._producer.poll(0.05)
+        for error in self._failures.errors:
+            raise KafkaException(error)
+
+    def _isolate(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
+        """A broker refuses whole batches, so halve this one until a single record is to blame."""
+        try:
+            self._send(batch, refusal)
+            self.commit()
+            return
+        except KafkaException as exception:
+            if not self.was_refused() or not self._failures.refusal:
+                raise
+            topic, error = self._failures.refusal
+            self._uncommitted = 0
+            self.abort()
+            if refusal and refusal[2]:
+                raise KafkaException(
+                    KafkaError(error.code(), f'"{topic}" refuses even an empty record: {error.str()}')
+                ) from exception
+        if len(batch) > 1:
+            later = batch.split_off()
+            self._isolate(batch)
+            self._isolate(later)
+            return
+        [(source, _)] = batch.next_offsets()
+        by_quarantine = topic == self.work.layouts[source].outputs[-1][0]
+        reason = f'"{topic}" refused the record: {error.name()}'
+        self._isolate(
+            batch,
+            (f"{refusal[0]}; {reason}" if refusal else reason, error.code() in _TOO_LARGE, by_quarantine),
+        )
+
+    def _send_ledger(self) -> list[dict[str, Any]]:
+        counts, events = orjson.loads(self._relay.drain())
+        options = self._context.options
+        stamp = {
+            "version": FORMAT_VERSION,
+            "group": options.group,
+            "route": self._route,
+            "time": time.time_ns() // 1_000_000,
+        }
+        key = options.group_of(self._route)
+        for topic, records in [(COUNTS, counts), (VIOLATIONS, events)]:
+            for record in records:
+                record |= stamp
+                record["watchOnly"] = not self.work.layouts[record["topic"]].outputs
+                while True:
+                    try:
+                        self._producer.produce(topic, orjson.dumps(record), key)
+                        break
+                    except BufferError:
+                        self._wait()
+        return list(counts)
