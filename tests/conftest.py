@@ -40,7 +40,7 @@ def enforcer(tmp_path):
 def cli():
     def run(*arguments, stdin=b""):
         done = subprocess.run(
-            [sys.executable, "-m", "tidegate", *map(str, arguments)], input=stdin, capture_output=True
+            [sys.executable, "-m", "tidegate", *map(str, arguments)], input=stdin, capture_output=True, timeout=60
         )
         return done.returncode, done.stdout.decode(), done.stderr.decode()
 

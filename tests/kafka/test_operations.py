@@ -181,7 +181,8 @@ def test_the_worker_waits_out_a_new_cluster_a_hung_one_and_a_crashed_one(tmp_pat
         site = Site(kafka, tmp_path)
         site.configure(route("r", site.raw, site.clean, passthrough=True))
         kafka.send(kafka.create(site.raw), *range(100))
-        worker = site.start("--commit-interval", "3s")
+        # With this strategy, the crash makes librdkafka's send_offsets_to_transaction hang past its timeout.
+        worker = site.start("--commit-interval", "3s", "-X", "producer.metadata.recovery.strategy=rebootstrap")
         try:
             eventually(lambda: len(kafka.read(site.clean, "read_uncommitted")) == 100)
             broker.process.send_signal(signal.SIGSTOP)

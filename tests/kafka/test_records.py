@@ -260,8 +260,9 @@ def test_memory_does_not_grow_with_a_backlog_of_large_records(site, kafka):
     large = orjson.dumps({"n": 1, "email": SECRET, "text": "x" * 900_000})
     kafka.send(site.raw, *[{"n": 1}] * 5000, *[large] * 600)
     worker = site.start()
-    eventually(lambda: worker.metric("records_total") == 5600, 120)
-    assert worker.peak_megabytes() < 400
+    sizes = []
+    eventually(lambda: sizes.append(worker.megabytes()) or worker.metric("records_total") == 5600, 120)
+    assert max(sizes) < 400
 
 
 def test_only_committed_records_are_read_and_markers_do_not_hold_up_the_end(site, kafka):

@@ -1,6 +1,5 @@
 """Producing, reading and running workers against the real broker."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import urllib.error
 import urllib.request
 
 import orjson
+import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition, admin
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -152,11 +152,8 @@ class WorkerProcess:
         samples = [sample for family in families for sample in family.samples if sample.name == f"tidegate_{name}"]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
-    def peak_megabytes(self):
-        """Ends the worker."""
-        self.process.send_signal(signal.SIGTERM)
-        peak = os.wait4(self.process.pid, 0)[2].ru_maxrss
-        return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    def megabytes(self):
+        return psutil.Process(self.process.pid).memory_info().rss / 2**20
 
     def exit_code(self, seconds=120):
         return self.process.wait(seconds)

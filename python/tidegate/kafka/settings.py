@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from confluent_kafka import KafkaException
+from confluent_kafka import Consumer, KafkaException, Producer
 
 from tidegate.errors import UsageError
 from tidegate.kafka.failures import client_log, error_of
@@ -65,6 +65,11 @@ class KafkaSettings:
         shared = {name: value for name, value in self.properties.items() if not name.startswith(prefixes)}
         own = {name.partition(".")[2]: value for name, value in self.properties.items() if name.startswith(f"{role}.")}
         return shared | own
+
+    def check(self) -> None:
+        """Has librdkafka read the settings now, so that a wrong one is reported even while Kafka is down."""
+        self.create(Producer, "producer", {}, {"bootstrap.servers": ""})
+        self.create(Consumer, "consumer", {}, {"bootstrap.servers": "", "group.id": "unused"}).close()
 
     def create(self, kind: type[Client], role: Role, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Client:
         """The user's settings override `defaults`, and not `fixed`."""

@@ -31,7 +31,7 @@ _PLAIN_TAGS = {
     None,
     *(f"tag:yaml.org,2002:{name}" for name in ["map", "seq", "int", "float", "bool", "null"]),
 }
-_JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD]...|\\.")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|[][{}]|[-+.\w]+')
 
 Location = Sequence[str | int]
 _Position = tuple[int, int]
@@ -55,7 +55,7 @@ class _File:
 
     @cached_property
     def lines(self) -> list[str]:
-        return re.split(r"\r\n|[\r\n\x85\u2028\u2029]", self.text)
+        return re.split(r"\r\n?|\n", self.text)
 
     def place(self, start: _Position, width: int = 1) -> Place:
         line, column = start
@@ -112,25 +112,37 @@ class Document:
 
 def read_documents(path: Path, *, variables: bool = True) -> list[Document]:
     file = _File(path, read_text(path))
-    scanned = _json_as_yaml(file) if path.suffix.lower() == ".json" and file.text.strip() else file.text
+    is_json = path.suffix.lower() == ".json" and file.text.strip()
+    events = _json_events(file) if is_json else yaml.parse(file.text, Loader=yaml.CSafeLoader)
     try:
-        return list(_Builder(file, scanned, variables).documents())
+        return list(_Builder(file, events, variables).documents())
     except yaml.MarkedYAMLError as error:
         context = f"{error.context} from line {error.context_mark.line + 1}" if error.context_mark else None
         file.fail(f"invalid YAML: {error.problem}", _position(error.problem_mark), context)
     except yaml.reader.ReaderError as error:
-        line = scanned.encode()[: error.position].count(b"\n")
+        line = file.text.encode()[: error.position].count(b"\n")
         file.fail("the file holds a control character", (line, 0), "save it as UTF-8 text")
 
 
-def _json_as_yaml(file: _File) -> str:
-    """JSON is YAML, but for the way it escapes a character beyond 16 bits."""
+def _json_events(file: _File) -> Iterator[yaml.Event]:
+    """libyaml misreads some legal JSON, and orjson gives no places. Valid JSON has no token that spans lines."""
     try:
         orjson.loads(file.text)
     except orjson.JSONDecodeError as error:
         file.fail(f"invalid JSON: {error.msg}", (error.lineno - 1, error.colno - 1))
-    text = file.text.replace("\t", " ")
-    return _JSON_ESCAPE.sub(lambda match: orjson.loads(f'"{match[0]}"') if len(match[0]) > 2 else match[0], text)
+    for number, line in enumerate(file.lines):
+        for match in _JSON_TOKEN.finditer(line):
+            token = match[0]
+            start, end = (yaml.Mark("", 0, number, column, None, 0) for column in match.span())
+            if token in "{[":
+                yield (yaml.MappingStartEvent if token == "{" else yaml.SequenceStartEvent)(
+                    None, None, True, start, end
+                )
+            elif token in "}]":
+                yield yaml.CollectionEndEvent(start, end)
+            else:
+                text, style = (orjson.loads(token), '"') if token[0] == '"' else (token, None)
+                yield yaml.ScalarEvent(None, None, (True, True), text, start, end, style)
 
 
 def _position(mark: Any) -> _Position:
@@ -149,9 +161,9 @@ def _resolve(text: str) -> Any:
 class _Builder:
     """Builds from events, so that the limits apply before anything deep or large exists."""
 
-    def __init__(self, file: _File, text: str, variables: bool) -> None:
+    def __init__(self, file: _File, events: Iterator[yaml.Event], variables: bool) -> None:
         self._file = file
-        self._events = yaml.parse(text, Loader=yaml.CSafeLoader)
+        self._events = events
         self._variables = variables
         self._anchors: dict[str, _Node] = {}
         self._weight = 0
@@ -193,12 +205,13 @@ class _Builder:
         return text if event.style or event.tag in _TEXT_TAGS else _resolve(text)
 
     def _fill(self, node: _Node, is_mapping: bool, depth: int) -> None:
-        weight_before = self._weight
+        weight_before, merges = self._weight, False
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             if not is_mapping:
                 node.children[len(node.children)] = self._node(event, depth)
                 continue
             key = self._node(event, depth, is_key=True)
+            merges |= key.data == "<<" and not getattr(event, "style", None)
             if not isinstance(key.data, str):
                 self._file.fail("a field's name must be text", key.start, "quote a value that starts with {")
             if key.data in node.keys:
@@ -206,7 +219,8 @@ class _Builder:
                 hint = f"first on line {first}; a line of --- separates resources"
                 self._file.fail(f'"{key.data}" appears twice', key.start, hint)
             node.keys[key.data], node.children[key.data] = key, self._node(next(self._events), depth)
-        if merged := node.children.pop("<<", None):
+        if merges:
+            merged = node.children.pop("<<")
             for source in merged.children.values() if isinstance(merged.data, list) else [merged]:
                 if not isinstance(source.data, dict):
                     self._file.fail("<< merges mappings only", source.start)

@@ -1,11 +1,14 @@
 """The one owner of a route's transactions and offsets."""
 
+import threading
 import time
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from tidegate.kafka import Partition
+from tidegate.kafka.failures import error_of
 
 # Every call gets one, because some of librdkafka's would otherwise wait for ever.
 TIMEOUT = 15
@@ -22,6 +25,8 @@ class Checkpoint:
         self.committed: dict[Partition, int] = {}
         self._pending: dict[Partition, int] = {}
         self.opened_at: float | None = None
+        # A call is still inside the producer, which must then be left, not closed.
+        self.producer_stuck = False
 
     def adopt(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
         """Looks up where new partitions start. This waits for an earlier owner's transaction to end."""
@@ -54,11 +59,12 @@ class Checkpoint:
     def commit(self, failures: Collection[KafkaError]) -> None:
         """`failures` is filled by the producer's delivery reports, which the flush serves."""
         offsets = _as_list(self._pending)
-        if self._transactional and offsets:
-            self._producer.send_offsets_to_transaction(offsets, self._consumer.consumer_group_metadata(), TIMEOUT)
+        # First, because right after an abort librdkafka fails to send offsets until it has its new epoch.
         self._flush()
         for failure in failures:
             raise KafkaException(failure)
+        if self._transactional and offsets:
+            self._send_offsets(offsets)
         if self._transactional:
             self._producer.commit_transaction(TIMEOUT)
         elif offsets:
@@ -78,10 +84,37 @@ class Checkpoint:
         else:
             self._flush()
 
+    def why_aborting(self) -> KafkaError | None:
+        """What broke the open transaction. librdkafka gives it as the answer to any transactional call."""
+        try:
+            if self._transactional and self.opened_at is not None:
+                self._producer.begin_transaction()
+        except KafkaException as exception:
+            return error_of(exception) if error_of(exception).txn_requires_abort() else None
+        return None
+
     def rewind(self, stopped: Collection[Partition]) -> None:
         for each in _as_list(self.committed):
             if (each.topic, each.partition) not in stopped:
                 self._consumer.seek(each)
+
+    def _send_offsets(self, offsets: list[TopicPartition]) -> None:
+        """On a thread of its own: once the group's coordinator has left the cluster, it outlasts its own timeout."""
+        group, done = self._consumer.consumer_group_metadata(), Future[None]()
+
+        def send() -> None:
+            try:
+                self._producer.send_offsets_to_transaction(offsets, group, TIMEOUT)
+                done.set_result(None)
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        try:
+            done.result(TIMEOUT + 1)
+        except TimeoutError:
+            self.producer_stuck = True
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not take the offsets in time")) from None
 
     def _flush(self) -> None:
         if self._producer.flush(TIMEOUT):

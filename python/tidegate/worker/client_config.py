@@ -62,6 +62,8 @@ def create_producer(
         "client.id": f"tidegate-{context.worker_id}",
         "message.max.bytes": _MAX_RECORD_BYTES,
         "queue.buffering.max.kbytes": 64 * 1024,
+        # Forgetting the brokers during an outage makes sending offsets hang. A failed producer is replaced anyway.
+        "metadata.recovery.strategy": "none",
         "reconnect.backoff.max.ms": 1000,
     }
     fixed: dict[str, Any] = {

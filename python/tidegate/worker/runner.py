@@ -34,10 +34,7 @@ class RouteRunner(threading.Thread):
     def run(self) -> None:
         try:
             while not self._stopping.is_set():
-                try:
-                    self._run_session()
-                except KafkaException as exception:
-                    self._fail(error_of(exception))
+                if not self._run_session():
                     self._stopping.wait(min(_MAX_BACKOFF_SECONDS, 0.125 * 2 ** min(self.failures_in_a_row, 10)))
         except BaseException as error:  # The supervisor raises it, and the process ends.
             self.crash = error
@@ -45,7 +42,7 @@ class RouteRunner(threading.Thread):
             for scope in ("joining", "failure", "gaps"):
                 self._report(scope, [], quiet=True)
 
-    def _run_session(self) -> None:
+    def _run_session(self) -> bool:
         session = Session(self._context, self._route, self.work)
         joined_at = None
         try:
@@ -72,8 +69,13 @@ class RouteRunner(threading.Thread):
                     )
                     self.gaps = frozenset(session.gaps)
             session.finish()
+        except KafkaException as exception:
+            # Reported first, because closing can take long when Kafka is the trouble.
+            self._fail(error_of(exception))
+            return False
         finally:
             session.close()
+        return True
 
     def _fail(self, error: KafkaError) -> None:
         self.failures_in_a_row += 1

@@ -88,8 +88,9 @@ class Session:
         # If the abort fails, the next producer with this id or the broker's timeout ends the transaction.
         with suppress(KafkaException):
             self.writer.abort()
-        self._consumer.close()
-        self.writer.close()
+        for close in (self._consumer.close, self.writer.close):
+            with suppress(KafkaException):
+                close()
         self._context.metrics.set("lag_records", self._route, value=0)
 
     def _process(self, batch: Batch) -> None:

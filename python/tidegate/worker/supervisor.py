@@ -35,6 +35,7 @@ class Worker:
         self.status = Status(self.metrics)
         self._reloader = Reloader(as_paths(paths), self._options.cluster, self.metrics)
         self._cluster = kafka if isinstance(kafka, Cluster) else Cluster(kafka)
+        self._cluster.settings.check()
         self._planner = Planner(self._cluster, self._options)
         self._runners: dict[str, RouteRunner] = {}
         self._retired: dict[str, RouteRunner] = {}

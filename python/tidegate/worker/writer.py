@@ -16,6 +16,8 @@ from tidegate.worker.work import Context, Work
 _TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 # Answers about a record itself, which no retry will change.
 _REFUSALS = {*_TOO_LARGE, KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
+_PURGED = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT}
+_LAST_REPORTS_SECONDS = 2
 
 
 class _Failures:
@@ -26,7 +28,9 @@ class _Failures:
         self.refusal: tuple[str, KafkaError] | None = None
 
     def __call__(self, error: KafkaError, message: Message) -> None:
-        self.errors[:] = self.errors or [error]
+        # One failure makes the client purge the rest, and those reports can come first.
+        if not self.errors or self.errors[0].code() in _PURGED:
+            self.errors[:] = [error]
         topic = message.topic() or ""
         if error.code() in _REFUSALS and topic not in INTERNAL_TOPICS:
             self.refusal = self.refusal or (topic, error)
@@ -85,16 +89,17 @@ class Writer:
 
     def was_refused(self) -> bool:
         """Whether the exception at hand comes of the broker's refusal of a record."""
-        self._producer.poll(0)
+        self._producer.flush(_LAST_REPORTS_SECONDS)
         return self._failures.refusal is not None
 
     def cause(self, exception: KafkaException) -> KafkaError:
         """A failed delivery makes later calls fail too, with less to say."""
-        return next(iter(self._failures.errors), None) or error_of(exception)
+        return self.checkpoint.why_aborting() or next(iter(self._failures.errors), None) or error_of(exception)
 
     def close(self) -> None:
         self._producer.purge(blocking=False)
-        self._producer.close()
+        if not self.checkpoint.producer_stuck:
+            self._producer.close()
 
     def _send(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
         now, rate = time.monotonic(), self._context.options.event_rate
