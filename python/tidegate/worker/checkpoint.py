@@ -15,11 +15,11 @@ TIMEOUT = 15
 
 
 class Checkpoint:
-    """After an exception from `commit` or `abort` that does not ask for an abort, both clients must be replaced."""
+    """After an exception that an abort cannot mend, both clients must be replaced."""
 
     def __init__(self, consumer: Consumer, producer: Producer, *, transactional: bool) -> None:
         self._consumer = consumer
-        self._producer = producer
+        self.producer = producer
         self._transactional = transactional
         # Where each assigned partition would be read from again.
         self.committed: dict[Partition, int] = {}
@@ -48,7 +48,7 @@ class Checkpoint:
     def begin(self) -> None:
         if self.opened_at is None:
             if self._transactional:
-                self._producer.begin_transaction()
+                self.producer.begin_transaction()
             self.opened_at = time.monotonic()
 
     def advance(self, offsets: Mapping[Partition, int]) -> None:
@@ -59,14 +59,13 @@ class Checkpoint:
     def commit(self, failures: Collection[KafkaError]) -> None:
         """`failures` is filled by the producer's delivery reports, which the flush serves."""
         offsets = _as_list(self._pending)
-        # First, because right after an abort librdkafka fails to send offsets until it has its new epoch.
+        if self._transactional and offsets:
+            self._send_offsets(offsets)
         self._flush()
         for failure in failures:
             raise KafkaException(failure)
-        if self._transactional and offsets:
-            self._send_offsets(offsets)
         if self._transactional:
-            self._producer.commit_transaction(TIMEOUT)
+            self.producer.commit_transaction(TIMEOUT)
         elif offsets:
             for each in self._consumer.commit(offsets=offsets, asynchronous=False):
                 if each.error:
@@ -80,7 +79,7 @@ class Checkpoint:
             return
         self._close()
         if self._transactional:
-            self._producer.abort_transaction(TIMEOUT)
+            self.producer.abort_transaction(TIMEOUT)
         else:
             self._flush()
 
@@ -88,7 +87,7 @@ class Checkpoint:
         """What broke the open transaction. librdkafka gives it as the answer to any transactional call."""
         try:
             if self._transactional and self.opened_at is not None:
-                self._producer.begin_transaction()
+                self.producer.begin_transaction()
         except KafkaException as exception:
             return error_of(exception) if error_of(exception).txn_requires_abort() else None
         return None
@@ -104,7 +103,7 @@ class Checkpoint:
 
         def send() -> None:
             try:
-                self._producer.send_offsets_to_transaction(offsets, group, TIMEOUT)
+                self.producer.send_offsets_to_transaction(offsets, group, TIMEOUT)
                 done.set_result(None)
             except Exception as error:
                 done.set_exception(error)
@@ -117,7 +116,7 @@ class Checkpoint:
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not take the offsets in time")) from None
 
     def _flush(self) -> None:
-        if self._producer.flush(TIMEOUT):
+        if self.producer.flush(TIMEOUT):
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
 
     def _close(self) -> None:

@@ -61,7 +61,7 @@ class Session:
 
     def step(self) -> None:
         if not self._started:
-            self.writer.start(3)
+            self.writer.start()
             self._subscribe()
             self._started = True
         checkpoint, interval = self._checkpoint, self._context.options.commit_interval
@@ -85,12 +85,9 @@ class Session:
         self._attempt(self.writer.commit)
 
     def close(self) -> None:
-        # If the abort fails, the next producer with this id or the broker's timeout ends the transaction.
+        self.writer.close()
         with suppress(KafkaException):
-            self.writer.abort()
-        for close in (self._consumer.close, self.writer.close):
-            with suppress(KafkaException):
-                close()
+            self._consumer.close()
         self._context.metrics.set("lag_records", self._route, value=0)
 
     def _process(self, batch: Batch) -> None:

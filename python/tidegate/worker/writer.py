@@ -1,6 +1,7 @@
 """A route's output: records, counts and events in one transaction, and what to do when the broker refuses some."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -8,7 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from tidegate._native import Batch, Relay
 from tidegate.kafka.failures import error_of
-from tidegate.worker.checkpoint import Checkpoint
+from tidegate.worker.checkpoint import TIMEOUT, Checkpoint
 from tidegate.worker.client_config import create_producer
 from tidegate.worker.internal_topics import COUNTS, FORMAT_VERSION, INTERNAL_TOPICS, VIOLATIONS
 from tidegate.worker.work import Context, Work
@@ -42,9 +43,9 @@ class Writer:
         self._route = route
         self.work = work
         self._failures = _Failures()
-        self._producer = create_producer(context, route, work, self._failures)
+        producer = create_producer(context, route, work, self._failures)
         self._transactional = context.options.guarantee == "exactly-once"
-        self.checkpoint = Checkpoint(consumer, self._producer, transactional=self._transactional)
+        self.checkpoint = Checkpoint(consumer, producer, transactional=self._transactional)
         self._relay = Relay()
         self._event_tokens = float(context.options.event_rate)
         self._tokens_at = time.monotonic()
@@ -53,10 +54,12 @@ class Writer:
         self._suspects = 0
         self.commits = 0
 
-    def start(self, timeout: float) -> None:
-        """Fences an earlier producer of this id. After a timeout it can be called again."""
+    def start(self) -> None:
+        """Fences an earlier producer of this id."""
         if self._transactional:
-            self._producer.init_transactions(timeout)
+            # With a connection already up, the coordinator is found at once, not on a half-second timer.
+            self.checkpoint.producer.list_topics(COUNTS, timeout=TIMEOUT)
+            self.checkpoint.producer.init_transactions(TIMEOUT)
 
     def write(self, batch: Batch) -> None:
         if self._suspects > 0:
@@ -77,19 +80,20 @@ class Writer:
         self._context.metrics.add("transactions_total", self._route, "committed")
 
     def abort(self) -> None:
-        """Gives up the open transaction. The caller must rewind."""
-        if self.checkpoint.opened_at is not None:
-            self._context.metrics.add("transactions_total", self._route, "aborted")
-        self._relay.drain()
-        self.checkpoint.abort()
+        """Gives up the open transaction, and gets ready for the next. The caller must rewind."""
+        if self.checkpoint.opened_at is None:
+            return
         if self._failures.refusal:
             self._suspects = max(self._suspects, self._uncommitted)
-        self._failures.errors.clear()
-        self._failures.refusal, self._uncommitted = None, 0
+        self.close()
+        # After a failed delivery, librdkafka's own recovery can end in a fatal error about sequence numbers.
+        self._failures, self._uncommitted = _Failures(), 0
+        self.checkpoint.producer = create_producer(self._context, self._route, self.work, self._failures)
+        self.start()
 
     def was_refused(self) -> bool:
         """Whether the exception at hand comes of the broker's refusal of a record."""
-        self._producer.flush(_LAST_REPORTS_SECONDS)
+        self.checkpoint.producer.flush(_LAST_REPORTS_SECONDS)
         return self._failures.refusal is not None
 
     def cause(self, exception: KafkaException) -> KafkaError:
@@ -97,9 +101,16 @@ class Writer:
         return self.checkpoint.why_aborting() or next(iter(self._failures.errors), None) or error_of(exception)
 
     def close(self) -> None:
-        self._producer.purge(blocking=False)
+        if self.checkpoint.opened_at is not None:
+            self._context.metrics.add("transactions_total", self._route, "aborted")
+        self._relay.drain()
+        # If this fails, the next producer with this id or the broker's timeout ends the transaction.
+        with suppress(KafkaException):
+            self.checkpoint.abort()
         if not self.checkpoint.producer_stuck:
-            self._producer.close()
+            with suppress(KafkaException):
+                self.checkpoint.producer.purge(blocking=False)
+                self.checkpoint.producer.close()
 
     def _send(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
         now, rate = time.monotonic(), self._context.options.event_rate
@@ -107,14 +118,14 @@ class Writer:
         self._relay.event_allowance = int(tokens)
         self._uncommitted += len(batch)
         self.checkpoint.begin()
-        self._relay.send(batch, self.work.plans, self._producer.produce, self._wait, refusal)
+        self._relay.send(batch, self.work.plans, self.checkpoint.producer.produce, self._wait, refusal)
         self.checkpoint.advance(batch.next_offsets())
         self._event_tokens, self._tokens_at = tokens % 1 + self._relay.event_allowance, now
-        self._producer.poll(0)
+        self.checkpoint.producer.poll(0)
 
     def _wait(self) -> None:
         """The producer's queue is full."""
-        self._producer.poll(0.05)
+        self.checkpoint.producer.poll(0.05)
         for error in self._failures.errors:
             raise KafkaException(error)
 
@@ -163,7 +174,7 @@ class Writer:
                 record["watchOnly"] = not self.work.layouts[record["topic"]].outputs
                 while True:
                     try:
-                        self._producer.produce(topic, orjson.dumps(record), key)
+                        self.checkpoint.producer.produce(topic, orjson.dumps(record), key)
                         break
                     except BufferError:
                         self._wait()

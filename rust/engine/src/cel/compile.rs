@@ -63,8 +63,7 @@ impl<'s, 'e> Compiler<'s, 'e> {
 
     pub fn compile(&mut self, syntax: &Syntax<'s>) -> Compiled<Expr> {
         self.nodes += 1;
-        let span = Span { start: syntax.span.start as u32, end: syntax.span.end as u32 };
-        Ok(Expr { op: self.op(syntax)?, span })
+        Ok(Expr { op: self.op(syntax)?, span: span_of(&syntax.span) })
     }
 
     fn boxed(&mut self, syntax: &Syntax<'s>) -> Compiled<Box<Expr>> {
@@ -108,7 +107,20 @@ impl<'s, 'e> Compiler<'s, 'e> {
                 )?
             }
             Form::Select { target, field, optional } => {
-                Op::Select { target: self.boxed(target)?, field: (*field).into(), optional: *optional }
+                let target = self.boxed(target)?;
+                let path = match &target.op {
+                    Op::Slot(slot) if !optional => Some((*slot, Vec::new())),
+                    Op::Path { slot, fields, .. } if !optional => Some((*slot, fields.to_vec())),
+                    _ => None,
+                };
+                let select = Op::Select { target, field: (*field).into(), optional: *optional };
+                let Some((slot, mut fields)) = path else { return Ok(select) };
+                fields.push((*field).into());
+                Op::Path {
+                    slot,
+                    fields: fields.into(),
+                    stepwise: Box::new(Expr { op: select, span: span_of(&syntax.span) }),
+                }
             }
             Form::Index { target, index, optional } => {
                 Op::Index { operands: self.pair(target, index)?, optional: *optional }
@@ -372,12 +384,13 @@ impl<'s, 'e> Compiler<'s, 'e> {
                 Item { value, optional: false },
             ));
         }
-        let fields = Expr {
-            op: Op::Map(entries.into()),
-            span: Span { start: span.start as u32, end: span.end as u32 },
-        };
+        let fields = Expr { op: Op::Map(entries.into()), span: span_of(&span) };
         Ok(Op::Call { function, arguments: Box::new([fields]), from_record: false })
     }
+}
+
+fn span_of(range: &Range<usize>) -> Span {
+    Span { start: range.start as u32, end: range.end as u32 }
 }
 
 fn string_literal<'t>(syntax: &'t Syntax<'_>) -> Option<&'t str> {

@@ -9,6 +9,7 @@ use super::fault::{Cause, Fault, Span};
 use super::functions::Function;
 use super::operators::{self, Arithmetic, Comparison};
 use super::value::{Literal, Type, Value};
+use crate::document::{Data, Field};
 
 pub struct Expr {
     pub op: Op,
@@ -20,6 +21,12 @@ pub enum Op {
     /// A slot of the frame: the program's variables, then the locals of macros.
     Slot(usize),
     Undeclared,
+    /// Plain selections from a slot, which are most of what rules do. The expression is the same, step by step.
+    Path {
+        slot: usize,
+        fields: Box<[Box<str>]>,
+        stepwise: Box<Expr>,
+    },
     Select {
         target: Box<Expr>,
         field: Box<str>,
@@ -116,6 +123,19 @@ pub struct Frame<'a, 'f> {
 }
 
 impl<'a> Frame<'a, '_> {
+    /// Finds a field of the record that is near the front of its object, and so too cheap to charge for.
+    #[inline(always)]
+    fn follow(&self, slot: usize, fields: &[Box<str>]) -> Option<Field<'a>> {
+        const NEAR: usize = 32;
+        let Some(&Ok(Value::Object(root))) = self.slots.get(slot) else { return None };
+        fields.iter().try_fold(root, |object, name| match object.data() {
+            Data::Object { .. } => {
+                object.children().take(NEAR).find(|child| child.is_named(name) && !child.node().shadowed)
+            }
+            _ => None,
+        })
+    }
+
     fn set(&mut self, slot: usize, value: Evaluated<'a>) {
         if let Some(slot) = self.slots.get_mut(slot) {
             *slot = value;
@@ -134,6 +154,10 @@ impl Expr {
         match &self.op {
             Op::Literal(literal) => Ok(literal.value()),
             Op::Slot(slot) => frame.slots.get(*slot).copied().unwrap_or(Err(self.fault(Cause::Undeclared))),
+            Op::Path { slot, fields, stepwise } => match frame.follow(*slot, fields) {
+                Some(field) => Ok(field.into()),
+                None => stepwise.compute(frame),
+            },
             Op::Select { target, field, optional } => self.select(target, field, *optional, frame),
             _ => self.compute(frame),
         }
@@ -202,7 +226,7 @@ impl Expr {
     fn compute<'a>(&'a self, frame: &mut Frame<'a, '_>) -> Evaluated<'a> {
         let fault = |cause| self.fault(cause);
         match &self.op {
-            Op::Literal(_) | Op::Slot(_) | Op::Select { .. } => self.eval(frame),
+            Op::Literal(_) | Op::Slot(_) | Op::Path { .. } | Op::Select { .. } => self.eval(frame),
             Op::Compare(..)
             | Op::Matches { .. }
             | Op::InSet { .. }

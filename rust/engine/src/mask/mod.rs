@@ -64,7 +64,8 @@ impl Mask {
                 ("partial", Method::Partial { keep_first, keep_last })
             }
             MethodSpec::Hash { key, as_long } => {
-                let keyed = Box::new(Hmac::new_from_slice(&key).map_err(|error| Diagnostic::new(error.to_string()))?);
+                let keyed =
+                    Box::new(Hmac::new_from_slice(&key).map_err(|error| Diagnostic::new(error.to_string()))?);
                 ("hash", Method::Hash { keyed, as_long })
             }
         };
