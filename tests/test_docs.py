@@ -32,7 +32,9 @@ def test_the_policies_load_together_and_their_test_passes(tmp_path):
 
 
 def test_the_enforcer_example():
-    assert subprocess.run([sys.executable, "-c", blocks(ROOT / "docs/library.md", "python")[0]], cwd=ROOT).returncode == 0
+    assert (
+        subprocess.run([sys.executable, "-c", blocks(ROOT / "docs/library.md", "python")[0]], cwd=ROOT).returncode == 0
+    )
 
 
 def test_every_metric_is_listed():

@@ -86,16 +86,11 @@ class Batch:
 
 @final
 class Relay:
-    event_allowance: int
-    def __new__(cls) -> Self: ...
-    def send(
-        self,
-        batch: Batch,
-        plans: Mapping[str, Plan],
-        produce: Callable[..., object],
-        wait: Callable[[], object],
-        refusal: tuple[str, bool, bool] | None = None,
+    def __new__(cls, event_rate: int) -> Self: ...
+    def submit(
+        self, batch: Batch, plans: Mapping[str, Plan], refusal: tuple[str, bool, bool] | None = None
     ) -> None: ...
+    def deliver(self, produce: Callable[..., object], wait: Callable[[], object], keep: int) -> None: ...
     def drain(self) -> bytes: ...
 
 def evaluate(records: Batch | Iterable[Record], plans: Mapping[str, Plan]) -> list[Verdict]: ...

@@ -45,15 +45,15 @@ class Checkpoint:
     def position(self, partition: Partition) -> int:
         return self._pending.get(partition, self.committed[partition])
 
-    def begin(self) -> None:
+    def _begin(self) -> None:
         if self.opened_at is None:
             if self._transactional:
                 self.producer.begin_transaction()
             self.opened_at = time.monotonic()
 
     def advance(self, offsets: Mapping[Partition, int]) -> None:
-        """Call it once everything before these offsets has been handed to the producer."""
-        self.begin()
+        """Everything before these offsets must reach the producer before the next `commit`."""
+        self._begin()
         self._pending |= offsets
 
     def commit(self, failures: Collection[KafkaError]) -> None:
@@ -61,9 +61,7 @@ class Checkpoint:
         offsets = _as_list(self._pending)
         if self._transactional and offsets:
             self._send_offsets(offsets)
-        self._flush()
-        for failure in failures:
-            raise KafkaException(failure)
+        self._flush(failures)
         if self._transactional:
             self.producer.commit_transaction(TIMEOUT)
         elif offsets:
@@ -80,8 +78,6 @@ class Checkpoint:
         self._close()
         if self._transactional:
             self.producer.abort_transaction(TIMEOUT)
-        else:
-            self._flush()
 
     def why_aborting(self) -> KafkaError | None:
         """What broke the open transaction. librdkafka gives it as the answer to any transactional call."""
@@ -115,9 +111,14 @@ class Checkpoint:
             self.producer_stuck = True
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not take the offsets in time")) from None
 
-    def _flush(self) -> None:
-        if self.producer.flush(TIMEOUT):
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
+    def _flush(self, failures: Collection[KafkaError]) -> None:
+        """Stops at the first failure: the batches that were in flight behind it may never be answered."""
+        deadline = time.monotonic() + TIMEOUT
+        while self.producer.flush(0.05) and not failures:
+            if time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
+        for failure in failures:
+            raise KafkaException(failure)
 
     def _close(self) -> None:
         self._pending.clear()

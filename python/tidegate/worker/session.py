@@ -93,12 +93,12 @@ class Session:
     def _process(self, batch: Batch) -> None:
         # First, because librdkafka skips what it cannot read, and the records after it must not be committed.
         ends = self._read_events(batch.events)
+        self.writer.write(batch, more_waiting=len(batch) + len(batch.events) == self._batch_records)
         if count := len(batch):
             self._batch_records = max(
                 1,
                 min(_MAX_BATCH_RECORDS, _MAX_BATCH_BYTES * count // (batch.size + 1), self._batch_records * 4),
             )
-            self.writer.write(batch)
         checkpoint = self._checkpoint
         # Past the markers at the end, or retention would one day make them look like lost records.
         if ends := {partition: end for partition, end in ends.items() if end > checkpoint.position(partition)}:

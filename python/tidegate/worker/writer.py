@@ -18,7 +18,7 @@ _TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 # Answers about a record itself, which no retry will change.
 _REFUSALS = {*_TOO_LARGE, KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
 _PURGED = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT}
-_LAST_REPORTS_SECONDS = 2
+_LAST_REPORTS_SECONDS = 0.5
 
 
 class _Failures:
@@ -46,9 +46,7 @@ class Writer:
         producer = create_producer(context, route, work, self._failures)
         self._transactional = context.options.guarantee == "exactly-once"
         self.checkpoint = Checkpoint(consumer, producer, transactional=self._transactional)
-        self._relay = Relay()
-        self._event_tokens = float(context.options.event_rate)
-        self._tokens_at = time.monotonic()
+        self._relay = Relay(context.options.event_rate)
         self._uncommitted = 0
         # After a refusal this many records are committed batch by batch, so that the culprit can be found.
         self._suspects = 0
@@ -61,17 +59,21 @@ class Writer:
             self.checkpoint.producer.list_topics(COUNTS, timeout=TIMEOUT)
             self.checkpoint.producer.init_transactions(TIMEOUT)
 
-    def write(self, batch: Batch) -> None:
-        if self._suspects > 0:
+    def write(self, batch: Batch, *, more_waiting: bool) -> None:
+        """With more records waiting, this batch is evaluated while they are consumed, and produced after that."""
+        if self._suspects > 0 and len(batch):
             self._suspects -= len(batch)
             self.commit()
             self._isolate(batch)
-        else:
-            self._send(batch)
+            return
+        if len(batch):
+            self._submit(batch)
+        self._deliver(keep=more_waiting)
 
     def commit(self) -> None:
         if self.checkpoint.opened_at is None:
             return
+        self._deliver(keep=0)
         counts = self._send_ledger()
         self.checkpoint.commit(self._failures.errors)
         self._uncommitted = 0
@@ -93,7 +95,9 @@ class Writer:
 
     def was_refused(self) -> bool:
         """Whether the exception at hand comes of the broker's refusal of a record."""
-        self.checkpoint.producer.flush(_LAST_REPORTS_SECONDS)
+        self.checkpoint.producer.poll(0)
+        if not self._failures.refusal:
+            self.checkpoint.producer.flush(_LAST_REPORTS_SECONDS)
         return self._failures.refusal is not None
 
     def cause(self, exception: KafkaException) -> KafkaError:
@@ -112,15 +116,13 @@ class Writer:
                 self.checkpoint.producer.purge(blocking=False)
                 self.checkpoint.producer.close()
 
-    def _send(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
-        now, rate = time.monotonic(), self._context.options.event_rate
-        tokens = min(rate, self._event_tokens + (now - self._tokens_at) * rate)
-        self._relay.event_allowance = int(tokens)
+    def _submit(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
         self._uncommitted += len(batch)
-        self.checkpoint.begin()
-        self._relay.send(batch, self.work.plans, self.checkpoint.producer.produce, self._wait, refusal)
         self.checkpoint.advance(batch.next_offsets())
-        self._event_tokens, self._tokens_at = tokens % 1 + self._relay.event_allowance, now
+        self._relay.submit(batch, self.work.plans, refusal)
+
+    def _deliver(self, keep: int) -> None:
+        self._relay.deliver(self.checkpoint.producer.produce, self._wait, keep)
         self.checkpoint.producer.poll(0)
 
     def _wait(self) -> None:
@@ -132,7 +134,7 @@ class Writer:
     def _isolate(self, batch: Batch, refusal: tuple[str, bool, bool] | None = None) -> None:
         """A broker refuses whole batches, so halve this one until a single record is to blame."""
         try:
-            self._send(batch, refusal)
+            self._submit(batch, refusal)
             self.commit()
             return
         except KafkaException as exception:

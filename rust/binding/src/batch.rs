@@ -1,15 +1,18 @@
 //! What one call of `Consumer.consume` returned.
 
+use std::sync::Arc;
+
 use pyo3::exceptions::PySystemError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
+use crate::engine::invalid;
 use crate::record::{Held, hold_bytes, hold_headers};
 
 #[pyclass(module = "tidegate._native")]
 pub struct Batch {
-    pub records: Vec<Held>,
+    pub records: Arc<Vec<Held>>,
     /// The messages that are errors or events, not records.
     #[pyo3(get)]
     events: Py<PyList>,
@@ -55,7 +58,7 @@ impl Batch {
                 events.append(message)?;
             }
         }
-        Ok(Self { size: size(&records), records, events: events.unbind() })
+        Ok(Self { size: size(&records), records: records.into(), events: events.unbind() })
     }
 
     fn __len__(&self) -> usize {
@@ -74,9 +77,11 @@ impl Batch {
     }
 
     /// Takes the later half of the records away, as a batch of their own.
-    fn split_off(&mut self, py: Python<'_>) -> Self {
-        let records = self.records.split_off(self.records.len() / 2);
-        self.size = size(&self.records);
-        Self { size: size(&records), records, events: PyList::empty(py).unbind() }
+    fn split_off(&mut self, py: Python<'_>) -> PyResult<Self> {
+        let earlier =
+            Arc::get_mut(&mut self.records).ok_or_else(|| invalid("the batch is being evaluated"))?;
+        let later = earlier.split_off(earlier.len() / 2);
+        self.size = size(earlier);
+        Ok(Self { size: size(&later), records: later.into(), events: PyList::empty(py).unbind() })
     }
 }

@@ -1,5 +1,6 @@
 //! Compiled policies.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use pyo3::exceptions::{PyException, PyValueError};
@@ -48,13 +49,20 @@ impl Engine {
     }
 }
 
-/// Records in their order, cut wherever the topic changes, each run with its topic's plan.
-pub fn runs_by_plan<'r, 'h>(
-    records: &'r [&'h Held],
-    plans: &Bound<'_, PyAny>,
-) -> PyResult<Vec<(Arc<plan::Plan>, &'r [&'h Held])>> {
-    let runs = records.chunk_by(|one, next| one.topic == next.topic);
-    runs.filter_map(|run| Some((run.first()?, run)))
-        .map(|(first, run)| Ok((plans.get_item(&first.topic)?.cast::<Plan>()?.get().0.clone(), run)))
-        .collect()
+/// The plan of each stretch of records that share a topic, with the stretch's length.
+pub struct Runs(Vec<(Arc<plan::Plan>, usize)>);
+
+impl Runs {
+    pub fn of<H: Borrow<Held>>(records: &[H], plans: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let runs = records.chunk_by(|one, next| one.borrow().topic == next.borrow().topic);
+        runs.filter_map(|run| Some((&run.first()?.borrow().topic, run.len())))
+            .map(|(topic, length)| Ok((plans.get_item(topic)?.cast::<Plan>()?.get().0.clone(), length)))
+            .collect::<PyResult<_>>()
+            .map(Self)
+    }
+
+    /// One plan for each record.
+    pub fn plans(&self) -> impl Iterator<Item = &Arc<plan::Plan>> {
+        self.0.iter().flat_map(|(plan, length)| std::iter::repeat_n(plan, *length))
+    }
 }

@@ -6,6 +6,10 @@ mod record;
 mod relay;
 mod verdict;
 
+// Masked values are allocated on one thread and freed on another, which mimalloc does without a lock.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]

@@ -1,120 +1,168 @@
-//! The worker's loop over one batch: evaluate without the GIL, then hand each record to the producer.
+//! The worker's record path. A thread evaluates one batch while Python produces the last and consumes the next.
 
-use pyo3::exceptions::PyBufferError;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pyo3::exceptions::{PyBufferError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 use tidegate_engine::ledger::Ledger;
 use tidegate_engine::outlet::{Refusal, Target};
 use tidegate_engine::plan::{Explain, Scratch};
+use tidegate_engine::verdict::Verdict;
 
 use crate::batch::Batch;
-use crate::engine::{invalid, runs_by_plan};
-use crate::record::part_after;
+use crate::engine::{Runs, invalid};
+use crate::record::{Held, part_after};
 
 /// To confluent-kafka these two mean "the time is now" and "choose by the key".
 const NOW: i64 = 0;
 const ANY_PARTITION: i32 = -1;
+const STACK_BYTES: usize = 16 * 1024 * 1024;
+
+/// It goes to the thread and back, so that Python's objects are released where the GIL is held.
+struct Job {
+    records: Arc<Vec<Held>>,
+    runs: Runs,
+    refusal: Option<Refusal>,
+    verdicts: Vec<(Target, Verdict)>,
+}
 
 #[pyclass(module = "tidegate._native")]
-#[derive(Default)]
 pub struct Relay {
-    ledger: Ledger,
+    ledger: Arc<Mutex<Ledger>>,
+    jobs: Sender<Job>,
+    done: Mutex<Receiver<Job>>,
+    in_flight: usize,
+}
+
+fn stopped<E>(_: E) -> PyErr {
+    PyRuntimeError::new_err("the engine's thread has stopped")
 }
 
 #[pymethods]
 impl Relay {
+    /// `event_rate` is the most violation events a second.
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(event_rate: u32) -> PyResult<Self> {
+        let ledger = Arc::new(Mutex::new(Ledger::default()));
+        let ((jobs, waiting), (finished, done)) = (channel::<Job>(), channel());
+        let shared = ledger.clone();
+        std::thread::Builder::new().name("tidegate-engine".into()).stack_size(STACK_BYTES).spawn(
+            move || {
+                let (mut scratch, mut refilled) = (Scratch::default(), None);
+                for mut job in waiting {
+                    let mut ledger = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                    let now = std::time::Instant::now();
+                    ledger.allow_events(event_rate, refilled.replace(now).map(|earlier| now - earlier));
+                    job.evaluate(&mut ledger, &mut scratch);
+                    drop(ledger);
+                    let _ = finished.send(job);
+                }
+            },
+        )?;
+        Ok(Self { ledger, jobs, done: Mutex::new(done), in_flight: 0 })
     }
 
-    #[getter]
-    fn event_allowance(&self) -> u64 {
-        self.ledger.event_allowance
-    }
-
-    #[setter]
-    fn set_event_allowance(&mut self, allowance: u64) {
-        self.ledger.event_allowance = allowance;
-    }
-
-    /// `refusal` is the broker's answer to these very records: its reason, whether that was their size, and whether the quarantine gave it.
-    #[pyo3(signature = (batch, plans, produce, wait, refusal=None))]
-    fn send(
+    /// `refusal` is the broker's answer to these very records: its reason, whether that was their size, and
+    /// whether the quarantine gave it.
+    #[pyo3(signature = (batch, plans, refusal=None))]
+    fn submit(
         &mut self,
         batch: &Batch,
         plans: &Bound<'_, PyAny>,
-        produce: &Bound<'_, PyAny>,
-        wait: &Bound<'_, PyAny>,
         refusal: Option<(String, bool, bool)>,
     ) -> PyResult<()> {
-        let py = plans.py();
         let refusal =
             refusal.map(|(reason, too_large, by_quarantine)| Refusal { reason, too_large, by_quarantine });
-        let records: Vec<_> = batch.records.iter().collect();
-        let runs = runs_by_plan(&records, plans)?;
-        let ledger = &mut self.ledger;
-        let verdicts = py.detach(|| {
-            let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
-            let mut verdicts = Vec::with_capacity(records.len());
-            for (plan, run) in &runs {
-                for held in *run {
-                    let record = held.borrow(&mut headers);
-                    let explain = if ledger.event_allowance > 0 {
-                        Explain::BlockedAndReported
-                    } else {
-                        Explain::Blocked
-                    };
-                    let mut verdict = plan.evaluate(&record, explain, &mut scratch);
-                    let target = plan.outlet.as_ref().map_or(Target::Nowhere, |outlet| {
-                        outlet.dispatch(&record, refusal.as_ref(), &mut verdict)
-                    });
-                    ledger.add(plan, &record, &verdict, &scratch.mask_results);
-                    verdicts.push((target, verdict));
-                }
-            }
-            verdicts
-        });
+        let runs = Runs::of(&batch.records, plans)?;
+        self.jobs
+            .send(Job { records: batch.records.clone(), runs, refusal, verdicts: Vec::new() })
+            .map_err(stopped)?;
+        self.in_flight += 1;
+        Ok(())
+    }
 
-        let mut verdicts = verdicts.into_iter();
-        for (plan, run) in &runs {
-            let verdicts = run.iter().zip(verdicts.by_ref());
-            let Some(outlet) = &plan.outlet else {
-                verdicts.for_each(drop);
-                continue;
-            };
-            let (destination, quarantine) =
-                (PyString::new(py, &outlet.destination), PyString::new(py, &outlet.quarantine));
-            for (record, (target, verdict)) in verdicts {
-                let (topic, partition, timestamp) = match target {
-                    Target::Nowhere => continue,
-                    Target::Quarantine { partition } => (&quarantine, partition, NOW),
-                    // The epoch itself cannot be sent, so it becomes the next millisecond, not today.
-                    Target::Destination { partition } => (
-                        &destination,
-                        partition.unwrap_or(ANY_PARTITION),
-                        if record.timestamp == NOW { 1 } else { record.timestamp },
-                    ),
-                };
-                let value = part_after(py, record.value.as_ref(), &verdict.value)?;
-                let key = part_after(py, record.key.as_ref(), &verdict.key)?;
-                let headers = record.headers_after(py, verdict.headers.as_deref())?;
-                // By position, which is much faster than by keyword. The two Nones are the callbacks.
-                while let Err(error) =
-                    produce.call1((topic, &value, &key, partition, py.None(), py.None(), timestamp, &headers))
-                {
-                    if !error.is_instance_of::<PyBufferError>(py) {
-                        return Err(error);
-                    }
-                    wait.call0()?;
-                }
-            }
+    /// Produces the submitted batches in order, but for the latest `keep`. `wait` is called while the queue is full.
+    fn deliver(&mut self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>, keep: usize) -> PyResult<()> {
+        while self.in_flight > keep {
+            self.receive(produce.py())?.produce(produce, wait)?;
         }
         Ok(())
     }
 
-    /// The counts and the events since the last call, as a JSON array of two lists.
+    /// The counts and events since the last call, as a JSON array of two lists. It discards undelivered batches.
     fn drain<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &serde_json::to_vec(&self.ledger.drain()).map_err(invalid)?))
+        while self.in_flight > 0 {
+            self.receive(py)?;
+        }
+        let drained = self.ledger.lock().map_err(stopped)?.drain();
+        Ok(PyBytes::new(py, &serde_json::to_vec(&drained).map_err(invalid)?))
+    }
+}
+
+impl Relay {
+    fn receive(&mut self, py: Python<'_>) -> PyResult<Job> {
+        self.in_flight -= 1;
+        let done = self.done.get_mut().map_err(stopped)?;
+        py.detach(move || done.recv()).map_err(stopped)
+    }
+}
+
+impl Job {
+    fn evaluate(&mut self, ledger: &mut Ledger, scratch: &mut Scratch) {
+        let mut headers = Vec::new();
+        self.verdicts.reserve(self.records.len());
+        for (plan, held) in self.runs.plans().zip(self.records.iter()) {
+            let record = held.borrow(&mut headers);
+            let explain = if ledger.takes_events() { Explain::BlockedAndReported } else { Explain::Blocked };
+            let mut verdict = plan.evaluate(&record, explain, scratch);
+            let target = plan.outlet.as_ref().map_or(Target::Nowhere, |outlet| {
+                outlet.dispatch(&record, self.refusal.as_ref(), &mut verdict)
+            });
+            ledger.add(plan, &record, &verdict, &scratch.mask_results);
+            self.verdicts.push((target, verdict));
+        }
+    }
+
+    fn produce(self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>) -> PyResult<()> {
+        let py = produce.py();
+        let mut latest_topic = ("", PyString::new(py, ""));
+        for ((plan, record), (target, verdict)) in
+            self.runs.plans().zip(self.records.iter()).zip(self.verdicts)
+        {
+            let (topic, partition, timestamp) = match (&plan.outlet, target) {
+                (None, _) | (_, Target::Nowhere) => continue,
+                (Some(outlet), Target::Quarantine { partition }) => (&outlet.quarantine, partition, NOW),
+                (Some(outlet), Target::Destination { partition }) => {
+                    // The epoch itself cannot be sent, so it becomes the next millisecond, not today.
+                    let timestamp = if record.timestamp == NOW { 1 } else { record.timestamp };
+                    (&outlet.destination, partition.unwrap_or(ANY_PARTITION), timestamp)
+                }
+            };
+            if latest_topic.0 != topic {
+                latest_topic = (topic, PyString::new(py, topic));
+            }
+            let value = part_after(py, record.value.as_ref(), &verdict.value)?;
+            let key = part_after(py, record.key.as_ref(), &verdict.key)?;
+            let headers = record.headers_after(py, verdict.headers.as_deref())?;
+            // By position, which is much faster than by keyword. The two Nones are the callbacks.
+            while let Err(error) = produce.call1((
+                &latest_topic.1,
+                &value,
+                &key,
+                partition,
+                py.None(),
+                py.None(),
+                timestamp,
+                &headers,
+            )) {
+                if !error.is_instance_of::<PyBufferError>(py) {
+                    return Err(error);
+                }
+                wait.call0()?;
+            }
+        }
+        Ok(())
     }
 }

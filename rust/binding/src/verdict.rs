@@ -9,7 +9,7 @@ use tidegate_engine::plan::{Explain, Plan, Scratch};
 use tidegate_engine::verdict::{self, Outcome, Violation};
 
 use crate::batch::Batch;
-use crate::engine::runs_by_plan;
+use crate::engine::Runs;
 use crate::record::{Held, Record, part_after};
 
 /// What becomes of one record. Its key, value and headers are what is forwarded or quarantined.
@@ -116,8 +116,8 @@ pub fn evaluate<'py>(records: &Bound<'py, PyAny>, plans: &Bound<'py, PyAny>) -> 
 
 fn evaluate_held<'py>(records: &[&Held], plans: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
     let py = plans.py();
-    let runs = runs_by_plan(records, plans)?;
-    let planned = || runs.iter().flat_map(|(plan, run)| run.iter().map(move |record| (plan, *record)));
+    let runs = Runs::of(records, plans)?;
+    let planned = || runs.plans().zip(records);
     let verdicts =
         py.detach(|| {
             let (mut scratch, mut headers) = (Scratch::default(), Vec::new());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -22,7 +23,7 @@ pub struct Ledger {
     latest: Option<((usize, i32), usize)>,
     events: Vec<Event>,
     /// How many more events may be written. The rest are only counted.
-    pub event_allowance: u64,
+    event_allowance: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -130,6 +131,16 @@ impl Tally {
 }
 
 impl Ledger {
+    /// Adds what `rate` events a second come to in the time since the last call, up to one second's worth.
+    pub fn allow_events(&mut self, rate: u32, elapsed: Option<Duration>) {
+        let seconds = elapsed.map_or(1.0, |elapsed| elapsed.as_secs_f64());
+        self.event_allowance = (self.event_allowance + f64::from(rate) * seconds).min(rate.into());
+    }
+
+    pub fn takes_events(&self) -> bool {
+        self.event_allowance >= 1.0
+    }
+
     /// `plan` must serve a single topic.
     pub fn add(
         &mut self,
@@ -182,11 +193,11 @@ impl Ledger {
             if !policy.report {
                 continue;
             }
-            let Some(left) = self.event_allowance.checked_sub(1) else {
+            if self.event_allowance < 1.0 {
                 counts.events_omitted += 1;
                 continue;
-            };
-            self.event_allowance = left;
+            }
+            self.event_allowance -= 1.0;
             self.events.push(Event {
                 topic: record.topic.into(),
                 partition: record.partition,
