@@ -1,5 +1,6 @@
 """A confluent-kafka loop that only copies, exactly once, with the worker's batching and commit interval."""
 
+import gc
 import sys
 import time
 
@@ -9,6 +10,7 @@ COMMIT_SECONDS = 0.1
 
 
 def main(address, source, destination, records):
+    gc.set_threshold(50_000)
     consumer = Consumer(
         {
             "bootstrap.servers": address,
@@ -23,7 +25,12 @@ def main(address, source, destination, records):
         }
     )
     producer = Producer(
-        {"bootstrap.servers": address, "transactional.id": destination, "queue.buffering.max.messages": 0}
+        {
+            "bootstrap.servers": address,
+            "transactional.id": destination,
+            "queue.buffering.max.messages": 0,
+            "linger.ms": 50,
+        }
     )
     producer.init_transactions()
     consumer.subscribe([source])
@@ -32,7 +39,7 @@ def main(address, source, destination, records):
         producer.begin_transaction()
         due = time.monotonic() + COMMIT_SECONDS
         while left and time.monotonic() < due:
-            messages = consumer.consume(1000, 0.025)
+            messages = consumer.consume(300, 0.025)
             for each in messages:
                 if each.error():
                     sys.exit(str(each.error()))

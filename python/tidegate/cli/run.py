@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import re
@@ -65,6 +66,9 @@ def run(
     worker = Worker(files, KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config), options)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: worker.stop())
+    # Messages hold no cycles, and a collection for every batch would walk them all.
+    gc.freeze()
+    gc.set_threshold(50_000)
     clean = worker.run()
     for (route, outcome), count in sorted(worker.metrics.read("records_total").items()):
         if count:

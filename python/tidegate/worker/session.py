@@ -15,7 +15,8 @@ from tidegate.worker.status import log
 from tidegate.worker.work import Context, Work
 from tidegate.worker.writer import Writer
 
-_MAX_BATCH_RECORDS = 1000
+# Small enough to stay in the processor's cache from consuming to producing.
+_MAX_BATCH_RECORDS = 300
 _MAX_BATCH_BYTES = 4 * 1024 * 1024
 # Short, so that it also bounds what one call can gather when records suddenly grow.
 _CONSUME_SECONDS = 0.025

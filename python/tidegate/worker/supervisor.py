@@ -19,7 +19,7 @@ from tidegate.worker.runner import RouteRunner
 from tidegate.worker.status import Status, log
 from tidegate.worker.work import Context
 
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.15
 _DISCOVERY_SECONDS = 2
 _SHUTDOWN_SECONDS = 20
 # A job that runs --until-end must end, so it gives up where a service would wait.
