@@ -14,7 +14,11 @@ from rich.table import Table
 from bench import engine, pipeline, workload
 
 # A contender, the one that it is measured against, and the least ratio of their median rates.
-TARGETS = [("tidegate run", "copy loop", 0.5)]
+TARGETS = [
+    ("tidegate run", "copy loop", 0.5),
+    ("Enforcer.evaluate, Avro", "Enforcer.evaluate, JSON", 1),
+    ("Enforcer.evaluate, Protobuf", "Enforcer.evaluate, JSON", 1),
+]
 
 
 def main():

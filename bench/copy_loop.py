@@ -29,7 +29,7 @@ def main(address, source, destination, records):
             "bootstrap.servers": address,
             "transactional.id": destination,
             "queue.buffering.max.messages": 0,
-            "linger.ms": 50,
+            "linger.ms": 10,
         }
     )
     producer.init_transactions()
@@ -39,7 +39,7 @@ def main(address, source, destination, records):
         producer.begin_transaction()
         due = time.monotonic() + COMMIT_SECONDS
         while left and time.monotonic() < due:
-            messages = consumer.consume(300, 0.025)
+            messages = consumer.consume(500, 0.025)
             for each in messages:
                 if each.error():
                     sys.exit(str(each.error()))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.registry import RegistryDouble
 from tests.support.resources import write
 from tidegate import Enforcer
 
@@ -34,6 +35,12 @@ def testdata():
 @pytest.fixture
 def enforcer(tmp_path):
     return lambda *resources, **options: Enforcer.from_path(write(tmp_path / "policy.yaml", *resources), **options)
+
+
+@pytest.fixture
+def registry():
+    with RegistryDouble() as double:
+        yield double
 
 
 @pytest.fixture

@@ -125,5 +125,12 @@ def test_help_loads_no_heavy_library():
 def test_the_demo_shows_records_before_and_after(cli):
     code, output, _ = cli("demo", "--records", 30_000)
     assert code == 0
-    for words in ("30,000 records", "A marked record", "A blocked record", "u****@example.org", "************"):
+    for words in (
+        "30,000 records",
+        "A forwarded Avro record",
+        "A marked record",
+        "A blocked record",
+        "u****@example.org",
+        "************",
+    ):
         assert words in output

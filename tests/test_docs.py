@@ -28,6 +28,8 @@ def test_the_readmes_first_example(monkeypatch):
 def test_the_policies_load_together_and_their_test_passes(tmp_path):
     yaml = "---\n".join(block for page in PAGES for block in blocks(page, "yaml"))
     (tmp_path / "docs.yaml").write_text(yaml)
+    (tmp_path / "person.proto").write_text('syntax = "proto3"; message Person {}')
+    (tmp_path / "key.avsc").write_text('"string"')
     assert [result.diff for result in run_tests(load(tmp_path))] == [""]
 
 

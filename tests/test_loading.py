@@ -225,9 +225,8 @@ def test_a_conduktor_export_loads_unchanged(tmp_path):
     [
         resource("RegoPolicy", "x"),
         masking("m", "t", mask("a", "encrypt")),
-        masking("m", "t", {"tag": "PII", "with": "redact"}),
     ],
-    ids=["Rego", "encrypt", "tag"],
+    ids=["Rego", "encrypt"],
 )
 def test_what_this_release_cannot_enforce_does_not_load(tmp_path, unsupported):
     assert len(failure(write(tmp_path / "p.yaml", route("r", "t"), unsupported)).problems) == 1

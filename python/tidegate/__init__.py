@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tidegate._native import VERSION, Record, Verdict
-from tidegate.errors import PolicyError, RecordBlocked, TidegateError
+from tidegate.errors import PolicyError, RecordBlocked, RegistryUnavailable, TidegateError
 from tidegate.outcome import Outcome
 
 if TYPE_CHECKING:
     from tidegate.clients import Consumer, Producer
     from tidegate.enforcer import Enforcer
+    from tidegate.registry import RegistrySettings
 
 __version__ = VERSION
 __all__ = [
@@ -20,12 +21,19 @@ __all__ = [
     "Producer",
     "Record",
     "RecordBlocked",
+    "RegistrySettings",
+    "RegistryUnavailable",
     "TidegateError",
     "Verdict",
 ]
 
 # Imported on first use, so that `tidegate --help` loads neither pydantic nor librdkafka.
-_LAZY = {"Enforcer": "tidegate.enforcer", "Producer": "tidegate.clients", "Consumer": "tidegate.clients"}
+_LAZY = {
+    "RegistrySettings": "tidegate.registry",
+    "Enforcer": "tidegate.enforcer",
+    "Producer": "tidegate.clients",
+    "Consumer": "tidegate.clients",
+}
 
 
 def __getattr__(name: str) -> Any:

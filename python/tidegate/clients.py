@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import confluent_kafka
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from tidegate._native import Batch, Record, Verdict
 from tidegate.enforcer import Enforcer
-from tidegate.errors import RecordBlocked
+from tidegate.errors import RecordBlocked, RegistryUnavailable
 from tidegate.outcome import Outcome
 
 _Data = bytes | str | None
@@ -80,7 +81,12 @@ class Consumer:
         on_blocked: Callable[[Message, Verdict], object] | None = None,
     ) -> None:
         """`on_blocked` gets each blocked record as a quarantine would hold it."""
-        self._consumer = confluent_kafka.Consumer(consumer) if isinstance(consumer, dict) else consumer
+        self._stores_offsets = False
+        if isinstance(consumer, dict):
+            # librdkafka would store the offset of a record that then gets no verdict, and commit past it.
+            self._stores_offsets = str(consumer.get("enable.auto.offset.store", True)).lower() == "true"
+            consumer = confluent_kafka.Consumer(consumer | {"enable.auto.offset.store": False})
+        self._consumer = consumer
         self._enforcer = enforcer
         self._on_blocked = on_blocked
         self._closed = False
@@ -91,8 +97,19 @@ class Consumer:
         while True:
             remaining = max(0.0, deadline - time.monotonic()) if timeout >= 0 else -1
             messages = self._consumer.consume(num_messages, remaining)
-            verdicts = iter(self._enforcer.evaluate(Batch(messages)))
+            batch = Batch(messages)
+            try:
+                verdicts = iter(self._enforcer.evaluate(batch))
+            except RegistryUnavailable:
+                self._give_back(messages)
+                raise
             passed = [message for message in messages if message.error() or self._enforce(message, next(verdicts))]
+            if self._stores_offsets and len(batch):
+                # It is refused for a partition that has just been revoked.
+                with suppress(KafkaException):
+                    self._consumer.store_offsets(
+                        offsets=[TopicPartition(*each, offset) for each, offset in batch.next_offsets().items()]
+                    )
             if passed or not messages or (timeout > 0 and remaining == 0):
                 return passed
 
@@ -109,6 +126,12 @@ class Consumer:
                 yield message
             elif error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
+
+    def _give_back(self, messages: list[Any]) -> None:
+        """They got no verdict, so they must be read again."""
+        records = [message for message in reversed(messages) if not message.error()]
+        for partition, offset in {(each.topic(), each.partition()): each.offset() for each in records}.items():
+            self._consumer.seek(TopicPartition(*partition, offset))
 
     def _enforce(self, message: Message, verdict: Verdict) -> bool:
         outgoing: Any = message

@@ -1,12 +1,15 @@
 """Policies applied to records in your own process."""
 
 from collections.abc import Iterable
-from typing import Self, get_args
+from typing import TYPE_CHECKING, Self, get_args
 
 from tidegate import _native
 from tidegate._native import Record, Verdict
 from tidegate.policies import Paths, PolicySet, load
 from tidegate.policies.resources import Format, KeyFormat
+
+if TYPE_CHECKING:
+    from tidegate.registry import RegistrySettings, SchemaSource
 
 
 class _Plans(dict[str, _native.Plan]):
@@ -22,29 +25,47 @@ class _Plans(dict[str, _native.Plan]):
 class Enforcer:
     """Applies the policies that target each record's topic. Threads may share one."""
 
-    def __init__(self, policies: PolicySet, *, format: Format = "auto", key_format: KeyFormat = "auto") -> None:
+    def __init__(
+        self,
+        policies: PolicySet,
+        *,
+        schemas: "SchemaSource | None" = None,
+        format: Format = "auto",
+        key_format: KeyFormat = "auto",
+    ) -> None:
         for name, given, kind in [("format", format, Format), ("key_format", key_format, KeyFormat)]:
             if given not in get_args(kind):
                 raise ValueError(f"{name} must be one of: {', '.join(get_args(kind))}")
         self._policies = policies
+        self._schemas = schemas
         self._plans = _Plans(policies, format, key_format)
 
     @classmethod
     def from_path(
         cls,
         path: Paths,
+        schema_registry: "str | RegistrySettings | None" = None,
         *,
         format: Format = "auto",
         key_format: KeyFormat = "auto",
         cluster: str | None = None,
     ) -> Self:
         """Loads a file, a folder or several of them. Raises PolicyError."""
-        return cls(load(path, cluster=cluster), format=format, key_format=key_format)
+        schemas = None
+        if schema_registry:
+            # Only now, so that JSON alone never loads an HTTP client.
+            from tidegate.registry import Registry
+
+            schemas = Registry(schema_registry)
+        return cls(load(path, cluster=cluster), schemas=schemas, format=format, key_format=key_format)
 
     def policies_for(self, topic: str) -> list[str]:
         """The names of the policies that target a topic. With none, its records are forwarded as they are."""
         return self._policies.targeting(topic).names
 
     def evaluate(self, records: Iterable[Record] | _native.Batch) -> list[Verdict]:
-        """One verdict for each record, in order. Large batches are the fast way, and release the GIL."""
-        return _native.evaluate(records, self._plans)
+        """One verdict for each record, in order. Raises RegistryUnavailable if a schema cannot be fetched."""
+        return _native.evaluate(records, self._plans, self._lookup if self._schemas else None)
+
+    def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> _native.Schema | None:
+        return self._schemas.schema(schema_id) if self._schemas and needed else None

@@ -14,6 +14,10 @@ class UsageError(TidegateError):
     """An option or setting is wrong."""
 
 
+class RegistryUnavailable(TidegateError):
+    """The schema registry is down, slow or refuses the credentials. It is no verdict on any record."""
+
+
 @dataclass(frozen=True)
 class Place:
     """A stretch of one line of a file. Lines and columns count from 1; line 0 is the file as a whole."""

@@ -64,7 +64,9 @@ def test_the_consumer_returns_only_what_is_forwarded(site, kafka, edge, take):
     kafka.send(site.raw, {"n": -1, "email": "a@b.c"}, {"n": 1, "email": "a@b.c"}, b"not json", {"n": 100}, key=b"ada")
     blocked = []
     config = kafka.config | {"group.id": site.group, "auto.offset.reset": "earliest"}
-    with tidegate.Consumer(config, edge, on_blocked=lambda message, _: blocked.append(message.value())) as consumer:
+    with tidegate.Consumer(
+        confluent_kafka.Consumer(config), edge, on_blocked=lambda message, _: blocked.append(message.value())
+    ) as consumer:
         consumer.subscribe([site.raw])
         plain, marked = take(consumer)
         assert consumer.poll(0.2) is None

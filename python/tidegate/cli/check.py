@@ -10,7 +10,19 @@ import orjson
 import typer
 
 from tidegate._native import MAX_PART_BYTES, Record, Verdict
-from tidegate.cli.options import ClusterName, Files, Output, counted, option, print_json
+from tidegate.cli.options import (
+    ClusterName,
+    Files,
+    Output,
+    RegistryAuth,
+    RegistryCa,
+    RegistryToken,
+    SchemaRegistry,
+    counted,
+    open_registry,
+    option,
+    print_json,
+)
 from tidegate.errors import UsageError
 from tidegate.outcome import Outcome
 
@@ -24,13 +36,24 @@ def check(
     format: Annotated[
         Literal["auto", "json", "string", "bytes"], option("--format", help="How to read each line.")
     ] = "auto",
+    schema: Annotated[
+        Path | None, option("--schema", metavar="FILE", help="Check each line as a record of this .avsc or .proto.")
+    ] = None,
+    schema_registry: SchemaRegistry = None,
+    registry_auth: RegistryAuth = None,
+    registry_token: RegistryToken = None,
+    registry_ca: RegistryCa = None,
     cluster: ClusterName = None,
     output: Output = "text",
 ) -> None:
     """Try policies on JSON lines, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
+    from tidegate.cli.line_format import LineFormat
     from tidegate.enforcer import Enforcer
+    from tidegate.policies import load
 
-    enforcer = Enforcer.from_path(files, format=format, cluster=cluster)
+    policies = load(files, cluster=cluster)
+    encoding = LineFormat(topic, schema, open_registry(schema_registry, registry_auth, registry_token, registry_ca))
+    enforcer = Enforcer(policies, schemas=encoding.schemas, format=format)
     if not enforcer.policies_for(topic):
         print(f'warning: no policy targets "{topic}", so nothing is checked or masked', file=sys.stderr)
     name = "stdin" if file in (None, Path("-")) else str(file)
@@ -42,15 +65,18 @@ def check(
     flagged = 0
     with stream:
         for lines in _numbered_lines(stream, name):
-            verdicts = enforcer.evaluate([Record(topic, line, offset=number - 1) for number, line in lines])
+            verdicts = enforcer.evaluate(
+                [Record(topic, encoding.encode(line, f"{name}:{number}"), offset=number - 1) for number, line in lines]
+            )
             for (number, _), verdict in zip(lines, verdicts, strict=True):
                 outcomes[verdict.outcome] += 1
                 flagged += bool(verdict.reasons)
+                value = encoding.decode(verdict.value)
                 if output == "json":
-                    print_json(_as_json(number, verdict, as_text=format in ("string", "bytes")))
+                    print_json(_as_json(number, verdict, value, as_text=format in ("string", "bytes")))
                     continue
                 if verdict.outcome is Outcome.FORWARD:
-                    sys.stdout.buffer.write((verdict.value or b"") + b"\n")
+                    sys.stdout.buffer.write((value or b"") + b"\n")
                 for reason in verdict.reasons:
                     print(
                         f"{name}:{number}: {'blocked' if verdict.outcome is Outcome.BLOCK else 'violation'}: {reason}",
@@ -87,13 +113,13 @@ def _numbered_lines(stream: BufferedIOBase, name: str) -> Iterator[list[tuple[in
             return
 
 
-def _as_json(line: int, verdict: Verdict, *, as_text: bool) -> dict[str, Any]:
-    value: Any = verdict.value and verdict.value.decode(errors="replace")
-    if verdict.value and not as_text:
+def _as_json(line: int, verdict: Verdict, content: bytes | None, *, as_text: bool) -> dict[str, Any]:
+    value: Any = content and content.decode(errors="replace")
+    if content and not as_text:
         try:
-            orjson.loads(verdict.value)
+            orjson.loads(content)
             # As it is, so that 1.10 and long integers stay exact.
-            value = orjson.Fragment(verdict.value)
+            value = orjson.Fragment(content)
         except orjson.JSONDecodeError:
             pass
     return {

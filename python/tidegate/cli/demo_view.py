@@ -13,7 +13,7 @@ from rich.text import Text
 from tidegate.demo import Demo, Sample
 from tidegate.demo.pipeline import DESTINATION, POLICIES, QUARANTINE, SOURCE
 
-_COLOURS = {"forwarded": "green", "marked": "yellow", "blocked": "red"}
+_COLOURS = {"forwarded JSON": "green", "forwarded Avro": "green", "marked": "yellow", "blocked": "red"}
 
 
 class DemoView:
@@ -77,7 +77,7 @@ class DemoView:
             if sample := self._demo.samples.get(kind):
                 lines += [
                     Text.assemble("\n", (f"A {kind} record ", f"bold {colour}"), sample.note),
-                    _changes(sample, 4 if kind == "forwarded" else 2),
+                    _changes(sample, 4 if kind == "forwarded JSON" else 2),
                 ]
         return Group(*lines)
 

@@ -2,10 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import orjson
 import typer
+
+if TYPE_CHECKING:
+    from tidegate.registry import Registry
 
 
 def option(name: str, *flags: str, help: str, **details: Any) -> Any:
@@ -30,6 +33,22 @@ KafkaOptions = Annotated[
 KafkaConfig = Annotated[
     Path | None, option("--kafka-config", metavar="FILE", help="librdkafka settings, one NAME=VALUE a line.")
 ]
+SchemaRegistry = Annotated[
+    str | None, option("--schema-registry", metavar="URL", help="The schema registry; several URLs take commas.")
+]
+RegistryAuth = Annotated[
+    str | None, option("--schema-registry-auth", metavar="USER:PASSWORD", help="Basic authentication.")
+]
+RegistryToken = Annotated[str | None, option("--schema-registry-token", metavar="TOKEN", help="A bearer token.")]
+RegistryCa = Annotated[Path | None, option("--schema-registry-ca", metavar="FILE", help="Trust this CA, in PEM form.")]
+
+
+def open_registry(urls: str | None, auth: str | None, token: str | None, ca_file: Path | None) -> "Registry | None":
+    if not urls:
+        return None
+    from tidegate.registry import Registry, RegistrySettings
+
+    return Registry(RegistrySettings(urls, auth, token, ca_file))
 
 
 def print_json(data: object) -> None:

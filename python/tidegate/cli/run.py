@@ -5,7 +5,19 @@ import re
 import signal
 from typing import Annotated, Literal
 
-from tidegate.cli.options import BootstrapServers, ClusterName, Files, KafkaConfig, KafkaOptions, option
+from tidegate.cli.options import (
+    BootstrapServers,
+    ClusterName,
+    Files,
+    KafkaConfig,
+    KafkaOptions,
+    RegistryAuth,
+    RegistryCa,
+    RegistryToken,
+    SchemaRegistry,
+    open_registry,
+    option,
+)
 from tidegate.errors import UsageError
 
 
@@ -14,6 +26,10 @@ def run(
     bootstrap_servers: BootstrapServers = None,
     kafka_options: KafkaOptions = None,
     kafka_config: KafkaConfig = None,
+    schema_registry: SchemaRegistry = None,
+    registry_auth: RegistryAuth = None,
+    registry_token: RegistryToken = None,
+    registry_ca: RegistryCa = None,
     group: Annotated[str, option("--group", metavar="NAME", help="Workers of one group share the work.")] = "tidegate",
     worker_id: Annotated[
         str | None,
@@ -63,7 +79,8 @@ def run(
         rekey=rekey,
         event_rate=event_rate,
     )
-    worker = Worker(files, KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config), options)
+    kafka = KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config)
+    worker = Worker(files, kafka, options, open_registry(schema_registry, registry_auth, registry_token, registry_ca))
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: worker.stop())
     # Messages hold no cycles, and a collection for every batch would walk them all.

@@ -1,23 +1,48 @@
 import sys
 
-from tidegate.cli.options import ClusterName, Files, Output, counted, print_json
+from tidegate.cli.options import (
+    ClusterName,
+    Files,
+    Output,
+    RegistryAuth,
+    RegistryCa,
+    RegistryToken,
+    SchemaRegistry,
+    counted,
+    open_registry,
+    print_json,
+)
 
 
-def validate(files: Files, cluster: ClusterName = None, output: Output = "text") -> None:
+def validate(
+    files: Files,
+    schema_registry: SchemaRegistry = None,
+    registry_auth: RegistryAuth = None,
+    registry_token: RegistryToken = None,
+    registry_ca: RegistryCa = None,
+    cluster: ClusterName = None,
+    output: Output = "text",
+) -> None:
     """Compile policies, and print the ones that apply on each route."""
     from tidegate.policies import load
+    from tidegate.policies.advice import advise
     from tidegate.policies.overview import overview
     from tidegate.policies.resources import DataQualityRule, PolicyTest
 
     policies = load(files, cluster=cluster)
-    routes, loops = overview(policies)
+    routes, notes = overview(policies)
+    registry = open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    subjects = registry.subjects() if registry else []
+    notes += advise(
+        policies, subjects, lambda subject: found[1] if registry and (found := registry.latest(subject)) else None
+    )
     warnings = policies.warnings()
     for warning in warnings:
         print(warning.render("warning"), file=sys.stderr)
-    for loop in loops:
-        print(f"warning: {loop}", file=sys.stderr)
+    for note in notes:
+        print(f"warning: {note}", file=sys.stderr)
     if output == "json":
-        print_json({"routes": routes, "warnings": [f"{each.message} at {each.place}" for each in warnings] + loops})
+        print_json({"routes": routes, "warnings": [f"{each.message} at {each.place}" for each in warnings] + notes})
         return
     for route in routes:
         print(f"route {route.name}: {route.source} -> {route.destination or '(watch only)'}")

@@ -16,10 +16,14 @@ from tidegate.demo.embedded import EmbeddedCluster
 from tidegate.demo.orders import orders
 from tidegate.errors import TidegateError
 from tidegate.kafka import NewTopic
+from tidegate.policies.schema_files import read_schema
+from tidegate.registry import StaticSchemas
 from tidegate.worker import Worker, WorkerOptions
 
 POLICIES = Path(__file__).with_name("policies.yaml")
 SOURCE, DESTINATION, QUARANTINE = "raw.orders", "orders", "tidegate.quarantine"
+SCHEMA = Path(__file__).with_name("order.avsc")
+_SCHEMA_ID = 1
 _PARTITIONS = 4
 _DISTINCT_ORDERS = 4001
 # The embedded broker keeps 5 MB a partition, so the traffic may not run far ahead of the worker.
@@ -38,15 +42,25 @@ class Demo:
     def __init__(self, records: int | None = None) -> None:
         os.environ.setdefault("TIDEGATE_DEMO_HASH_KEY", secrets.token_hex(32))
         self._limit = records
-        self._orders = [orjson.dumps(order) for order in itertools.islice(orders(seed=7), _DISTINCT_ORDERS)]
+        self._schema = read_schema(SCHEMA)
+        texts = map(orjson.dumps, itertools.islice(orders(seed=7), _DISTINCT_ORDERS))
+        # Every other order is Avro. The same policies serve both.
+        self._orders = [
+            self._schema.encode(_SCHEMA_ID, text) if number % 2 else text for number, text in enumerate(texts)
+        ]
         self._cluster = EmbeddedCluster()
         self._cluster.create(dict.fromkeys([SOURCE, DESTINATION, QUARANTINE], NewTopic(_PARTITIONS)))
-        self.worker = Worker(POLICIES, self._cluster, WorkerOptions(group="demo", worker_id="demo"))
+        self.worker = Worker(
+            POLICIES,
+            self._cluster,
+            WorkerOptions(group="demo", worker_id="demo"),
+            StaticSchemas({_SCHEMA_ID: self._schema}),
+        )
         fixed = {"group.id": "demo-view", "enable.auto.commit": False, "auto.offset.reset": "earliest"}
         self._reader = self._cluster.settings.create(Consumer, "consumer", {"fetch.wait.max.ms": 20}, fixed)
         self._threads = ThreadPoolExecutor(1)
         self.sent = 0
-        # The latest of "forwarded", "marked" and "blocked".
+        # The latest of "forwarded JSON", "forwarded Avro", "marked" and "blocked".
         self.samples: dict[str, Sample] = {}
 
     def __enter__(self) -> Self:
@@ -85,14 +99,16 @@ class Demo:
         return True
 
     def _sample(self, timeout: float) -> None:
+        latest: dict[str, tuple[Any, str]] = {}
         message: Any
         for message in self._reader.consume(10_000, timeout):
             if not message.error():
                 headers = dict(message.headers() or ())
-                reasons, marks = (
-                    headers.get("tidegate.reasons"),
-                    headers.get("conduktor.dataquality.violations"),
-                )
-                kind = "blocked" if reasons else "marked" if marks else "forwarded"
+                reasons, marks = headers.get("tidegate.reasons"), headers.get("conduktor.dataquality.violations")
+                forwarded = "forwarded JSON" if message.value().startswith(b"{") else "forwarded Avro"
                 note = "; ".join(orjson.loads(reasons)) if reasons else (marks or b"").decode()
-                self.samples[kind] = Sample(self._orders[int(message.key()) % _DISTINCT_ORDERS], message.value(), note)
+                latest["blocked" if reasons else "marked" if marks else forwarded] = message, note
+        for kind, (message, note) in latest.items():
+            values = (self._orders[int(message.key()) % _DISTINCT_ORDERS], message.value())
+            before, after = (value if value.startswith(b"{") else self._schema.to_json(value) for value in values)
+            self.samples[kind] = Sample(before, after, note)

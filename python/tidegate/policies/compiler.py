@@ -13,7 +13,8 @@ from tidegate import _native
 from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
-from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy
+from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
+from tidegate.policies.schema_files import read_schema
 from tidegate.textfile import read_bytes
 
 
@@ -24,6 +25,8 @@ class Compiler:
         self._problems: list[Problem] = []
         # For each masking policy, a fingerprint of the key of each hash mask.
         self.key_fingerprints: dict[str, dict[str, str]] = {}
+        # For each route, the schemas of its unframed values and keys.
+        self.local_schemas: dict[str, list[_native.Schema | None]] = {}
 
     def compile(self) -> _native.Engine:
         catalog = self._catalog
@@ -40,6 +43,7 @@ class Compiler:
                 for name, policy in catalog.all(MaskingPolicy).items()
             ],
         }
+        self.local_schemas = {name: self._local_schemas(route) for name, route in catalog.all(Route).items()}
         try:
             engine = _native.Engine(orjson.dumps(spec), self._read_schema)
         except _native.CompileError as error:
@@ -47,6 +51,17 @@ class Compiler:
         if self._problems:
             raise PolicyError(self._problems)
         return engine
+
+    def _local_schemas(self, route: Route) -> list[_native.Schema | None]:
+        spec, folder = route.spec, self._catalog.document(route).path.parent
+        named = [(spec.value_schema, spec.value_message), (spec.key_schema, spec.key_message)]
+        try:
+            return [
+                read_schema(folder / file, message, self._dependencies) if file else None for file, message in named
+            ]
+        except PolicyError as error:
+            self._problems += error.problems
+            return []
 
     def _rule(self, rule: DataQualityRule) -> dict[str, Any]:
         spec = rule.spec
@@ -77,7 +92,8 @@ class Compiler:
 
     def _mask(self, policy: MaskingPolicy, position: int) -> dict[str, Any]:
         mask = policy.spec.masks[position]
-        compiled = mask.model_dump(include={"path", "part", "required", "method", "value", "keep_first", "keep_last"})
+        compiled = mask.model_dump(include={"part", "required", "method", "value", "keep_first", "keep_last"})
+        compiled |= {"selector": mask.tag or mask.path, "by_tag": mask.tag is not None}
         if mask.method == "hash":
             key = self._hash_key(policy, position)
             fingerprint = hmac.new(key, b"tidegate key fingerprint", "sha256").hexdigest()[:16]

@@ -21,7 +21,7 @@ def load(paths: Paths, *, cluster: str | None = None, dependencies: set[Path] | 
     """`dependencies` collects the schema and key files that were asked for, even if the load fails."""
     catalog = Catalog(as_paths(paths))
     compiler = Compiler(catalog, set() if dependencies is None else dependencies)
-    policies = PolicySet(catalog, compiler.compile(), compiler.key_fingerprints, cluster)
+    policies = PolicySet(catalog, compiler.compile(), compiler.key_fingerprints, compiler.local_schemas, cluster)
     if problems := list(_unmet_requirements(policies)):
         raise PolicyError(problems)
     return policies

@@ -1,6 +1,6 @@
 """One successful load: the compiled engine, and which policies target what."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -38,6 +38,7 @@ class PolicySet:
         catalog: Catalog,
         engine: _native.Engine,
         key_fingerprints: Mapping[str, Mapping[str, str]],
+        local_schemas: Mapping[str, Sequence[_native.Schema | None]],
         cluster: str | None,
     ) -> None:
         self.catalog = catalog
@@ -46,6 +47,7 @@ class PolicySet:
         self.routes = catalog.all(Route)
         self._engine = engine
         self._key_fingerprints = key_fingerprints
+        self._local_schemas = local_schemas
         self._cluster = cluster
         self._by_topic: dict[str, Selection] = {}
 
@@ -85,6 +87,10 @@ class PolicySet:
         policies = (self._key_fingerprints.get(name, {}) for name in sorted(selection.masking, reverse=True))
         return {label: fingerprint for masks in policies for label, fingerprint in masks.items()}
 
+    def local_schemas(self, route: str) -> Sequence[_native.Schema | None]:
+        """Of its values and of its keys."""
+        return self._local_schemas.get(route, [None, None])
+
     def plan(
         self,
         selection: Selection,
@@ -93,6 +99,7 @@ class PolicySet:
         key_format: str = "auto",
         keep_marks: bool = False,
         outlet: Any = None,
+        route: str = "",
     ) -> _native.Plan:
         spec = {
             "policies": list(selection.checks),
@@ -102,7 +109,7 @@ class PolicySet:
             "keep_marks": keep_marks,
             "outlet": outlet,
         }
-        return self._engine.plan(orjson.dumps(spec))
+        return self._engine.plan(orjson.dumps(spec), *self.local_schemas(route))
 
     def warnings(self) -> list[Problem]:
         """What is legal but probably not meant. Files with no route are a library's, and get none."""

@@ -147,7 +147,8 @@ class DataQualityPolicy(Resource):
 
 
 class Mask(Model):
-    path: str
+    path: str | None = None
+    tag: str | None = Field(None, min_length=1)
     method: Literal["constant", "redact", "partial", "email", "hash", "nullify", "remove"] = Field(alias="with")
     part: Literal["value", "key", "headers"] = Field("value", alias="in")
     required: bool = False
@@ -166,6 +167,10 @@ class Mask(Model):
             "hash": {"keyEnv", "keyFile", "as"},
         }
         _check_options(self, "with", options, self.method)
+        if (self.path is None) == (self.tag is None):
+            raise invalid('a mask needs either "path" or "tag"')
+        if self.tag and self.part == "headers":
+            raise invalid("headers have no schema, and so no tags", field="tag")
         if self.method == "constant" and "value" not in self.given():
             raise invalid('a constant mask needs "value"')
         if {"keyEnv", "keyFile"} <= self.given():
@@ -174,7 +179,7 @@ class Mask(Model):
 
     @property
     def label(self) -> str:
-        return f"{self.part}:{self.path}"
+        return f"{self.part}:tag:{self.tag}" if self.tag else f"{self.part}:{self.path}"
 
 
 class MaskingSpec(Targeted):
@@ -196,6 +201,21 @@ class RouteSpec(Described):
     passthrough: bool = False
     partitioning: Literal["source", "key"] = "source"
     on_drop: Literal["tombstone", "skip"] = "tombstone"
+    value_schema: str | None = None
+    value_message: str | None = None
+    key_schema: str | None = None
+    key_message: str | None = None
+    register_schemas: bool = True
+
+    @model_validator(mode="after")
+    def _has_one_encoding_a_part(self) -> Self:
+        given = self.given()
+        for part, format in [("value", "format"), ("key", "keyFormat")]:
+            if {f"{part}Schema", format} <= given:
+                raise invalid(f'both "{part}Schema" and "{format}"', field=format, hint="the schema sets the format")
+            if f"{part}Message" in given and f"{part}Schema" not in given:
+                raise invalid(f'"{part}Message" without "{part}Schema"', field=f"{part}Message")
+        return self
 
     @model_validator(mode="after")
     def _has_a_usable_destination(self) -> Self:

@@ -78,8 +78,8 @@ def create_producer(
         fixed["batch.size"] = max(1, min(wanted, work.max_batch_bytes - _BATCH_HEADER_BYTES))
     if options.guarantee == "exactly-once":
         defaults["transaction.timeout.ms"] = int((_TRANSACTION_SECONDS + options.commit_interval) * 1000)
-        # Readers see nothing before the commit, which flushes, so fewer and larger requests cost no latency.
-        defaults["linger.ms"] = 50
+        # Readers see nothing before the commit anyway. Much longer, and the commit waits for a large flush.
+        defaults["linger.ms"] = 10
         # Stable, so that a restart ends its predecessor's open transaction at once.
         fixed["transactional.id"] = f"{options.group_of(route)}/{context.worker_id}"
     return context.settings.create(Producer, "producer", defaults, fixed)

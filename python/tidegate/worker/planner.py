@@ -58,6 +58,7 @@ class Planner:
         plans: dict[str, dict[str, Plan]] = defaultdict(dict)
         layouts: dict[str, dict[str, Layout]] = defaultdict(dict)
         limits: dict[str, list[int]] = defaultdict(list)
+        subjects: dict[str, dict[str, str]] = defaultdict(dict)
         earlier_plans, self._plans = self._plans, {}
         for pair in routing.pairs:
             if pair.source not in provisioner.topics or not self._state.is_settled(pair, policies):
@@ -77,6 +78,7 @@ class Planner:
                 key_format=spec.key_format,
                 keep_marks=pair.chained,
                 outlet=outlet,
+                route=pair.route_name,
             )
             plans[pair.route_name][pair.source] = plan
             layouts[pair.route_name][pair.source] = self._layout(pair, outputs, schedule)
@@ -85,8 +87,12 @@ class Planner:
                     outputs.destination_config.max_bytes,
                     outputs.quarantine_config.max_bytes,
                 ]
+            if pair.destination and spec.register_schemas:
+                subjects[pair.route_name][pair.source] = pair.destination
             schedule.running.append(pair)
-        schedule.work = {name: Work(plans[name], layouts[name], min(limits[name], default=None)) for name in plans}
+        schedule.work = {
+            name: Work(plans[name], layouts[name], min(limits[name], default=None), subjects[name]) for name in plans
+        }
         return schedule
 
     def _layout(self, pair: Pair, outputs: Outputs | None, schedule: Schedule) -> Layout:

@@ -39,12 +39,13 @@ class RouteRunner(threading.Thread):
         except BaseException as error:  # The supervisor raises it, and the process ends.
             self.crash = error
         finally:
-            for scope in ("joining", "failure", "gaps"):
+            for scope in ("joining", "failure", "gaps", "registry"):
                 self._report(scope, [], quiet=True)
 
     def _run_session(self) -> bool:
         session = Session(self._context, self._route, self.work)
-        joined_at = None
+        joined_at = outage = None
+        self._report("registry", [])
         try:
             while not self._stopping.is_set() and not session.finished:
                 if (work := self.work) is not session.writer.work:
@@ -62,6 +63,9 @@ class RouteRunner(threading.Thread):
                 ):
                     self.failures_in_a_row = 0
                     self._report("failure", [])
+                if session.outage != outage:
+                    outage = session.outage
+                    self._report("registry", [f'route "{self._route}" waits: {outage}'] if outage else [])
                 if session.gaps.keys() != self.gaps:
                     self._report(
                         "gaps",

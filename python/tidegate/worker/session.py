@@ -7,20 +7,23 @@ from contextlib import suppress
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from tidegate._native import Batch
+from tidegate.errors import RegistryUnavailable
 from tidegate.kafka import Partition
 from tidegate.kafka.failures import error_of
 from tidegate.worker.checkpoint import TIMEOUT
 from tidegate.worker.client_config import create_consumer
+from tidegate.worker.schema_lookup import SchemaLookup
 from tidegate.worker.status import log
 from tidegate.worker.work import Context, Work
 from tidegate.worker.writer import Writer
 
 # Small enough to stay in the processor's cache from consuming to producing.
-_MAX_BATCH_RECORDS = 300
+_MAX_BATCH_RECORDS = 500
 _MAX_BATCH_BYTES = 4 * 1024 * 1024
 # Short, so that it also bounds what one call can gather when records suddenly grow.
 _CONSUME_SECONDS = 0.025
 _LAG_SECONDS = 1
+_OUTAGE_SECONDS = 1
 # The group moved on while the transaction was open, which is routine.
 _REBALANCING = {
     KafkaError.ILLEGAL_GENERATION,
@@ -41,7 +44,10 @@ class Session:
         self._consumer = create_consumer(context, route)
         self.writer = Writer(context, route, work, self._consumer)
         self._checkpoint = self.writer.checkpoint
+        self._schemas = SchemaLookup(context.schemas, route) if context.schemas else None
         self._batch_records = 16
+        # Why the registry cannot be asked, while it cannot.
+        self.outage: str | None = None
         self._lag_at = 0.0
         self._started = False
         self._rebalanced = False
@@ -77,8 +83,15 @@ class Session:
             self._rebalanced = False
             self._attempt(self.writer.commit)
             self._rewind(batch)
-        elif not self._attempt(lambda: self._process(batch)):
-            self._rewind(batch)
+        else:
+            try:
+                done = self._attempt(lambda: self._process(batch))
+            except RegistryUnavailable as error:
+                # No verdict. The batch is read again, which also keeps the consumer in its group.
+                done, self.outage = False, str(error)
+                time.sleep(_OUTAGE_SECONDS)
+            if not done:
+                self._rewind(batch)
         if time.monotonic() - self._lag_at > _LAG_SECONDS:
             self._measure_lag()
 
@@ -94,6 +107,9 @@ class Session:
     def _process(self, batch: Batch) -> None:
         # First, because librdkafka skips what it cannot read, and the records after it must not be committed.
         ends = self._read_events(batch.events)
+        if self._schemas and len(batch):
+            self._schemas.resolve(batch, self.writer.work, self.writer.commit)
+            self.outage = None
         self.writer.write(batch, more_waiting=len(batch) + len(batch.events) == self._batch_records)
         if count := len(batch):
             self._batch_records = max(
@@ -206,5 +222,6 @@ class Session:
 
     def _release(self, partitions: list[TopicPartition]) -> None:
         self._checkpoint.release(partitions)
+        self.outage = None
         for each in partitions:
             self.gaps.pop((each.topic, each.partition), None)

@@ -8,6 +8,7 @@ from tidegate.kafka import Cluster, ClusterError, KafkaSettings
 from tidegate.metrics import Metrics
 from tidegate.policies import Paths, PolicySet
 from tidegate.policies.loader import as_paths
+from tidegate.registry import SchemaSource
 from tidegate.worker.background import Background
 from tidegate.worker.end_of_input import EndOfInput
 from tidegate.worker.identity import claim_worker_id
@@ -28,9 +29,16 @@ _MAX_FAILURES = 5
 
 
 class Worker:
-    def __init__(self, paths: Paths, kafka: KafkaSettings | Cluster, options: WorkerOptions | None = None) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        kafka: KafkaSettings | Cluster,
+        options: WorkerOptions | None = None,
+        schemas: SchemaSource | None = None,
+    ) -> None:
         """Loads the policies, and raises PolicyError if they are bad."""
         self._options = options or WorkerOptions()
+        self._schemas = schemas
         self.metrics = Metrics()
         self.status = Status(self.metrics)
         self._reloader = Reloader(as_paths(paths), self._options.cluster, self.metrics)
@@ -56,7 +64,7 @@ class Worker:
         with ExitStack() as stack:
             worker_id = options.worker_id or stack.enter_context(claim_worker_id(options.group))
             log.info("worker %s in group %s, %s", worker_id, options.group, options.guarantee)
-            context = Context(self._cluster.settings, options, worker_id, self.metrics, self.status)
+            context = Context(self._cluster.settings, options, worker_id, self.metrics, self.status, self._schemas)
             background = stack.enter_context(Background(self._reloader, options.http, self.metrics, self.status))
             try:
                 self._supervise(context, background)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tidegate._native import Plan
 from tidegate.kafka import KafkaSettings
 from tidegate.metrics import Metrics
+from tidegate.registry import SchemaSource
 from tidegate.worker.options import WorkerOptions
 from tidegate.worker.status import Status
 
@@ -17,6 +18,7 @@ class Context:
     worker_id: str
     metrics: Metrics
     status: Status
+    schemas: SchemaSource | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Work:
     layouts: Mapping[str, Layout] = field(default_factory=dict)
     # The smallest size limit of the topics that the route writes. A broker applies it to whole batches.
     max_batch_bytes: int | None = None
+    # For each source, the topic under whose subjects its schemas are registered.
+    subjects: Mapping[str, str] = field(default_factory=dict)
 
     def continues(self, earlier: "Work") -> bool:
         """Whether clients that were made for `earlier` can go on: only policies changed, or topics were added."""

@@ -19,6 +19,8 @@ _TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 _REFUSALS = {*_TOO_LARGE, KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP}
 _PURGED = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT}
 _LAST_REPORTS_SECONDS = 0.5
+# More than one, so that neither thread stops whenever the other loses its core.
+_BATCHES_AHEAD = 4
 
 
 class _Failures:
@@ -68,7 +70,7 @@ class Writer:
             return
         if len(batch):
             self._submit(batch)
-        self._deliver(keep=more_waiting)
+        self._deliver(keep=_BATCHES_AHEAD if more_waiting else 0)
 
     def commit(self) -> None:
         if self.checkpoint.opened_at is None:

@@ -6,13 +6,16 @@ use pyo3::exceptions::PySystemError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
+use tidegate_engine::document::Schemas;
 
-use crate::engine::invalid;
+use crate::engine::{Runs, invalid};
 use crate::record::{Held, hold_bytes, hold_headers};
+use crate::schema::gather;
 
 #[pyclass(module = "tidegate._native")]
 pub struct Batch {
     pub records: Arc<Vec<Held>>,
+    pub schemas: Arc<Schemas>,
     /// The messages that are errors or events, not records.
     #[pyo3(get)]
     events: Py<PyList>,
@@ -58,11 +61,22 @@ impl Batch {
                 events.append(message)?;
             }
         }
-        Ok(Self { size: size(&records), records: records.into(), events: events.unbind() })
+        Ok(Self {
+            size: size(&records),
+            records: records.into(),
+            schemas: Arc::default(),
+            events: events.unbind(),
+        })
     }
 
     fn __len__(&self) -> usize {
         self.records.len()
+    }
+
+    /// Has `lookup` give the schemas that its records name.
+    fn resolve(&mut self, plans: &Bound<'_, PyAny>, lookup: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.schemas = Arc::new(gather(self.records.iter(), &Runs::of(&self.records, plans)?, Some(lookup))?);
+        Ok(())
     }
 
     /// The offset after the last record of each topic and partition.
@@ -82,6 +96,11 @@ impl Batch {
             Arc::get_mut(&mut self.records).ok_or_else(|| invalid("the batch is being evaluated"))?;
         let later = earlier.split_off(earlier.len() / 2);
         self.size = size(earlier);
-        Ok(Self { size: size(&later), records: later.into(), events: PyList::empty(py).unbind() })
+        Ok(Self {
+            size: size(&later),
+            records: later.into(),
+            schemas: self.schemas.clone(),
+            events: PyList::empty(py).unbind(),
+        })
     }
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
+use tidegate_engine::record::Part;
 use tidegate_engine::schema::Resolver;
 use tidegate_engine::{engine, plan};
 
 use crate::record::Held;
+use crate::schema::Schema;
 
 pyo3::create_exception!(
     tidegate._native,
@@ -43,9 +45,26 @@ impl Engine {
             .map_err(|errors| serde_json::to_string(&errors).map_or_else(invalid, CompileError::new_err))
     }
 
-    fn plan(&self, spec: &[u8]) -> PyResult<Plan> {
-        let plan = self.0.plan(serde_json::from_slice(spec).map_err(invalid)?).map_err(invalid)?;
+    #[pyo3(signature = (spec, value_schema=None, key_schema=None))]
+    fn plan(
+        &self,
+        spec: &[u8],
+        value_schema: Option<&Schema>,
+        key_schema: Option<&Schema>,
+    ) -> PyResult<Plan> {
+        let local_schemas = [value_schema, key_schema].map(|schema| schema.map(|schema| schema.0.clone()));
+        let plan =
+            self.0.plan(serde_json::from_slice(spec).map_err(invalid)?, local_schemas).map_err(invalid)?;
         Ok(Plan(Arc::new(plan)))
+    }
+}
+
+#[pymethods]
+impl Plan {
+    /// What its rules and masks ask of the keys' or values' schema, and that schema cannot give.
+    fn advise(&self, schema: &Schema, of_keys: bool) -> Vec<String> {
+        let part = if of_keys { Part::Key } else { Part::Value };
+        schema.0.outline().map(|outline| self.0.advise(part, outline)).unwrap_or_default()
     }
 }
 

@@ -4,6 +4,7 @@ mod batch;
 mod engine;
 mod record;
 mod relay;
+mod schema;
 mod verdict;
 
 // Masked values are allocated on one thread and freed on another, which mimalloc does without a lock.
@@ -20,6 +21,8 @@ mod _native {
     use crate::record::Record;
     #[pymodule_export]
     use crate::relay::Relay;
+    #[pymodule_export]
+    use crate::schema::Schema;
     #[pymodule_export]
     use crate::verdict::{Verdict, evaluate};
 

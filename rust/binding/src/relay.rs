@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use pyo3::exceptions::{PyBufferError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
+use tidegate_engine::document::Schemas;
 use tidegate_engine::ledger::Ledger;
 use tidegate_engine::outlet::{Refusal, Target};
 use tidegate_engine::plan::{Explain, Scratch};
@@ -24,6 +25,7 @@ const STACK_BYTES: usize = 16 * 1024 * 1024;
 struct Job {
     records: Arc<Vec<Held>>,
     runs: Runs,
+    schemas: Arc<Schemas>,
     refusal: Option<Refusal>,
     verdicts: Vec<(Target, Verdict)>,
 }
@@ -77,7 +79,13 @@ impl Relay {
             refusal.map(|(reason, too_large, by_quarantine)| Refusal { reason, too_large, by_quarantine });
         let runs = Runs::of(&batch.records, plans)?;
         self.jobs
-            .send(Job { records: batch.records.clone(), runs, refusal, verdicts: Vec::new() })
+            .send(Job {
+                records: batch.records.clone(),
+                runs,
+                schemas: batch.schemas.clone(),
+                refusal,
+                verdicts: Vec::new(),
+            })
             .map_err(stopped)?;
         self.in_flight += 1;
         Ok(())
@@ -116,7 +124,7 @@ impl Job {
         for (plan, held) in self.runs.plans().zip(self.records.iter()) {
             let record = held.borrow(&mut headers);
             let explain = if ledger.takes_events() { Explain::BlockedAndReported } else { Explain::Blocked };
-            let mut verdict = plan.evaluate(&record, explain, scratch);
+            let mut verdict = plan.evaluate(&record, &self.schemas, explain, scratch);
             let target = plan.outlet.as_ref().map_or(Target::Nowhere, |outlet| {
                 outlet.dispatch(&record, self.refusal.as_ref(), &mut verdict)
             });

@@ -11,6 +11,7 @@ use tidegate_engine::verdict::{self, Outcome, Violation};
 use crate::batch::Batch;
 use crate::engine::Runs;
 use crate::record::{Held, Record, part_after};
+use crate::schema::gather;
 
 /// What becomes of one record. Its key, value and headers are what is forwarded or quarantined.
 #[pyclass(frozen, module = "tidegate")]
@@ -105,28 +106,37 @@ impl Verdict {
 
 /// `records` is a `Batch`, or any iterable of `Record`; `plans` maps a topic to its plan.
 #[pyfunction]
-pub fn evaluate<'py>(records: &Bound<'py, PyAny>, plans: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+#[pyo3(signature = (records, plans, lookup=None))]
+pub fn evaluate<'py>(
+    records: &Bound<'py, PyAny>,
+    plans: &Bound<'py, PyAny>,
+    lookup: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyList>> {
     if let Ok(batch) = records.cast::<Batch>() {
-        return evaluate_held(&batch.borrow().records.iter().collect::<Vec<_>>(), plans);
+        return evaluate_held(&batch.borrow().records.iter().collect::<Vec<_>>(), plans, lookup);
     }
     let records =
         records.try_iter()?.map(|record| Ok(record?.cast_into::<Record>()?)).collect::<PyResult<Vec<_>>>()?;
-    evaluate_held(&records.iter().map(|record| &record.get().0).collect::<Vec<_>>(), plans)
+    evaluate_held(&records.iter().map(|record| &record.get().0).collect::<Vec<_>>(), plans, lookup)
 }
 
-fn evaluate_held<'py>(records: &[&Held], plans: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+fn evaluate_held<'py>(
+    records: &[&Held],
+    plans: &Bound<'py, PyAny>,
+    lookup: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyList>> {
     let py = plans.py();
     let runs = Runs::of(records, plans)?;
+    let schemas = gather(records.iter().copied(), &runs, lookup)?;
     let planned = || runs.plans().zip(records);
-    let verdicts =
-        py.detach(|| {
-            let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
-            let mut verdicts = Vec::with_capacity(records.len());
-            verdicts.extend(planned().map(|(plan, record)| {
-                plan.evaluate(&record.borrow(&mut headers), Explain::All, &mut scratch)
-            }));
-            verdicts
-        });
+    let verdicts = py.detach(|| {
+        let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
+        let mut verdicts = Vec::with_capacity(records.len());
+        verdicts.extend(planned().map(|(plan, record)| {
+            plan.evaluate(&record.borrow(&mut headers), &schemas, Explain::All, &mut scratch)
+        }));
+        verdicts
+    });
     let list = PyList::empty(py);
     for ((plan, record), verdict) in planned().zip(verdicts) {
         list.append(Verdict::new(py, plan, record, verdict)?)?;

@@ -10,7 +10,7 @@ use crate::mask::Mask;
 use crate::plan::Plan;
 use crate::rule::Rule;
 use crate::schema::Resolver;
-use crate::spec::{EngineSpec, PlanSpec};
+use crate::spec::{EngineSpec, LocalSchemas, PlanSpec};
 
 pub struct Policy {
     pub name: String,
@@ -100,7 +100,7 @@ impl Engine {
     }
 
     /// Fails on a name that it does not know, because leaving a policy out would fail open.
-    pub fn plan(&self, spec: PlanSpec) -> Result<Plan, String> {
+    pub fn plan(&self, spec: PlanSpec, local_schemas: LocalSchemas) -> Result<Plan, String> {
         fn pick<T: Clone>(known: &BTreeMap<String, T>, names: &[String]) -> Result<Vec<T>, String> {
             let mut names: Vec<&String> = names.iter().collect();
             names.sort();
@@ -113,6 +113,7 @@ impl Engine {
             pick(&self.policies, &spec.policies)?,
             pick(&self.masking, &spec.masking)?.concat(),
             spec,
+            local_schemas,
         ))
     }
 }

@@ -24,7 +24,23 @@ impl Instant {
     }
 
     pub fn from_millis(millis: i64) -> Option<Self> {
-        Self::from_nanos(i128::from(millis) * 1_000_000)
+        let seconds = millis.div_euclid(1000);
+        SECONDS
+            .contains(&seconds)
+            .then_some(Self { seconds, nanos: millis.rem_euclid(1000) as u32 * 1_000_000 })
+    }
+
+    pub fn from_days(days: i64) -> Option<Self> {
+        Self::from_millis(days.checked_mul(86_400_000)?)
+    }
+
+    pub fn days(self) -> i64 {
+        self.seconds.div_euclid(86_400)
+    }
+
+    /// Reads `2026-01-31` as midnight in UTC.
+    pub fn parse_date(text: &str) -> Option<Self> {
+        Self::parse(&format!("{text}T00:00:00Z"))
     }
 
     /// Reads RFC 3339, and none of the other forms of ISO 8601.

@@ -2,9 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod advice;
 pub mod cel;
 pub mod diagnostic;
 pub mod document;
+mod duration;
 pub mod engine;
 pub mod instant;
 pub mod ledger;

@@ -1,8 +1,12 @@
 //! The key, value and headers of one record, each decoded at most once and only when it is needed.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 
-use crate::document::{Document, Format, Spare, Undecodable};
+use crate::document::framing::{Framing, SchemaId};
+use crate::document::{Document, Format, Node, Schemas, Spare, Undecodable, WriterSchema};
+use crate::limits::MAX_PART_BYTES;
 use crate::record::{Part, Record};
 
 pub type Decoded<'a> = Result<Document<'a>, Undecodable>;
@@ -18,6 +22,54 @@ pub struct Needs {
 impl Needs {
     pub fn of(needed: impl Fn(Part) -> bool) -> Self {
         Self { value: needed(Part::Value), key: needed(Part::Key), headers: needed(Part::Headers) }
+    }
+}
+
+/// How a topic's keys or values are encoded.
+#[derive(Default)]
+pub struct Encoding {
+    pub format: Format,
+    /// The schema of every record, which then has no framing.
+    pub local_schema: Option<Arc<WriterSchema>>,
+}
+
+impl Encoding {
+    #[inline]
+    pub fn schema_id(&self, record: &Record<'_>, part: Part) -> Option<SchemaId> {
+        Some(
+            Framing::of(record, part, self.format).ok().flatten().filter(|_| self.local_schema.is_none())?.id,
+        )
+    }
+
+    #[inline]
+    fn decode<'a>(
+        &'a self,
+        record: &Record<'a>,
+        part: Part,
+        schemas: &'a Schemas,
+        arena: &'a Bump,
+        nodes: Vec<Node<'a>>,
+    ) -> Decoded<'a> {
+        let Some(source) = (if part == Part::Key { record.key } else { record.value }) else {
+            return Ok(Document::null(nodes));
+        };
+        if source.len() > MAX_PART_BYTES {
+            return Err(Undecodable::TooLarge);
+        }
+        if let Some(schema) = &self.local_schema {
+            return Document::with_schema(schema, source, None, arena, nodes);
+        }
+        let Some(framing) = Framing::of(record, part, self.format)? else {
+            return Document::without_schema(part, source, self.format, arena, nodes);
+        };
+        let schemas = schemas.as_ref().ok_or("it has a schema id, and no schema registry is set")?;
+        Document::with_schema(
+            schemas.get(&framing.id).ok_or("its schema was not fetched")?,
+            source,
+            Some(framing),
+            arena,
+            nodes,
+        )
     }
 }
 
@@ -39,18 +91,16 @@ impl<'a> Parts<'a> {
     pub fn decode(
         record: &Record<'a>,
         needs: Needs,
-        format: Format,
-        key_format: Format,
+        [value, key]: &'a [Encoding; 2],
+        schemas: &'a Schemas,
         arena: &'a Bump,
         spares: &mut Spares,
     ) -> Self {
         Self {
             value: needs
                 .value
-                .then(|| Document::decode(Part::Value, record.value, format, arena, spares.value.take())),
-            key: needs
-                .key
-                .then(|| Document::decode(Part::Key, record.key, key_format, arena, spares.key.take())),
+                .then(|| value.decode(record, Part::Value, schemas, arena, spares.value.take())),
+            key: needs.key.then(|| key.decode(record, Part::Key, schemas, arena, spares.key.take())),
             headers: needs.headers.then(|| match record.headers_unreadable {
                 true => Err("a header's name is not UTF-8".into()),
                 false => Ok(Document::of_headers(record.headers, spares.headers.take())),

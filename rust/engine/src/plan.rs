@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use crate::document::{Document, Edit, Format, Replacement};
+use crate::document::framing::{self, SchemaId};
+use crate::document::{Document, Edit, Replacement, Schemas, Unfit};
 use crate::engine::Policy;
 use crate::marks;
 use crate::mask::{self, Mask, MaskResult};
-use crate::parts::{Needs, Parts, Spares, undecodable};
+use crate::parts::{Encoding, Needs, Parts, Spares, undecodable};
 use crate::record::{Part, Record};
 use crate::rule::Subject;
-use crate::spec::{OutletSpec, PlanSpec};
+use crate::spec::{LocalSchemas, OutletSpec, PlanSpec};
 use crate::verdict::{Change, Counted, Outcome, Verdict, Violation};
 
 pub struct Plan {
@@ -20,8 +21,8 @@ pub struct Plan {
     /// By part, then by precedence, then by policy name.
     pub masks: Vec<Arc<Mask>>,
     pub outlet: Option<OutletSpec>,
-    format: Format,
-    key_format: Format,
+    /// Of values, then of keys.
+    encodings: [Encoding; 2],
     keep_marks: bool,
     needs: Needs,
     slots: usize,
@@ -45,7 +46,12 @@ pub enum Explain {
 }
 
 impl Plan {
-    pub(crate) fn new(policies: Vec<Arc<Policy>>, mut masks: Vec<Arc<Mask>>, spec: PlanSpec) -> Self {
+    pub(crate) fn new(
+        policies: Vec<Arc<Policy>>,
+        mut masks: Vec<Arc<Mask>>,
+        spec: PlanSpec,
+        [value_schema, key_schema]: LocalSchemas,
+    ) -> Self {
         masks.sort_by_key(|mask| (mask.part as u8, mask.method.precedence()));
         let rules = || policies.iter().flat_map(|policy| &policy.rules);
         Self {
@@ -56,16 +62,32 @@ impl Plan {
             policies,
             masks,
             outlet: spec.outlet,
-            format: spec.format,
-            key_format: spec.key_format,
+            encodings: [
+                Encoding { format: spec.format, local_schema: value_schema },
+                Encoding { format: spec.key_format, local_schema: key_schema },
+            ],
             keep_marks: spec.keep_marks,
         }
     }
 
-    pub fn evaluate(&self, record: &Record<'_>, explain: Explain, scratch: &mut Scratch) -> Verdict {
+    /// The schema ids of a record's value and key, each with whether `evaluate` needs that schema.
+    #[inline]
+    pub fn schema_ids(&self, record: &Record<'_>) -> [Option<(Part, SchemaId, bool)>; 2] {
+        let [value, key] = &self.encodings;
+        [(value, Part::Value, self.needs.value), (key, Part::Key, self.needs.key)]
+            .map(|(encoding, part, needed)| Some((part, encoding.schema_id(record, part)?, needed)))
+    }
+
+    pub fn evaluate(
+        &self,
+        record: &Record<'_>,
+        schemas: &Schemas,
+        explain: Explain,
+        scratch: &mut Scratch,
+    ) -> Verdict {
         let Scratch { arena, spares, mask_results } = scratch;
         arena.reset();
-        let parts = Parts::decode(record, self.needs, self.format, self.key_format, arena, spares);
+        let parts = Parts::decode(record, self.needs, &self.encodings, schemas, arena, spares);
         let mut verdict = Verdict::default();
         if record.value.is_some() {
             self.check(record, &parts, explain, arena, &mut verdict);
@@ -198,7 +220,7 @@ fn apply<'a>(
 ) -> Result<(), String> {
     let edits = mask::edits(masks, document, arena, results);
     if let Some((mask, _)) = masks.iter().zip(&*results).find(|(_, result)| **result == MaskResult::Failed) {
-        return Err(mask.reason("the path is required, and absent"));
+        return Err(mask.reason(mask.absence(document)));
     }
     let Some(first) = masks.first().filter(|_| !edits.is_empty()) else { return Ok(()) };
     let change = match first.part {
@@ -209,10 +231,19 @@ fn apply<'a>(
             return Ok(());
         }
     };
-    let rewritten = document.rewrite(&edits).map_err(|unfit| {
-        results.iter_mut().skip(unfit.mask).take(1).for_each(|result| *result = MaskResult::Failed);
-        let mask = masks.get(unfit.mask).unwrap_or(first);
-        mask.reason(format_args!("{} cannot hold the result of {}", unfit.field, mask.method_name))
+    let rewritten = document.rewrite(&edits).map_err(|unfit| match unfit {
+        Unfit::Field { mask, field } => {
+            results.iter_mut().skip(mask).take(1).for_each(|result| *result = MaskResult::Failed);
+            let mask = masks.get(mask).unwrap_or(first);
+            mask.reason(format_args!("{field} cannot hold the result of {}", mask.method_name))
+        }
+        Unfit::Rejected(why) => {
+            results
+                .iter_mut()
+                .filter(|result| **result == MaskResult::Masked)
+                .for_each(|result| *result = MaskResult::Failed);
+            format!("the schema of the {} cannot hold the result of its masks: {why}", first.part)
+        }
     })?;
     *change = rewritten.map_or(Change::Null, Change::To);
     Ok(())
@@ -226,6 +257,10 @@ fn mask_headers(edits: &[Edit<'_>], record: &Record<'_>, verdict: &mut Verdict) 
         let Some(edit) = edits.next_if(|edit| Some(edit.field.node().detail) == position) else {
             return true;
         };
+        // A mask on every header must leave the record readable.
+        if framing::HEADERS.contains(&header.name.as_str()) {
+            return true;
+        }
         header.value = (!matches!(edit.replacement, Replacement::Null)).then(|| edit.bare_bytes());
         !matches!(edit.replacement, Replacement::Remove)
     });

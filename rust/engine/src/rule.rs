@@ -20,6 +20,8 @@ const ENVIRONMENT: Environment<'static> = Environment {
 
 pub struct Rule {
     pub name: String,
+    /// The fields that it names, each from its variable on.
+    pub paths: Vec<Vec<String>>,
     message: Option<String>,
     check: Check,
 }
@@ -27,7 +29,7 @@ pub struct Rule {
 enum Check {
     Cel(Program),
     Schema(Box<Schema>),
-    Registered,
+    Registered { as_avro: bool },
 }
 
 /// A failed check, not yet put into words: a rule that only marks never needs them.
@@ -73,11 +75,13 @@ impl<'a> Subject<'a> {
 
 impl Rule {
     pub fn compile(spec: RuleSpec, resolver: &Resolver) -> Result<Self, Diagnostic> {
+        let mut paths = Vec::new();
         let check = match spec.check {
             CheckSpec::Cel { expression } => Check::Cel(Program::compile(&expression, &ENVIRONMENT)?),
             CheckSpec::JsonSchema { schema, base_uri, assert_formats } => {
                 let schema = serde_json::from_str(&schema)
                     .map_err(|error| Diagnostic::new(format!("the schema is not JSON: {error}")))?;
+                declared_paths(&schema, &["value".into()], &mut paths);
                 Check::Schema(Box::new(Schema::compile(
                     &schema,
                     &base_uri,
@@ -85,9 +89,18 @@ impl Rule {
                     resolver.clone(),
                 )?))
             }
-            CheckSpec::EnforceAvro | CheckSpec::EnforceSchemaId => Check::Registered,
+            CheckSpec::EnforceAvro => Check::Registered { as_avro: true },
+            CheckSpec::EnforceSchemaId => Check::Registered { as_avro: false },
         };
-        Ok(Self { name: spec.name, message: spec.message.filter(|message| !message.is_empty()), check })
+        if let Check::Cel(program) = &check {
+            paths.extend(program.selections().map(|name| name.split('.').map(String::from).collect()));
+        }
+        Ok(Self {
+            name: spec.name,
+            paths,
+            message: spec.message.filter(|message| !message.is_empty()),
+            check,
+        })
     }
 
     pub fn reads(&self, part: Part) -> bool {
@@ -95,7 +108,7 @@ impl Rule {
             Check::Cel(program) => {
                 PARTS.iter().position(|known| *known == part).is_some_and(|variable| program.uses(variable))
             }
-            Check::Schema(_) | Check::Registered => part == Part::Value,
+            Check::Schema(_) | Check::Registered { .. } => part == Part::Value,
         }
     }
 
@@ -118,7 +131,9 @@ impl Rule {
                 })?
             }
             Check::Schema(schema) => schema.accepts(value()?.root()),
-            Check::Registered => value().map(|_| false)?,
+            Check::Registered { as_avro } => {
+                value().map(|value| value.registered && (value.is_avro() || !as_avro))?
+            }
         };
         if holds { Ok(()) } else { Err(Failure::Rejected) }
     }
@@ -131,7 +146,10 @@ impl Rule {
             (_, Check::Schema(schema)) => {
                 parts.get(Part::Value).ok().map(|document| schema.explain(document.root()))
             }
-            (_, Check::Registered) => Some("the value has no schema id".into()),
+            (_, Check::Registered { .. }) => parts.get(Part::Value).ok().map(|value| {
+                if value.registered { "the value's schema is not Avro" } else { "the value has no schema id" }
+                    .into()
+            }),
         };
         match (&self.message, detail) {
             (Some(message), Some(detail)) => format!("{message} ({detail})"),
@@ -139,4 +157,24 @@ impl Rule {
             (None, detail) => detail.unwrap_or_else(|| "the expression is false".into()),
         }
     }
+}
+
+fn declared_paths(schema: &serde_json::Value, above: &[String], paths: &mut Vec<Vec<String>>) {
+    let below = |name: &str| [above, &[name.into()]].concat();
+    paths.extend(
+        schema
+            .get("required")
+            .and_then(|names| names.as_array())
+            .into_iter()
+            .flatten()
+            .filter_map(|name| name.as_str())
+            .map(below),
+    );
+    for (name, property) in
+        schema.get("properties").and_then(|properties| properties.as_object()).into_iter().flatten()
+    {
+        paths.push(below(name));
+        declared_paths(property, &below(name), paths);
+    }
+    schema.get("items").into_iter().for_each(|items| declared_paths(items, above, paths));
 }

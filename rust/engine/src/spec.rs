@@ -1,9 +1,11 @@
 //! Policies as the loader hands them over: validated, with files and secrets already read.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::document::Format;
+use crate::document::{Format, WriterSchema};
 use crate::record::Part;
 
 #[derive(Deserialize)]
@@ -57,7 +59,9 @@ pub struct MaskingSpec {
 
 #[derive(Deserialize)]
 pub struct MaskSpec {
-    pub path: String,
+    /// A path, or with `by_tag` a tag.
+    pub selector: String,
+    pub by_tag: bool,
     pub part: Part,
     pub required: bool,
     #[serde(flatten)]
@@ -75,6 +79,9 @@ pub enum MethodSpec {
     Email,
     Partial { keep_first: usize, keep_last: usize },
 }
+
+/// The schemas of unframed values and keys.
+pub type LocalSchemas = [Option<Arc<WriterSchema>>; 2];
 
 /// Which policies apply to one topic, and how its records are read.
 #[derive(Deserialize)]

@@ -98,7 +98,8 @@ impl<'a> From<Field<'a>> for Value<'a> {
             Data::Double(number) => Self::Double(number),
             Data::String(text) => Self::String(text),
             Data::Bytes(bytes) => Self::Bytes(bytes),
-            Data::Timestamp(instant) => Self::Timestamp(instant),
+            Data::Timestamp(instant) | Data::Date(instant) => Self::Timestamp(instant),
+            Data::Duration(nanos) => Self::Duration(nanos),
             Data::Array { .. } => Self::Array(field),
             Data::Object { .. } => Self::Object(field),
         }

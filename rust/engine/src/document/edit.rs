@@ -1,5 +1,9 @@
 //! What a mask asks of a format.
 
+use std::borrow::Cow;
+
+use serde_json::Value;
+
 use super::Field;
 
 /// A `constant` mask's value, with its JSON text made once.
@@ -36,7 +40,18 @@ pub enum Replacement<'a> {
     Long(i64),
 }
 
-impl Replacement<'_> {
+impl<'a> Replacement<'a> {
+    /// `None` for what depends on the field's type, and for bytes.
+    pub fn as_json(self) -> Option<Cow<'a, Value>> {
+        Some(match self {
+            Self::Constant(constant) => Cow::Borrowed(&constant.value),
+            Self::Null => Cow::Owned(Value::Null),
+            Self::Text(text) | Self::Digest(text) => Cow::Owned(text.into()),
+            Self::Long(number) => Cow::Owned(number.into()),
+            Self::Remove | Self::Blank | Self::Bytes(_) => return None,
+        })
+    }
+
     pub const BLANK_TEXT: &'static str = "****";
 }
 
@@ -48,10 +63,19 @@ pub struct Edit<'a> {
     pub mask: usize,
 }
 
-/// An edit whose result the format cannot hold.
+/// An edit whose result the format cannot hold. It names the field and its type, never its contents.
 #[derive(Debug)]
-pub struct Unfit {
-    pub mask: usize,
-    /// The field and its type, never its contents.
-    pub field: String,
+pub enum Unfit {
+    Field {
+        mask: usize,
+        field: String,
+    },
+    /// A JSON Schema judges the masked record as a whole.
+    Rejected(String),
+}
+
+impl Unfit {
+    pub fn field(mask: usize, field: String) -> Self {
+        Self::Field { mask, field }
+    }
 }

@@ -16,6 +16,10 @@ pub enum Data<'a> {
     String(&'a str),
     Bytes(&'a [u8]),
     Timestamp(Instant),
+    /// Midnight in UTC.
+    Date(Instant),
+    /// Nanoseconds.
+    Duration(i64),
     Array {
         len: u32,
     },

@@ -3,26 +3,20 @@
 use super::json::plain_text_end;
 use super::{Data, Edit, Field, Replacement};
 
-pub fn rewrite(source: &[u8], root: Field<'_>, edits: &[Edit<'_>]) -> Vec<u8> {
-    let mut splicer = Splicer {
-        source,
-        copied: 0,
-        output: Vec::with_capacity(source.len() + 64 * edits.len().min(1024)),
-        edits,
-    };
+pub fn rewrite(source: &[u8], root: Field<'_>, edits: &[Edit<'_>], output: &mut Vec<u8>) {
+    let mut splicer = Splicer { source, copied: 0, output, edits };
     if edits.iter().any(|edit| matches!(edit.replacement, Replacement::Remove)) {
         splicer.visit(root);
     } else {
         edits.iter().for_each(|edit| splicer.replace(edit));
     }
     splicer.cut(source.len() as u32, source.len() as u32);
-    splicer.output
 }
 
 struct Splicer<'a> {
     source: &'a [u8],
     copied: usize,
-    output: Vec<u8>,
+    output: &'a mut Vec<u8>,
     edits: &'a [Edit<'a>],
 }
 

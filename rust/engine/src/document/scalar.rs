@@ -60,7 +60,7 @@ impl Scalar {
             Self::TextUuid => (replacement.uuid().map(|uuid| uuid.to_string().into()), "uuid"),
             Self::BinaryUuid => (replacement.uuid().map(|uuid| uuid.into_bytes().into()), "uuid"),
         };
-        encoded.map(Some).ok_or_else(|| Unfit { mask: edit.mask, field: format!("$ ({name})") })
+        encoded.map(Some).ok_or_else(|| Unfit::field(edit.mask, format!("$ ({name})")))
     }
 }
 

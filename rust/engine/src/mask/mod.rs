@@ -24,8 +24,14 @@ pub struct Mask {
     pub method_name: &'static str,
     pub part: Part,
     pub method: Method,
-    path: Path,
+    pub selector: Selector,
     required: bool,
+}
+
+pub enum Selector {
+    Path(Path),
+    /// Every field that the record's schema tags so.
+    Tag(String),
 }
 
 /// What a mask did to one record.
@@ -40,20 +46,11 @@ pub enum MaskResult {
 
 impl Mask {
     pub fn compile(policy: &str, spec: MaskSpec) -> Result<Self, Diagnostic> {
-        let mut path = Path::parse(&spec.path)?;
-        if spec.part == Part::Headers {
-            match path.steps() {
-                [] => path = Path::parse("*")?,
-                [Step::Name(_) | Step::Every] | [Step::Anywhere, Step::Name(_) | Step::Every] => {}
-                _ => {
-                    let error = Diagnostic::at(
-                        0..spec.path.len(),
-                        "a header's path is its name; headers do not nest",
-                    );
-                    return Err(error.hint(format!("for a name with dots, write \"['{}']\"", spec.path)));
-                }
-            }
-        }
+        let selector = if spec.by_tag {
+            Selector::Tag(spec.selector.clone())
+        } else {
+            Selector::Path(parse_path(&spec.selector, spec.part)?)
+        };
         let (method_name, method) = match spec.method {
             MethodSpec::Remove => ("remove", Method::Remove),
             MethodSpec::Nullify => ("nullify", Method::Nullify),
@@ -71,17 +68,41 @@ impl Mask {
         };
         Ok(Self {
             policy: policy.into(),
-            label: spec.path,
+            label: if spec.by_tag { format!("tag:{}", spec.selector) } else { spec.selector },
             method_name,
             part: spec.part,
             method,
-            path,
+            selector,
             required: spec.required,
         })
     }
 
+    /// Why `edits` marked it as failed.
+    pub fn absence(&self, document: &Document<'_>) -> &'static str {
+        match &self.selector {
+            Selector::Path(_) => "the path is required, and absent",
+            Selector::Tag(tag) if document.find_tagged(tag, &mut Vec::new()) => {
+                "the tag is required, and no field has it"
+            }
+            Selector::Tag(_) => "it has no schema to say which fields have the tag",
+        }
+    }
+
     pub fn reason(&self, cause: impl std::fmt::Display) -> String {
         format!("policy \"{}\", mask \"{}\" on the {}: {cause}", self.policy, self.label, self.part)
+    }
+}
+
+fn parse_path(text: &str, part: Part) -> Result<Path, Diagnostic> {
+    let path = Path::parse(text)?;
+    match (part, path.steps()) {
+        (Part::Headers, []) => Path::parse("*"),
+        (Part::Value | Part::Key, _)
+        | (_, [Step::Name(_) | Step::Every] | [Step::Anywhere, Step::Name(_) | Step::Every]) => Ok(path),
+        _ => {
+            let error = Diagnostic::at(0..text.len(), "a header's path is its name; headers do not nest");
+            Err(error.hint(format!("for a name with dots, write \"['{text}']\"")))
+        }
     }
 }
 
@@ -94,8 +115,14 @@ pub fn edits<'a>(
 ) -> ArenaVec<'a, Edit<'a>> {
     let mut claims: ArenaVec<'a, (Field<'a>, usize, &'a Method)> =
         ArenaVec::with_capacity_in(masks.len(), arena);
+    let mut reached = ArenaVec::with_capacity_in(8, arena);
     for (position, (mask, result)) in masks.iter().zip(results).enumerate() {
-        let mut reached = mask.path.find(document.root(), arena);
+        reached.clear();
+        let mut searched = true;
+        match &mask.selector {
+            Selector::Path(path) => path.find(document.root(), &mut reached),
+            Selector::Tag(tag) => searched = document.find_tagged(tag, &mut reached),
+        }
         let before = claims.len();
         let is_present = |field: &Field<'_>| !matches!(field.data(), Data::Null);
         let claim = |field| (field, position, &mask.method);
@@ -109,7 +136,7 @@ pub fn edits<'a>(
                 );
             }
         }
-        *result = match (claims.len() > before, mask.required && reached.is_empty()) {
+        *result = match (claims.len() > before, !searched || (mask.required && reached.is_empty())) {
             (true, _) => MaskResult::Masked,
             (false, true) => MaskResult::Failed,
             (false, false) => MaskResult::Unmatched,

@@ -1,7 +1,5 @@
 //! Mask paths: their syntax, and the fields that they reach.
 
-use bumpalo::Bump;
-
 use crate::diagnostic::Diagnostic;
 use crate::document::{Data, Field};
 use crate::limits::MAX_NESTING;
@@ -64,10 +62,10 @@ impl Path {
         &self.0
     }
 
-    /// The fields that the path reaches, each once, in document order.
-    pub fn find<'a>(&self, root: Field<'a>, arena: &'a Bump) -> Fields<'a> {
-        let mut reached = bumpalo::vec![in arena; root];
-        let mut next = Fields::new_in(arena);
+    /// Fills the empty `reached` with the fields that the path reaches, each once, in document order.
+    pub fn find<'a>(&self, root: Field<'a>, reached: &mut Fields<'a>) {
+        reached.push(root);
+        let mut next = Fields::with_capacity_in(8, reached.bump());
         // After `..` one reached field can lie inside another, and be reached twice.
         let mut may_nest = false;
         let mut steps = self.0.iter();
@@ -87,10 +85,9 @@ impl Path {
                 next.sort_unstable_by_key(|field| field.order());
                 next.dedup_by_key(|field| field.order());
             }
-            std::mem::swap(&mut reached, &mut next);
+            std::mem::swap(reached, &mut next);
             next.clear();
         }
-        reached
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, JsonNumber, Node as JsonNode, NodeIdentity, Object};
 use jsonschema_value::LazyInstance;
@@ -47,8 +46,9 @@ impl<'a> JsonNode<'a, Indexed> for Field<'a> {
     fn as_string(&self) -> Option<Cow<'a, str>> {
         match self.data() {
             Data::String(text) => Some(text.into()),
-            Data::Bytes(bytes) => Some(BASE64_STANDARD.encode(bytes).into()),
-            Data::Timestamp(instant) => Some(instant.to_string().into()),
+            data @ (Data::Bytes(_) | Data::Timestamp(_) | Data::Date(_) | Data::Duration(_)) => {
+                data.to_text()
+            }
             _ => None,
         }
     }
@@ -70,7 +70,9 @@ impl<'a> JsonNode<'a, Indexed> for Field<'a> {
             Data::Null => JsonType::Null,
             Data::Bool(_) => JsonType::Boolean,
             Data::Int(_) | Data::Uint(_) | Data::Double(_) => JsonType::Number,
-            Data::String(_) | Data::Bytes(_) | Data::Timestamp(_) => JsonType::String,
+            Data::String(_) | Data::Bytes(_) | Data::Timestamp(_) | Data::Date(_) | Data::Duration(_) => {
+                JsonType::String
+            }
             Data::Array { .. } => JsonType::Array,
             Data::Object { .. } => JsonType::Object,
         }

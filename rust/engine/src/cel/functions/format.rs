@@ -18,11 +18,7 @@ pub fn scalar_text(value: Value<'_>) -> Result<String, Cause> {
         Value::String(text) => text.into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
         Value::Timestamp(instant) => instant.to_string(),
-        Value::Duration(nanos) => {
-            let (sign, magnitude) = (if nanos < 0 { "-" } else { "" }, nanos.unsigned_abs());
-            let seconds = format!("{}.{:09}", magnitude / 1_000_000_000, magnitude % 1_000_000_000);
-            format!("{sign}{}s", seconds.trim_end_matches('0').trim_end_matches('.'))
-        }
+        Value::Duration(nanos) => crate::duration::text(nanos),
         Value::Type(kind) => kind.name().into(),
         _ => return Err(Cause::wrong_types(&[value])),
     })

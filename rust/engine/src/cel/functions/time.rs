@@ -6,9 +6,8 @@ use jiff::tz::TimeZone;
 use super::{Called, Function, overloads};
 use crate::cel::fault::Cause::{self, BadArgument, OutOfRange, Unconvertible};
 use crate::cel::value::Value::{self, Duration, Int, String, Timestamp};
+use crate::duration::{self, SECOND};
 use crate::instant::{Instant, parse_offset};
-
-const SECOND: i64 = 1_000_000_000;
 
 macro_rules! getter {
     ($name:literal, $of_time:expr $(, $of_duration:expr)?) => {
@@ -36,7 +35,7 @@ pub static FUNCTIONS: &[Function] = &[
         1..=1,
         overloads!(_ =>
             [same @ Duration(_)] => Ok(same),
-            [String(text)] => parse_duration(text).map(Duration).ok_or(Unconvertible),
+            [String(text)] => duration::parse(text).map(Duration).ok_or(Unconvertible),
         ),
     ),
     getter!("getFullYear", |time| time.year()),
@@ -65,35 +64,4 @@ fn part<'a>(arguments: &[Value<'a>], read: fn(DateTime) -> i16) -> Called<'a> {
 fn zone_offset(zone: &str, instant: Instant) -> Option<i32> {
     let timestamp = jiff::Timestamp::from_second(instant.seconds()).unwrap_or(jiff::Timestamp::MAX);
     Some(TimeZone::get(zone).ok()?.to_offset(timestamp).seconds())
-}
-
-/// Go's notation, such as `-1h30.5m`.
-fn parse_duration(text: &str) -> Option<i64> {
-    let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-    if rest == "0" {
-        return Some(0);
-    }
-    let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
-    let mut total = 0_i128;
-    loop {
-        let (number, after) = rest.split_at(rest.find(|character| !is_numeric(character))?);
-        let (unit, after) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
-        let unit = match unit {
-            "ns" => 1,
-            "us" | "µs" | "μs" => 1_000,
-            "ms" => 1_000_000,
-            "s" => SECOND,
-            "m" => 60 * SECOND,
-            "h" => 3600 * SECOND,
-            _ => return None,
-        };
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let fraction = fraction.get(..15).unwrap_or(fraction);
-        let scaled = format!("{whole}{fraction}").parse::<i128>().ok()?.checked_mul(unit.into())?;
-        total = total.checked_add(scaled / 10_i128.pow(fraction.len() as u32))?;
-        rest = after;
-        if rest.is_empty() {
-            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
-        }
-    }
 }

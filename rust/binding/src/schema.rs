@@ -1,0 +1,68 @@
+//! Writers' schemas, and finding those that a batch needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tidegate_engine::document::{Schemas, WriterSchema};
+
+use crate::engine::{Runs, invalid};
+use crate::record::Held;
+
+#[pyclass(frozen, module = "tidegate._native")]
+pub struct Schema(pub Arc<WriterSchema>);
+
+#[pymethods]
+impl Schema {
+    #[new]
+    fn new(py: Python<'_>, source: &[u8]) -> PyResult<Self> {
+        let source = serde_json::from_slice(source).map_err(invalid)?;
+        py.detach(|| WriterSchema::compile(&source)).map(|schema| Self(Arc::new(schema))).map_err(invalid)
+    }
+
+    /// Stands for a schema whose records are undecodable, for this reason.
+    #[staticmethod]
+    fn unusable(cause: String) -> Self {
+        Self(Arc::new(WriterSchema::Unusable(cause)))
+    }
+
+    /// Why it is unusable, if it is.
+    #[getter]
+    fn cause(&self) -> Option<&str> {
+        if let WriterSchema::Unusable(cause) = &*self.0 { Some(cause) } else { None }
+    }
+
+    fn encode<'py>(&self, py: Python<'py>, schema_id: u32, json: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &self.0.encode(schema_id, json).map_err(invalid)?))
+    }
+
+    fn to_json<'py>(&self, py: Python<'py>, framed: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &self.0.to_json(framed).map_err(invalid)?))
+    }
+}
+
+/// Calls `lookup(topic, part, schema id, needed)` once for each id, before any record is evaluated or counted.
+pub fn gather<'h>(
+    records: impl Iterator<Item = &'h Held>,
+    runs: &Runs,
+    lookup: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Schemas> {
+    let Some(lookup) = lookup else { return Ok(None) };
+    let (mut schemas, mut asked, mut headers) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    let mut previous = None;
+    for (plan, held) in runs.plans().zip(records) {
+        let found = (Arc::as_ptr(plan), plan.schema_ids(&held.borrow(&mut headers)));
+        if previous.replace(found) == Some(found) {
+            continue;
+        }
+        for (part, id, needed) in found.1.into_iter().flatten() {
+            if asked.insert((found.0, part, id)) {
+                let schema: Option<Bound<'_, Schema>> =
+                    lookup.call1((&held.topic, part.to_string(), id.to_string(), needed))?.extract()?;
+                schemas.extend(schema.map(|schema| (id, schema.get().0.clone())));
+            }
+        }
+    }
+    Ok(Some(schemas))
+}

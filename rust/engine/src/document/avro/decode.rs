@@ -1,0 +1,196 @@
+//! Avro bytes into the index. A node's `detail` is its slot, and its span includes a union's branch number.
+
+use bumpalo::Bump;
+
+use super::schema::{ROOT, Schema, Type};
+use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, widen};
+use crate::document::{Data, Field, Node, Undecodable, decimal, shadow_repeats};
+use crate::instant::Instant;
+use crate::limits::MAX_NESTING;
+
+struct Decoder<'a, 'n> {
+    schema: &'a Schema,
+    reader: Reader<'a>,
+    arena: &'a Bump,
+    nodes: &'n mut Vec<Node<'a>>,
+    limit: usize,
+    /// Set where the bytes are well formed but past a limit.
+    refusal: Option<Undecodable>,
+}
+
+impl Schema {
+    pub fn decode<'a>(
+        &'a self,
+        source: &'a [u8],
+        arena: &'a Bump,
+        nodes: &mut Vec<Node<'a>>,
+    ) -> Result<(), Undecodable> {
+        let mut decoder = Decoder {
+            schema: self,
+            reader: Reader { source, at: 0 },
+            arena,
+            nodes,
+            limit: node_limit(source.len()),
+            refusal: None,
+        };
+        match decoder.value("", ROOT, 0) {
+            // Bytes that the schema does not describe could hold anything, unmasked.
+            Some(()) if decoder.reader.at < source.len() => {
+                Err(decoder.reader.malformed("Avro of its schema", "bytes after the value"))
+            }
+            Some(()) => Ok(()),
+            None => Err(decoder
+                .refusal
+                .unwrap_or(decoder.reader.malformed("Avro of its schema", "a bad length, number or string"))),
+        }
+    }
+
+    /// The slot that the field's value really has, and a reader at that value.
+    pub fn branch<'a>(&self, field: Field<'_>, source: &'a [u8]) -> Option<(usize, Reader<'a>)> {
+        let (slot, mut reader) =
+            (field.node().detail as usize, Reader { source, at: field.node().start as usize });
+        match self.type_of(slot) {
+            Type::Union(branches) => Some((*branches.get(usize::try_from(reader.signed()?).ok()?)?, reader)),
+            _ => Some((slot, reader)),
+        }
+    }
+
+    pub fn decimal_text(&self, field: Field<'_>, source: &[u8]) -> Option<String> {
+        let (slot, mut reader) = self.branch(field, source)?;
+        let Type::Decimal { scale, fixed, .. } = *self.type_of(slot) else { return None };
+        decimal::text(sized(&mut reader, fixed)?, scale.into())
+    }
+}
+
+#[inline(always)]
+fn sized<'a>(reader: &mut Reader<'a>, fixed: Option<usize>) -> Option<&'a [u8]> {
+    let length = fixed.or_else(|| reader.signed()?.try_into().ok())?;
+    reader.take(length)
+}
+
+impl<'a> Decoder<'a, '_> {
+    #[cold]
+    fn refuse(&mut self, refusal: Undecodable) -> Option<()> {
+        self.refusal = Some(refusal);
+        None
+    }
+
+    #[inline(always)]
+    fn text(&mut self) -> Option<&'a str> {
+        str::from_utf8(sized(&mut self.reader, None)?).ok()
+    }
+
+    #[inline(always)]
+    fn value(&mut self, name: &'a str, slot: usize, depth: usize) -> Option<()> {
+        let start = self.reader.at as u32;
+        let mut kind = self.schema.type_of(slot);
+        if let Type::Union(branches) = kind {
+            kind = self.schema.type_of(*branches.get(usize::try_from(self.reader.signed()?).ok()?)?);
+        }
+        let data = match kind {
+            Type::String | Type::TextUuid => Data::String(self.text()?),
+            Type::Int | Type::Long => Data::Int(self.reader.signed()?),
+            Type::Double => Data::Double(f64::from_le_bytes(self.reader.array()?)),
+            Type::Null => Data::Null,
+            Type::Array(_) | Type::Map(_) | Type::Record(_) => {
+                return self.container(
+                    Node { start, detail: slot as u32, ..Node::new(name, Data::Null) },
+                    kind,
+                    depth,
+                );
+            }
+            _ => self.rarer(kind)?,
+        };
+        self.nodes.push(Node {
+            start,
+            end: self.reader.at as u32,
+            detail: slot as u32,
+            ..Node::new(name, data)
+        });
+        Some(())
+    }
+
+    fn rarer(&mut self, kind: &'a Type) -> Option<Data<'a>> {
+        let reader = &mut self.reader;
+        Some(match *kind {
+            Type::Boolean => Data::Bool(reader.array().filter(|[byte]| *byte < 2)? == [1]),
+            Type::Float => Data::Double(widen(f32::from_le_bytes(reader.array()?))),
+            Type::Bytes => Data::Bytes(sized(reader, None)?),
+            Type::Fixed(size) => Data::Bytes(reader.take(size)?),
+            Type::FixedUuid => {
+                Data::String(self.arena.alloc_str(&uuid::Uuid::from_bytes(reader.array()?).to_string()))
+            }
+            Type::Enum { ref symbols, .. } => {
+                Data::String(symbols.get(usize::try_from(reader.signed()?).ok()?)?)
+            }
+            Type::Decimal { scale, fixed, .. } => decimal::data(sized(reader, fixed)?, scale.into())?,
+            // A sentinel such as Long.MAX_VALUE is no time, and stays a number.
+            Type::Date => {
+                reader.signed().map(|days| Instant::from_days(days).map_or(Data::Int(days), Data::Date))?
+            }
+            Type::Timestamp(unit) => reader.signed().map(|count| {
+                Instant::from_nanos(i128::from(count) * i128::from(unit))
+                    .map_or(Data::Int(count), Data::Timestamp)
+            })?,
+            _ => return None,
+        })
+    }
+
+    fn container(&mut self, node: Node<'a>, kind: &'a Type, depth: usize) -> Option<()> {
+        if depth == MAX_NESTING {
+            return self.refuse(Undecodable::TooDeep);
+        }
+        let position = self.nodes.len();
+        self.nodes.push(node);
+        let data = match *kind {
+            Type::Record(ref fields) => {
+                self.room_for(fields.len() as u64)?;
+                for (name, slot) in fields {
+                    self.value(name, *slot, depth + 1)?;
+                }
+                Data::Object { len: fields.len() as u32 }
+            }
+            Type::Array(items) => Data::Array { len: self.blocks(items, false, depth + 1)? },
+            Type::Map(values) => {
+                self.blocks(values, true, depth + 1)?;
+                Data::Object { len: shadow_repeats(self.nodes.get_mut(position + 1..)?) }
+            }
+            _ => return None,
+        };
+        let size = (self.nodes.len() - position) as u32;
+        let node = self.nodes.get_mut(position)?;
+        (node.data, node.size, node.end) = (data, size, self.reader.at as u32);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn room_for(&mut self, count: u64) -> Option<()> {
+        if count > self.limit.saturating_sub(self.nodes.len()) as u64 {
+            self.refuse(TOO_MANY_FIELDS.into())
+        } else {
+            Some(())
+        }
+    }
+
+    fn blocks(&mut self, slot: usize, keyed: bool, depth: usize) -> Option<u32> {
+        let mut total = 0;
+        loop {
+            let count = self.reader.signed()?;
+            if count == 0 {
+                return Some(total);
+            }
+            // A negative count is followed by the block's size, which a reader may use to skip it.
+            let size = if count < 0 { Some(self.reader.signed()?) } else { None };
+            self.room_for(count.unsigned_abs())?;
+            let start = self.reader.at;
+            for _ in 0..count.unsigned_abs() {
+                let name = if keyed { self.text()? } else { "" };
+                self.value(name, slot, depth)?;
+            }
+            if size.is_some_and(|size| size != (self.reader.at - start) as i64) {
+                return None;
+            }
+            total += count.unsigned_abs() as u32;
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! An Avro schema as two tables. It is as lenient as the registry: names and defaults are not validated.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::document::Replacement;
+use crate::document::outline::{Edge, Outline};
+use crate::document::writer_schema::{PathTags, SchemaSource, Tags, inline_tags};
+
+pub const ROOT: usize = 0;
+
+/// One use of a type: the root, a field, an array's items, a map's values or a union's branch.
+#[derive(Default)]
+pub struct Slot {
+    pub kind: usize,
+    /// The record and field that it belongs to.
+    pub label: String,
+    pub tags: Tags,
+    pub default: Option<Value>,
+    /// It is an element or a map's value, so it can be left out.
+    pub removable: bool,
+}
+
+#[derive(Default)]
+pub enum Type {
+    #[default]
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    Bytes,
+    String,
+    Fixed(usize),
+    Date,
+    /// The nanoseconds in one unit.
+    Timestamp(i64),
+    TextUuid,
+    FixedUuid,
+    Decimal {
+        scale: u32,
+        precision: u64,
+        fixed: Option<usize>,
+    },
+    Enum {
+        symbols: Vec<Box<str>>,
+        default: usize,
+    },
+    Array(usize),
+    Map(usize),
+    Union(Vec<usize>),
+    Record(Vec<(Box<str>, usize)>),
+}
+
+#[derive(Default)]
+pub struct Schema {
+    pub slots: Vec<Slot>,
+    types: Vec<Type>,
+}
+
+impl Schema {
+    pub fn parse(source: &SchemaSource, path_tags: &PathTags) -> Result<Self, String> {
+        let mut parser = Parser {
+            schema: Self { slots: vec![Slot::default()], types: Vec::new() },
+            named: HashMap::new(),
+            path_tags,
+        };
+        let mut kind = 0;
+        for text in source.references.iter().map(|(_, text)| text).chain([&source.text]) {
+            kind = parser.kind(&serde_json::from_str(text).map_err(|error| error.to_string())?, "", "$")?;
+        }
+        let mut schema = parser.schema;
+        schema
+            .slots
+            .iter_mut()
+            .take(1)
+            .for_each(|root| *root = Slot { kind, label: "$".into(), ..Slot::default() });
+        Ok(schema)
+    }
+
+    #[inline(always)]
+    pub fn type_of(&self, slot: usize) -> &Type {
+        static NULL: Type = Type::Null;
+        self.slots.get(slot).and_then(|slot| self.types.get(slot.kind)).unwrap_or(&NULL)
+    }
+
+    pub fn describe(&self, slot: usize) -> String {
+        format!("{} ({})", self.slots.get(slot).map_or("", |slot| &slot.label), self.type_name(slot))
+    }
+
+    fn type_name(&self, slot: usize) -> String {
+        match self.type_of(slot) {
+            Type::Null => "null",
+            Type::Boolean => "boolean",
+            Type::Int => "int",
+            Type::Long => "long",
+            Type::Float => "float",
+            Type::Double => "double",
+            Type::Bytes => "bytes",
+            Type::String => "string",
+            Type::Fixed(_) => "fixed",
+            Type::Date => "date",
+            Type::Timestamp(_) => "timestamp",
+            Type::TextUuid | Type::FixedUuid => "uuid",
+            Type::Decimal { .. } => "decimal",
+            Type::Enum { .. } => "enum",
+            Type::Array(_) => "array",
+            Type::Map(_) => "map",
+            Type::Record(_) => "record",
+            Type::Union(branches) => {
+                return branches
+                    .iter()
+                    .map(|branch| self.type_name(*branch))
+                    .collect::<Vec<_>>()
+                    .join(" or ");
+            }
+        }
+        .into()
+    }
+}
+
+struct Parser<'t> {
+    schema: Schema,
+    named: HashMap<String, usize>,
+    path_tags: &'t PathTags,
+}
+
+impl Parser<'_> {
+    fn push(&mut self, kind: Type) -> usize {
+        self.schema.types.push(kind);
+        self.schema.types.len() - 1
+    }
+
+    fn slot(&mut self, definition: &Value, namespace: &str, mut slot: Slot) -> Result<usize, String> {
+        slot.kind = self.kind(definition, namespace, &slot.label)?;
+        // Tags are also written beside the type, as in {"type": "string", "gdpr": "email"}.
+        slot.tags.extend(
+            definition
+                .as_array()
+                .map_or(std::slice::from_ref(definition), Vec::as_slice)
+                .iter()
+                .flat_map(inline_tags),
+        );
+        self.schema.slots.push(slot);
+        Ok(self.schema.slots.len() - 1)
+    }
+
+    fn kind(&mut self, definition: &Value, namespace: &str, label: &str) -> Result<usize, String> {
+        let inner = |removable| Slot { label: label.into(), removable, ..Slot::default() };
+        let part =
+            |name: &str| definition.get(name).ok_or_else(|| format!("{label}: a type lacks \"{name}\""));
+        let name = match definition {
+            Value::String(name) => name,
+            Value::Array(branches) => {
+                let branches = branches
+                    .iter()
+                    .map(|branch| self.slot(branch, namespace, inner(false)))
+                    .collect::<Result<Vec<_>, _>>()?;
+                if branches.iter().any(|branch| matches!(self.schema.type_of(*branch), Type::Union(_))) {
+                    return Err(format!("{label}: a union holds a union"));
+                }
+                return Ok(self.push(Type::Union(branches)));
+            }
+            _ => match part("type")? {
+                Value::String(name) => name,
+                nested => return self.kind(nested, namespace, label),
+            },
+        };
+        let number = |name: &str| {
+            definition.get(name).and_then(|number| number.as_u64().or_else(|| number.as_str()?.parse().ok()))
+        };
+        let size =
+            number("size").map(|size| size as usize).filter(|size| *size <= crate::limits::MAX_PART_BYTES);
+        let logical = definition.get("logicalType").and_then(Value::as_str).unwrap_or("");
+        let is_complex = definition.is_object();
+        let kind = match (name.as_str(), logical.trim_start_matches("local-")) {
+            ("int", "date") => Type::Date,
+            ("long", "timestamp-millis") => Type::Timestamp(1_000_000),
+            ("long", "timestamp-micros") => Type::Timestamp(1_000),
+            ("long", "timestamp-nanos") => Type::Timestamp(1),
+            ("string", "uuid") => Type::TextUuid,
+            ("fixed", "uuid") if size == Some(16) => Type::FixedUuid,
+            ("bytes" | "fixed", "decimal") if number("scale").unwrap_or(0) <= 300 => Type::Decimal {
+                scale: number("scale").unwrap_or(0) as u32,
+                precision: number("precision").unwrap_or(u64::MAX),
+                fixed: size.filter(|_| name == "fixed"),
+            },
+            ("null", _) => Type::Null,
+            ("boolean", _) => Type::Boolean,
+            ("int", _) => Type::Int,
+            ("long", _) => Type::Long,
+            ("float", _) => Type::Float,
+            ("double", _) => Type::Double,
+            ("bytes", _) => Type::Bytes,
+            ("string", _) => Type::String,
+            ("fixed", _) if is_complex => {
+                Type::Fixed(size.ok_or_else(|| format!("{label}: a fixed needs a size"))?)
+            }
+            ("array", _) if is_complex => Type::Array(self.slot(part("items")?, namespace, inner(true))?),
+            ("map", _) if is_complex => Type::Map(self.slot(part("values")?, namespace, inner(true))?),
+            ("enum", _) if is_complex => {
+                let symbols = part("symbols")?.as_array().map_or(&[][..], Vec::as_slice);
+                let default =
+                    symbols.iter().position(|symbol| Some(symbol) == definition.get("default")).unwrap_or(0);
+                Type::Enum {
+                    symbols: symbols.iter().map(|symbol| symbol.as_str().unwrap_or("").into()).collect(),
+                    default,
+                }
+            }
+            ("record" | "error", _) if is_complex => return self.record(definition, namespace),
+            _ => {
+                let known = self.named.get(&format!("{namespace}.{name}")).or_else(|| self.named.get(name));
+                return known.copied().ok_or_else(|| format!("{label}: unknown type \"{name}\""));
+            }
+        };
+        let id = self.push(kind);
+        if matches!(name.as_str(), "fixed" | "enum") {
+            self.named.insert(full_name(definition, namespace), id);
+        }
+        Ok(id)
+    }
+
+    fn record(&mut self, definition: &Value, namespace: &str) -> Result<usize, String> {
+        let (name, id) = (full_name(definition, namespace), self.push(Type::Null));
+        self.named.insert(name.clone(), id);
+        let (namespace, short_name) = name.rsplit_once('.').unwrap_or(("", &name));
+        let mut fields = Vec::new();
+        for field in definition
+            .get("fields")
+            .and_then(Value::as_array)
+            .ok_or_else(|| format!("{name} has no fields"))?
+        {
+            let (field_name, kind) = field
+                .get("name")
+                .and_then(Value::as_str)
+                .zip(field.get("type"))
+                .ok_or_else(|| format!("a field of {name} lacks a name or type"))?;
+            let mut tags = inline_tags(field);
+            tags.extend(self.path_tags.of(&format!("{name}.{field_name}")).cloned());
+            let slot = Slot {
+                label: format!("{short_name}.{field_name}"),
+                tags,
+                default: field.get("default").cloned(),
+                ..Slot::default()
+            };
+            fields.push((field_name.into(), self.slot(kind, namespace, slot)?));
+        }
+        if let Some(placeholder) = self.schema.types.get_mut(id) {
+            *placeholder = Type::Record(fields);
+        }
+        Ok(id)
+    }
+}
+
+fn full_name(definition: &Value, enclosing: &str) -> String {
+    let text = |name| definition.get(name).and_then(Value::as_str);
+    let (name, namespace) = (text("name").unwrap_or(""), text("namespace").unwrap_or(enclosing));
+    if name.contains('.') || namespace.is_empty() { name.into() } else { format!("{namespace}.{name}") }
+}
+
+impl Outline for Schema {
+    fn root(&self) -> usize {
+        ROOT
+    }
+
+    fn edges(&self, slot: usize) -> Vec<(Edge<'_>, usize)> {
+        match self.type_of(slot) {
+            Type::Array(items) => vec![(Edge::Element, *items)],
+            Type::Map(values) => vec![(Edge::AnyMember, *values)],
+            Type::Union(branches) => branches.iter().map(|branch| (Edge::Same, *branch)).collect(),
+            Type::Record(fields) => fields.iter().map(|(name, field)| (Edge::Member(name), *field)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn has_tag(&self, slot: usize, tag: &str) -> bool {
+        self.slots.get(slot).is_some_and(|slot| slot.tags.iter().any(|known| known == tag))
+    }
+
+    fn refuses(&self, slot: usize, replacement: Replacement<'_>) -> Option<String> {
+        let fits = match (replacement, self.type_of(slot)) {
+            (Replacement::Remove, _) if self.slots.get(slot)?.removable => true,
+            // A null is never masked, and `partial` keeps a length.
+            (Replacement::Blank, _) | (_, Type::Null) | (Replacement::Text(_), Type::Fixed(_)) => true,
+            _ => self.replace(slot, replacement, &mut Vec::new()).is_some(),
+        };
+        (!fits).then(|| self.describe(slot))
+    }
+}

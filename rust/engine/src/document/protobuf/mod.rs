@@ -1,0 +1,18 @@
+//! Protobuf's wire format.
+
+mod decode;
+mod encode;
+mod files;
+mod rewrite;
+mod schema;
+mod well_known;
+
+pub use decode::{Layout, Origin};
+pub use schema::Schema;
+
+const VARINT: u8 = 0;
+const FIXED_64: u8 = 1;
+const SIZED: u8 = 2;
+const GROUP: u8 = 3;
+const GROUP_END: u8 = 4;
+const FIXED_32: u8 = 5;

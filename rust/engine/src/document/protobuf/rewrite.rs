@@ -1,0 +1,130 @@
+//! Masked fields spliced into Protobuf bytes, with the lengths around them fixed. Unknown fields are copied.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::SIZED;
+use super::decode::{Layout, Role};
+use super::schema::{Schema, Type};
+use crate::document::wire::{Reader, put_varint};
+use crate::document::{Constant, Edit, Replacement, Unfit};
+
+struct Splice {
+    old: Range<u32>,
+    /// A range of the new bytes.
+    new: Range<usize>,
+    frame: u32,
+}
+
+impl Schema {
+    pub fn rewrite(
+        &self,
+        source: &[u8],
+        layout: &Layout<'_>,
+        edits: &[Edit<'_>],
+        output: &mut Vec<u8>,
+    ) -> Result<(), Unfit> {
+        let (mut splices, mut fresh) = (Vec::with_capacity(edits.len() * 2 + 4), Vec::with_capacity(256));
+        for edit in edits {
+            if self.splice(edit, layout, &mut splices, &mut fresh).is_none() {
+                let slot = layout
+                    .origins
+                    .get(edit.field.node().detail as usize)
+                    .and_then(|origin| self.slots.get(origin.slot as usize));
+                return Err(Unfit::field(
+                    edit.mask,
+                    slot.map_or("$ (message)".into(), |slot| self.describe(slot)),
+                ));
+            }
+        }
+        // A map's entry that holds its value twice is removed twice.
+        splices.dedup_by(|one, other| !one.old.is_empty() && one.old == other.old);
+        let mut growth = vec![0_i64; layout.frames.len()];
+        let mut grow = |frame: u32, by: i64| {
+            growth.get_mut(frame as usize).map_or(0, |total| {
+                *total += by;
+                *total
+            })
+        };
+        for splice in &splices {
+            grow(splice.frame, splice.new.len() as i64 - splice.old.len() as i64);
+        }
+        // A frame comes after the one that holds it, so its growth is known before that one's.
+        for (id, frame) in layout.frames.iter().enumerate().skip(1).rev() {
+            let mut grown = grow(id as u32, 0);
+            if grown != 0 && frame.wire == SIZED {
+                let start = fresh.len();
+                put_varint(&mut fresh, (i64::from(frame.stop - frame.start) + grown) as u64);
+                grown += (fresh.len() - start) as i64 - i64::from(frame.start - frame.after_tag);
+                splices.push(Splice {
+                    old: frame.after_tag..frame.start,
+                    new: start..fresh.len(),
+                    frame: frame.frame,
+                });
+            }
+            grow(frame.frame, grown);
+        }
+        // Where frames end together, what is added to the inner one goes first.
+        splices.sort_by_key(|splice| (splice.old.start, splice.old.end, Reverse(splice.frame)));
+        let mut copied = 0;
+        for splice in splices {
+            output.extend_from_slice(source.get(copied..splice.old.start as usize).unwrap_or_default());
+            output.extend_from_slice(fresh.get(splice.new).unwrap_or_default());
+            copied = splice.old.end as usize;
+        }
+        output.extend_from_slice(source.get(copied..).unwrap_or_default());
+        Ok(())
+    }
+
+    fn splice(
+        &self,
+        edit: &Edit<'_>,
+        layout: &Layout<'_>,
+        splices: &mut Vec<Splice>,
+        fresh: &mut Vec<u8>,
+    ) -> Option<()> {
+        let origin = layout.origins.get(edit.field.node().detail as usize)?;
+        let frame = layout.frames.get(origin.frame as usize)?;
+        let mut start = fresh.len();
+        match (self.slots.get(origin.slot as usize), edit.replacement) {
+            (None, replacement) => self.put_message(layout.message, &*replacement.as_json()?, fresh).ok()?,
+            (_, Replacement::Remove) if origin.role == Role::MapValue => {
+                splices.push(Splice { old: frame.lead..frame.end, new: 0..0, frame: frame.frame });
+                return Some(());
+            }
+            (Some(slot), Replacement::Blank) => {
+                let enum_default = slot
+                    .symbols
+                    .first()
+                    .filter(|_| slot.kind == Type::Enum)
+                    .map(|(number, _)| (*number).into());
+                match enum_default.or_else(|| edit.field.data().blank()) {
+                    Some(blank) => {
+                        self.replace(slot, true, Replacement::Constant(&Constant::from(blank)), fresh)?
+                    }
+                    None => self.replace(slot, true, Replacement::Text(Replacement::BLANK_TEXT), fresh)?,
+                }
+            }
+            (Some(slot), replacement) => {
+                self.replace(slot, origin.role != Role::Field, replacement, fresh)?
+            }
+        }
+        if origin.role == Role::PackedElement && start < fresh.len() {
+            let mut past_tag = Reader { source: fresh, at: start };
+            past_tag.varint()?;
+            start = past_tag.at;
+        }
+        let new = start..fresh.len();
+        let Some((last, earlier)) = origin.entries.split_last() else {
+            splices.push(Splice { old: frame.stop..frame.stop, new, frame: origin.frame });
+            return Some(());
+        };
+        splices.extend(earlier.iter().map(|entry| Splice {
+            old: entry.lead..entry.end,
+            new: 0..0,
+            frame: entry.frame,
+        }));
+        splices.push(Splice { old: last.lead..last.end, new, frame: last.frame });
+        Some(())
+    }
+}

@@ -1,0 +1,285 @@
+//! Protobuf descriptors as two tables, made for the decoder.
+
+use std::collections::HashMap;
+
+use prost_reflect::{Cardinality, FieldDescriptor, Kind, MapKey, MessageDescriptor};
+
+use super::well_known::WellKnown;
+use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files};
+use crate::document::Replacement;
+use crate::document::outline::{Edge, Outline};
+use crate::document::wire::Reader;
+use crate::document::writer_schema::{PathTags, SchemaSource, Tags};
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Type {
+    Double,
+    Float,
+    Int32,
+    Int64,
+    Uint32,
+    Uint64,
+    Sint32,
+    Sint64,
+    Fixed32,
+    Fixed64,
+    Sfixed32,
+    Sfixed64,
+    Bool,
+    String,
+    Bytes,
+    Enum,
+    Message(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    /// A proto3 field that is left off the wire when it has its default.
+    Defaulted,
+    Optional,
+    Required,
+    Repeated,
+    Map,
+}
+
+pub struct Slot {
+    pub name: Box<str>,
+    pub number: u32,
+    pub kind: Type,
+    pub wire: u8,
+    pub count: Count,
+    pub oneof: Option<usize>,
+    /// An enum's values, the default first.
+    pub symbols: Vec<(i32, Box<str>)>,
+    label: String,
+    tags: Tags,
+}
+
+#[derive(Default)]
+pub struct Message {
+    /// Its slots, in the order of their numbers.
+    pub slots: std::ops::Range<usize>,
+    pub well_known: Option<WellKnown>,
+    /// `None` for the entry type of a map.
+    nested: Vec<Option<usize>>,
+    name: String,
+}
+
+#[derive(Default)]
+pub struct Schema {
+    pub slots: Vec<Slot>,
+    pub messages: Vec<Message>,
+    top_level: Vec<Option<usize>>,
+    /// The message of records that have no indexes.
+    pub default_message: usize,
+}
+
+struct Builder<'t> {
+    schema: Schema,
+    ids: HashMap<String, usize>,
+    path_tags: &'t PathTags,
+}
+
+impl Schema {
+    pub fn parse(source: &SchemaSource, path_tags: &PathTags) -> Result<Self, String> {
+        let file = files::compile(source)?;
+        let mut builder = Builder { schema: Self::default(), ids: HashMap::new(), path_tags };
+        builder.schema.top_level = file.messages().map(|message| Some(builder.message(&message))).collect();
+        let in_package = |name: &String| {
+            builder.ids.get(name).or_else(|| builder.ids.get(&format!("{}.{name}", file.package_name())))
+        };
+        builder.schema.default_message = match &source.message {
+            Some(name) => *in_package(name).ok_or_else(|| format!("there is no message \"{name}\""))?,
+            None => builder.schema.top_level.first().copied().flatten().ok_or("there is no message")?,
+        };
+        Ok(builder.schema)
+    }
+
+    /// Reads the framing's message indexes: a path through the file's messages and those nested in them.
+    pub fn read_indexes(&self, reader: &mut Reader<'_>) -> Option<usize> {
+        let (mut level, mut message) = (&self.top_level, (*self.top_level.first()?)?);
+        for _ in 0..u64::try_from(reader.signed()?).ok()? {
+            let index = usize::try_from(reader.signed()?).ok()?;
+            // A client that works from descriptors counts maps' entry types, and one that works from source does not.
+            message = match (level.get(index).copied().flatten(), level.iter().flatten().nth(index).copied())
+            {
+                (Some(one), Some(other)) if one != other => return None,
+                (one, other) => one.or(other)?,
+            };
+            level = &self.messages.get(message)?.nested;
+        }
+        Some(message)
+    }
+
+    pub fn indexes_of(&self, wanted: usize, level: Option<&[Option<usize>]>) -> Option<Vec<usize>> {
+        level.unwrap_or(&self.top_level).iter().enumerate().find_map(|(index, id)| {
+            let below = if (*id)? == wanted {
+                Vec::new()
+            } else {
+                self.indexes_of(wanted, Some(&self.messages.get((*id)?)?.nested))?
+            };
+            Some([vec![index], below].concat())
+        })
+    }
+
+    #[inline]
+    pub fn slots_of(&self, message: usize) -> &[Slot] {
+        self.messages
+            .get(message)
+            .and_then(|message| self.slots.get(message.slots.clone()))
+            .unwrap_or_default()
+    }
+
+    pub fn well_known(&self, kind: Type) -> Option<WellKnown> {
+        if let Type::Message(id) = kind { self.messages.get(id)?.well_known } else { None }
+    }
+
+    pub fn describe(&self, slot: &Slot) -> String {
+        let kind = match slot.kind {
+            Type::Message(id) => self.messages.get(id).map_or("", |message| &message.name).to_owned(),
+            scalar => format!("{scalar:?}").to_lowercase(),
+        };
+        format!("{} ({}{kind})", slot.label, if slot.count == Count::Required { "required " } else { "" })
+    }
+}
+
+impl Builder<'_> {
+    fn message(&mut self, descriptor: &MessageDescriptor) -> usize {
+        if let Some(id) = self.ids.get(descriptor.full_name()) {
+            return *id;
+        }
+        let id = self.schema.messages.len();
+        self.ids.insert(descriptor.full_name().into(), id);
+        self.schema.messages.push(Message::default());
+        let mut slots: Vec<Slot> = descriptor.fields().map(|field| self.slot(&field, descriptor)).collect();
+        slots.sort_by_key(|slot| slot.number);
+        let nested = descriptor
+            .child_messages()
+            .map(|child| (!child.is_map_entry()).then(|| self.message(&child)))
+            .collect();
+        let start = self.schema.slots.len();
+        self.schema.slots.extend(slots);
+        let (slots, name) = (start..self.schema.slots.len(), descriptor.full_name());
+        if let Some(placeholder) = self.schema.messages.get_mut(id) {
+            *placeholder = Message { slots, well_known: WellKnown::named(name), nested, name: name.into() };
+        }
+        id
+    }
+
+    fn slot(&mut self, field: &FieldDescriptor, parent: &MessageDescriptor) -> Slot {
+        let mut symbols = Vec::new();
+        let (kind, wire) = match field.kind() {
+            Kind::Double => (Type::Double, FIXED_64),
+            Kind::Float => (Type::Float, FIXED_32),
+            Kind::Int32 => (Type::Int32, VARINT),
+            Kind::Int64 => (Type::Int64, VARINT),
+            Kind::Uint32 => (Type::Uint32, VARINT),
+            Kind::Uint64 => (Type::Uint64, VARINT),
+            Kind::Sint32 => (Type::Sint32, VARINT),
+            Kind::Sint64 => (Type::Sint64, VARINT),
+            Kind::Fixed32 => (Type::Fixed32, FIXED_32),
+            Kind::Fixed64 => (Type::Fixed64, FIXED_64),
+            Kind::Sfixed32 => (Type::Sfixed32, FIXED_32),
+            Kind::Sfixed64 => (Type::Sfixed64, FIXED_64),
+            Kind::Bool => (Type::Bool, VARINT),
+            Kind::String => (Type::String, SIZED),
+            Kind::Bytes => (Type::Bytes, SIZED),
+            Kind::Message(message) => {
+                (Type::Message(self.message(&message)), if field.is_group() { GROUP } else { SIZED })
+            }
+            Kind::Enum(values) => {
+                symbols = values
+                    .enum_descriptor_proto()
+                    .value
+                    .iter()
+                    .map(|value| (value.number(), value.name().into()))
+                    .collect();
+                (Type::Enum, VARINT)
+            }
+        };
+        let count = match field.cardinality() {
+            Cardinality::Repeated if field.is_map() => Count::Map,
+            Cardinality::Repeated => Count::Repeated,
+            Cardinality::Required => Count::Required,
+            Cardinality::Optional if field.supports_presence() && !parent.is_map_entry() => Count::Optional,
+            Cardinality::Optional => Count::Defaulted,
+        };
+        let oneof = field
+            .containing_oneof()
+            .filter(|oneof| oneof.fields().len() > 1)
+            .and_then(|own| parent.oneofs().position(|oneof| oneof == own));
+        let mut tags = option_tags(field).unwrap_or_default();
+        tags.extend(self.path_tags.of(field.full_name()).cloned());
+        let label = format!("{}.{}", parent.name(), field.name());
+        Slot {
+            name: field.name().into(),
+            number: field.number(),
+            kind,
+            wire,
+            count,
+            oneof,
+            symbols,
+            label,
+            tags,
+        }
+    }
+}
+
+/// The tags of the `confluent.field_meta` option. A `gdpr` entry in its `params` is the tag `gdpr`.
+fn option_tags(field: &FieldDescriptor) -> Option<Tags> {
+    let options = field.options();
+    let meta = options.extensions().find(|(extension, _)| extension.number() == 1088)?.1.as_message()?;
+    let mut tags: Tags = meta
+        .get_field_by_number(3)?
+        .as_list()?
+        .iter()
+        .filter_map(|tag| tag.as_str())
+        .map(String::from)
+        .collect();
+    if meta.get_field_by_number(2)?.as_map()?.contains_key(&MapKey::String("gdpr".into())) {
+        tags.push("gdpr".into());
+    }
+    Some(tags)
+}
+
+/// A place is twice a slot's position, plus one for an element of it. The root comes after them all.
+impl Outline for Schema {
+    fn root(&self) -> usize {
+        self.slots.len() * 2
+    }
+
+    fn edges(&self, place: usize) -> Vec<(Edge<'_>, usize)> {
+        let members = |id: usize| {
+            self.messages.get(id).map_or(0..0, |message| message.slots.clone()).zip(self.slots_of(id))
+        };
+        let message = match self.slots.get(place / 2) {
+            None => self.default_message,
+            Some(slot) if slot.count == Count::Repeated && place.is_multiple_of(2) => {
+                return vec![(Edge::Element, place + 1)];
+            }
+            Some(&Slot { count: Count::Map, kind: Type::Message(entry), .. }) => {
+                return members(entry).skip(1).map(|(value, _)| (Edge::AnyMember, value * 2)).collect();
+            }
+            Some(&Slot { kind: kind @ Type::Message(id), .. }) => match self.well_known(kind) {
+                Some(WellKnown::Struct | WellKnown::List | WellKnown::Value) => {
+                    return vec![(Edge::AnyMember, place), (Edge::Element, place)];
+                }
+                Some(_) => return Vec::new(),
+                None => id,
+            },
+            Some(_) => return Vec::new(),
+        };
+        members(message).map(|(position, slot)| (Edge::Member(&slot.name), position * 2)).collect()
+    }
+
+    fn has_tag(&self, place: usize, tag: &str) -> bool {
+        self.slots.get(place / 2).is_some_and(|slot| slot.tags.iter().any(|known| known == tag))
+    }
+
+    fn refuses(&self, place: usize, replacement: Replacement<'_>) -> Option<String> {
+        let slot = self.slots.get(place / 2).filter(|_| !matches!(replacement, Replacement::Blank))?;
+        self.replace(slot, place % 2 == 1, replacement, &mut Vec::new())
+            .is_none()
+            .then(|| self.describe(slot))
+    }
+}

@@ -1,0 +1,74 @@
+//! Varints and bounds, which Avro, Protobuf and the registry's framing share.
+
+use super::Undecodable;
+
+/// Lengths and counts in a record are untrusted, so the index may grow only in step with the record's size.
+pub fn node_limit(bytes: usize) -> usize {
+    (65_536 + 32 * bytes).min(16 * 1024 * 1024)
+}
+
+pub const TOO_MANY_FIELDS: &str = "it expands to far more fields than it has bytes";
+
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub source: &'a [u8],
+    pub at: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn malformed(&self, format: &'static str, cause: &'static str) -> Undecodable {
+        Undecodable::Malformed { format, cause, at: self.at }
+    }
+
+    #[inline(always)]
+    pub fn varint(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *self.source.get(self.at)?;
+            self.at += 1;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub fn signed(&mut self) -> Option<i64> {
+        self.varint().map(unzigzag)
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+        let taken = self.source.get(self.at..)?.get(..length)?;
+        self.at += length;
+        Some(taken)
+    }
+
+    #[inline(always)]
+    pub fn array<const LENGTH: usize>(&mut self) -> Option<[u8; LENGTH]> {
+        self.take(LENGTH)?.try_into().ok()
+    }
+}
+
+pub fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
+pub fn put_varint(output: &mut Vec<u8>, mut number: u64) {
+    while number > 0x7f {
+        output.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    output.push(number as u8);
+}
+
+pub fn put_signed(output: &mut Vec<u8>, number: i64) {
+    put_varint(output, ((number << 1) ^ (number >> 63)) as u64);
+}
+
+/// The double that prints as the float does, so that 1.1 is 1.1 in every format.
+pub fn widen(float: f32) -> f64 {
+    float.to_string().parse().unwrap_or(float.into())
+}

@@ -1,0 +1,118 @@
+//! The schemas that records were written with. The caller fetches them; the engine only compiles and reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+use regex::Regex;
+use serde::Deserialize;
+
+use super::framing::SchemaId;
+use super::json_outline::JsonOutline;
+use super::{Document, avro, protobuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum SchemaKind {
+    Avro,
+    Protobuf,
+    Json,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaSource {
+    pub kind: SchemaKind,
+    pub text: String,
+    /// Names and texts of all that it refers to, each after what that one refers to.
+    pub references: Vec<(String, String)>,
+    /// The registry's `metadata.tags`: a pattern over a field's full name, and its tags.
+    pub tags: BTreeMap<String, Vec<String>>,
+    /// For Protobuf records with no message indexes; by default the file's first message.
+    pub message: Option<String>,
+}
+
+pub enum WriterSchema {
+    Avro(avro::Schema),
+    Protobuf(protobuf::Schema),
+    Json(Box<JsonOutline>),
+    /// Why its records are undecodable.
+    Unusable(String),
+}
+
+/// The schemas of one batch. `None` where there is no registry to ask.
+pub type Schemas = Option<BTreeMap<SchemaId, Arc<WriterSchema>>>;
+
+impl WriterSchema {
+    pub fn compile(source: &SchemaSource) -> Result<Self, String> {
+        const STACK: usize = 256 * 1024 * 1024;
+        let tags = PathTags::compile(&source.tags)?;
+        stacker::grow(STACK, || match source.kind {
+            SchemaKind::Avro => avro::Schema::parse(source, &tags).map(Self::Avro),
+            SchemaKind::Protobuf => protobuf::Schema::parse(source, &tags).map(Self::Protobuf),
+            SchemaKind::Json => JsonOutline::parse(source, tags).map(|outline| Self::Json(Box::new(outline))),
+        })
+    }
+
+    /// JSON data in this schema's encoding, after the given schema id.
+    pub fn encode(&self, id: u32, json: &[u8]) -> Result<Vec<u8>, String> {
+        let value = serde_json::from_slice(json)
+            .map_err(|error| format!("it is not JSON, at column {}", error.column()))?;
+        let mut output = [&[0], id.to_be_bytes().as_slice()].concat();
+        match self {
+            Self::Avro(schema) => schema.encode(avro::ROOT, &value, &mut output),
+            Self::Protobuf(schema) => schema.encode_framed(&value, &mut output),
+            Self::Json(_) => {
+                output.extend_from_slice(json);
+                Ok(())
+            }
+            Self::Unusable(cause) => return Err(cause.clone()),
+        }
+        .map_err(|field| format!("it does not fit {field}"))?;
+        Ok(output)
+    }
+
+    /// What `encode` gave, as JSON again.
+    pub fn to_json(&self, framed: &[u8]) -> Result<Vec<u8>, String> {
+        let arena = Bump::new();
+        let rest = super::wire::Reader { source: framed, at: 5 };
+        let framing = super::framing::Framing { id: SchemaId::Number(0), rest, in_header: false };
+        let document = Document::with_schema(self, framed, Some(framing), &arena, Vec::new())
+            .map_err(|cause| cause.to_string())?;
+        serde_json::to_vec(&document.root()).map_err(|error| error.to_string())
+    }
+}
+
+pub type Tags = Vec<String>;
+
+/// The tags of an Avro field or a JSON Schema property. A `gdpr` annotation is the tag `gdpr`.
+pub fn inline_tags(definition: &serde_json::Value) -> Tags {
+    let listed = definition.get("confluent:tags").and_then(|tags| tags.as_array()).into_iter().flatten();
+    listed
+        .filter_map(|tag| tag.as_str())
+        .chain(definition.get("gdpr").map(|_| "gdpr"))
+        .map(String::from)
+        .collect()
+}
+
+pub struct PathTags(Vec<(Regex, Tags)>);
+
+impl PathTags {
+    /// In a pattern `**` is anything, and `*` and `?` stop at a dot.
+    fn compile(patterns: &BTreeMap<String, Vec<String>>) -> Result<Self, String> {
+        let compiled = patterns.iter().map(|(pattern, tags)| {
+            let escaped =
+                regex::escape(pattern).replace(r"\*\*", ".*").replace(r"\*", "[^.]*").replace(r"\?", "[^.]");
+            Ok((Regex::new(&format!("(?s)^{escaped}$")).map_err(|error| error.to_string())?, tags.clone()))
+        });
+        compiled.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn of<'t>(&'t self, full_name: &'t str) -> impl Iterator<Item = &'t String> {
+        self.0.iter().filter(|(pattern, _)| pattern.is_match(full_name)).flat_map(|(_, tags)| tags)
+    }
+
+    pub fn mentions(&self, tag: &str) -> bool {
+        self.0.iter().any(|(_, tags)| tags.iter().any(|known| known == tag))
+    }
+}
