@@ -254,5 +254,5 @@ def test_check_writes_each_line_with_a_schema(registry, cli, tmp_path):
     code, _, errors = cli(*check, "--schema", tmp_path / "o.avsc", stdin=b'\n{"email":1,"total":2}')
     assert (code, errors) == (
         2,
-        "error: stdin:2: the line cannot be written with the schema: it does not fit Order.email (string)\n",
+        "error: stdin:2: the value cannot be written with the schema: it does not fit Order.email (string)\n",
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, get_args
 
-from tidegate import _native
+import tidegate._native as _native
 from tidegate._native import Record, Verdict
 from tidegate.policies import Paths, PolicySet, load
 from tidegate.policies.resources import Format, KeyFormat

@@ -11,6 +11,8 @@ from tidegate.enforcer import Enforcer
 from tidegate.errors import Place
 from tidegate.policies import PolicySet
 from tidegate.policies.resources import Expectation, PolicyTest, SampleRecord
+from tidegate.policies.schema_files import read_schema
+from tidegate.samples import SampleEncoding
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,18 @@ def run_tests(policies: PolicySet) -> list[Result]:
 
 def _run(test: PolicyTest, policies: PolicySet) -> Result:
     sample = test.spec.record
-    enforcer = Enforcer(policies, format=sample.format, key_format=sample.key_format)
-    [verdict] = enforcer.evaluate([_record(sample)])
-    expected, actual = (_lines(side) for side in _sides(test.spec.expect, verdict, sample))
+    document = policies.catalog.document(test)
+    encoding = SampleEncoding(
+        read_schema(document.path.parent / sample.writer_schema) if sample.writer_schema else None
+    )
+    enforcer = Enforcer(policies, schemas=encoding.schemas, format=sample.format, key_format=sample.key_format)
+    [verdict] = enforcer.evaluate([_record(sample, encoding, document.place("spec", "record"))])
+    expected, actual = (
+        _lines(side) for side in _sides(test.spec.expect, verdict, encoding.decode(verdict.value), sample)
+    )
     diff = "\n".join(difflib.unified_diff(expected, actual, "expected", "actual", n=5, lineterm=""))
     reasons = verdict.reasons if enforcer.policies_for(sample.topic) else [f'no policy targets "{sample.topic}"']
-    return Result(test.name, policies.catalog.document(test).place("metadata", "name"), diff, reasons)
+    return Result(test.name, document.place("metadata", "name"), diff, reasons)
 
 
 def _as_text(data: Any) -> bytes | None:
@@ -52,14 +60,22 @@ def _integer_width(sample: SampleRecord) -> int | None:
     return {"int": 4, "long": 8}.get(sample.key_format)
 
 
-def _record(sample: SampleRecord) -> Record:
+def _record(sample: SampleRecord, encoding: SampleEncoding, place: Place) -> Record:
     encode = _as_text if sample.format in ("string", "bytes") else _as_json
     value = encode(sample.value) if sample.raw_value is None else sample.raw_value.encode()
     key, width = _as_text(sample.key), _integer_width(sample)
     if width and isinstance(sample.key, int) and sample.key.bit_length() < width * 8:
         key = sample.key.to_bytes(width, signed=True)
     headers = [(name, _as_text(header)) for name, header in sample.headers]
-    return Record(sample.topic, value, key, headers, sample.partition, sample.offset, sample.timestamp)
+    return Record(
+        sample.topic,
+        value and encoding.encode(value, str(place)),
+        key,
+        headers,
+        sample.partition,
+        sample.offset,
+        sample.timestamp,
+    )
 
 
 def _read(content: bytes | None, *, as_text: bool) -> Any:
@@ -73,7 +89,9 @@ def _read(content: bytes | None, *, as_text: bool) -> Any:
     return content.decode(errors="backslashreplace")
 
 
-def _sides(expect: Expectation, verdict: Verdict, sample: SampleRecord) -> tuple[dict[str, Any], dict[str, Any]]:
+def _sides(
+    expect: Expectation, verdict: Verdict, value: bytes | None, sample: SampleRecord
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields that the test names, as it expects them and as they came out."""
     key = _read(verdict.key, as_text=isinstance(expect.key, str))
     if verdict.key and len(verdict.key) == _integer_width(sample):
@@ -87,8 +105,8 @@ def _sides(expect: Expectation, verdict: Verdict, sample: SampleRecord) -> tuple
         "violations": verdict.violations,
         "reasons": reasons,
         "key": key,
-        "value": _read(verdict.value, as_text=sample.format in ("string", "bytes")),
-        "raw_value": _read(verdict.value, as_text=True),
+        "value": _read(value, as_text=sample.format in ("string", "bytes")),
+        "raw_value": _read(value, as_text=True),
         "headers": [(name, _read(header, as_text=name not in structured)) for name, header in verdict.headers],
     }
     names = [name for name in actual if name in expect.model_fields_set]

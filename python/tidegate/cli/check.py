@@ -47,12 +47,17 @@ def check(
     output: Output = "text",
 ) -> None:
     """Try policies on JSON lines, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
-    from tidegate.cli.line_format import LineFormat
     from tidegate.enforcer import Enforcer
     from tidegate.policies import load
+    from tidegate.policies.schema_files import read_schema
+    from tidegate.samples import SampleEncoding
 
     policies = load(files, cluster=cluster)
-    encoding = LineFormat(topic, schema, open_registry(schema_registry, registry_auth, registry_token, registry_ca))
+    writer_schema = read_schema(schema) if schema else None
+    registry = open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    if registry and not (writer_schema := writer_schema or registry.latest(f"{topic}-value")):
+        raise UsageError(f'the registry has no subject "{topic}-value"; name a schema with --schema')
+    encoding = SampleEncoding(writer_schema)
     enforcer = Enforcer(policies, schemas=encoding.schemas, format=format)
     if not enforcer.policies_for(topic):
         print(f'warning: no policy targets "{topic}", so nothing is checked or masked', file=sys.stderr)

@@ -33,9 +33,7 @@ def validate(
     routes, notes = overview(policies)
     registry = open_registry(schema_registry, registry_auth, registry_token, registry_ca)
     subjects = registry.subjects() if registry else []
-    notes += advise(
-        policies, subjects, lambda subject: found[1] if registry and (found := registry.latest(subject)) else None
-    )
+    notes += advise(policies, subjects, lambda subject: registry.latest(subject) if registry else None)
     warnings = policies.warnings()
     for warning in warnings:
         print(warning.render("warning"), file=sys.stderr)

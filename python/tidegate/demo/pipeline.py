@@ -17,13 +17,12 @@ from tidegate.demo.orders import orders
 from tidegate.errors import TidegateError
 from tidegate.kafka import NewTopic
 from tidegate.policies.schema_files import read_schema
-from tidegate.registry import StaticSchemas
+from tidegate.samples import SampleEncoding
 from tidegate.worker import Worker, WorkerOptions
 
 POLICIES = Path(__file__).with_name("policies.yaml")
 SOURCE, DESTINATION, QUARANTINE = "raw.orders", "orders", "tidegate.quarantine"
 SCHEMA = Path(__file__).with_name("order.avsc")
-_SCHEMA_ID = 1
 _PARTITIONS = 4
 _DISTINCT_ORDERS = 4001
 # The embedded broker keeps 5 MB a partition, so the traffic may not run far ahead of the worker.
@@ -42,11 +41,11 @@ class Demo:
     def __init__(self, records: int | None = None) -> None:
         os.environ.setdefault("TIDEGATE_DEMO_HASH_KEY", secrets.token_hex(32))
         self._limit = records
-        self._schema = read_schema(SCHEMA)
+        self._avro = SampleEncoding(read_schema(SCHEMA))
         texts = map(orjson.dumps, itertools.islice(orders(seed=7), _DISTINCT_ORDERS))
         # Every other order is Avro. The same policies serve both.
         self._orders = [
-            self._schema.encode(_SCHEMA_ID, text) if number % 2 else text for number, text in enumerate(texts)
+            self._avro.encode(text, "the demo") if number % 2 else text for number, text in enumerate(texts)
         ]
         self._cluster = EmbeddedCluster()
         self._cluster.create(dict.fromkeys([SOURCE, DESTINATION, QUARANTINE], NewTopic(_PARTITIONS)))
@@ -54,7 +53,7 @@ class Demo:
             POLICIES,
             self._cluster,
             WorkerOptions(group="demo", worker_id="demo"),
-            StaticSchemas({_SCHEMA_ID: self._schema}),
+            self._avro.schemas,
         )
         fixed = {"group.id": "demo-view", "enable.auto.commit": False, "auto.offset.reset": "earliest"}
         self._reader = self._cluster.settings.create(Consumer, "consumer", {"fetch.wait.max.ms": 20}, fixed)
@@ -110,5 +109,5 @@ class Demo:
                 latest["blocked" if reasons else "marked" if marks else forwarded] = message, note
         for kind, (message, note) in latest.items():
             values = (self._orders[int(message.key()) % _DISTINCT_ORDERS], message.value())
-            before, after = (value if value.startswith(b"{") else self._schema.to_json(value) for value in values)
+            before, after = (value if value.startswith(b"{") else self._avro.decode(value) or b"" for value in values)
             self.samples[kind] = Sample(before, after, note)

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from tidegate import _native
+import tidegate._native as _native
 from tidegate.errors import Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.patterns import Pattern

@@ -268,6 +268,7 @@ class Parts(Model):
 
 class SampleRecord(Parts):
     topic: TopicName
+    writer_schema: str | None = Field(None, alias="schema")
     format: Format = "auto"
     key_format: KeyFormat = "auto"
     partition: Count = 0

@@ -73,11 +73,11 @@ class Registry:
     def schema(self, schema_id: str) -> Schema:
         return self._entry(schema_id).schema
 
-    def latest(self, subject: str) -> tuple[int, Schema] | None:
+    def latest(self, subject: str) -> Schema | None:
         response = self._client.request(f"subjects/{quote(subject, safe='')}/versions/latest")
         if response.error_code in _SUBJECT_OR_VERSION_NOT_FOUND:
             return None
-        return self._definition(response)["id"], self._compile(response.body).schema
+        return self._compile(self._definition(response)).schema
 
     def subjects(self) -> list[str]:
         response = self._client.request("subjects")
