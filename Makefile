@@ -10,7 +10,7 @@ demo: install
 	$(BIN)/tidegate demo --records 500000
 
 install: .venv/.installed
-	VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
+	PIP_QUIET=1 VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
 
 test: need-kafka lint
 	cargo test --release --locked --package tidegate-engine
@@ -31,7 +31,7 @@ bench: need-kafka install
 # Needs uv.
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev pyproject.toml --output-file requirements.lock
+		--all-extras --group testing pyproject.toml --output-file requirements.lock
 
 .venv/.installed: requirements.lock | need-build
 	$(PYTHON) -m venv .venv

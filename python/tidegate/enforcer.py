@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, get_args
 
-import tidegate._native as _native
-from tidegate._native import Record, Verdict
+from tidegate._native import Batch, Plan, Record, Schema, Verdict, evaluate
 from tidegate.policies import Paths, PolicySet, load
 from tidegate.policies.resources import Format, KeyFormat
 
@@ -12,11 +11,11 @@ if TYPE_CHECKING:
     from tidegate.registry import RegistrySettings, SchemaSource
 
 
-class _Plans(dict[str, _native.Plan]):
+class _Plans(dict[str, Plan]):
     def __init__(self, policies: PolicySet, format: str, key_format: str) -> None:
         self._policies, self._format, self._key_format = policies, format, key_format
 
-    def __missing__(self, topic: str) -> _native.Plan:
+    def __missing__(self, topic: str) -> Plan:
         selection = self._policies.targeting(topic)
         plan = self[topic] = self._policies.plan(selection, format=self._format, key_format=self._key_format)
         return plan
@@ -63,9 +62,9 @@ class Enforcer:
         """The names of the policies that target a topic. With none, its records are forwarded as they are."""
         return self._policies.targeting(topic).names
 
-    def evaluate(self, records: Iterable[Record] | _native.Batch) -> list[Verdict]:
+    def evaluate(self, records: Iterable[Record] | Batch) -> list[Verdict]:
         """One verdict for each record, in order. Raises RegistryUnavailable if a schema cannot be fetched."""
-        return _native.evaluate(records, self._plans, self._lookup if self._schemas else None)
+        return evaluate(records, self._plans, self._lookup if self._schemas else None)
 
-    def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> _native.Schema | None:
+    def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> Schema | None:
         return self._schemas.schema(schema_id) if self._schemas and needed else None

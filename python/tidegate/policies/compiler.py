@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import orjson
 
-import tidegate._native as _native
+from tidegate._native import CompileError, Engine, Schema
 from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
@@ -26,9 +26,9 @@ class Compiler:
         # For each masking policy, a fingerprint of the key of each hash mask.
         self.key_fingerprints: dict[str, dict[str, str]] = {}
         # For each route, the schemas of its unframed values and keys.
-        self.local_schemas: dict[str, list[_native.Schema | None]] = {}
+        self.local_schemas: dict[str, list[Schema | None]] = {}
 
-    def compile(self) -> _native.Engine:
+    def compile(self) -> Engine:
         catalog = self._catalog
         rules = {name: {"name": name, "type": kind} for name, kind in BUILT_IN_RULES.items()}
         rules |= {name: self._rule(rule) for name, rule in catalog.all(DataQualityRule).items()}
@@ -45,14 +45,14 @@ class Compiler:
         }
         self.local_schemas = {name: self._local_schemas(route) for name, route in catalog.all(Route).items()}
         try:
-            engine = _native.Engine(orjson.dumps(spec), self._read_schema)
-        except _native.CompileError as error:
+            engine = Engine(orjson.dumps(spec), self._read_schema)
+        except CompileError as error:
             self._problems += map(self._locate, orjson.loads(error.args[0]))
         if self._problems:
             raise PolicyError(self._problems)
         return engine
 
-    def _local_schemas(self, route: Route) -> list[_native.Schema | None]:
+    def _local_schemas(self, route: Route) -> list[Schema | None]:
         spec, folder = route.spec, self._catalog.document(route).path.parent
         named = [(spec.value_schema, spec.value_message), (spec.key_schema, spec.key_message)]
         try:

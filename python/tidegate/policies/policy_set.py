@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-import tidegate._native as _native
+from tidegate._native import Engine, Plan, Schema
 from tidegate.errors import Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.patterns import Pattern
@@ -36,9 +36,9 @@ class PolicySet:
     def __init__(
         self,
         catalog: Catalog,
-        engine: _native.Engine,
+        engine: Engine,
         key_fingerprints: Mapping[str, Mapping[str, str]],
-        local_schemas: Mapping[str, Sequence[_native.Schema | None]],
+        local_schemas: Mapping[str, Sequence[Schema | None]],
         cluster: str | None,
     ) -> None:
         self.catalog = catalog
@@ -87,7 +87,7 @@ class PolicySet:
         policies = (self._key_fingerprints.get(name, {}) for name in sorted(selection.masking, reverse=True))
         return {label: fingerprint for masks in policies for label, fingerprint in masks.items()}
 
-    def local_schemas(self, route: str) -> Sequence[_native.Schema | None]:
+    def local_schemas(self, route: str) -> Sequence[Schema | None]:
         """Of its values and of its keys."""
         return self._local_schemas.get(route, [None, None])
 
@@ -100,7 +100,7 @@ class PolicySet:
         keep_marks: bool = False,
         outlet: Any = None,
         route: str = "",
-    ) -> _native.Plan:
+    ) -> Plan:
         spec = {
             "policies": list(selection.checks),
             "masking": list(selection.masking),

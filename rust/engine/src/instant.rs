@@ -16,18 +16,24 @@ pub struct Instant {
 }
 
 impl Instant {
+    pub fn new(seconds: i64, nanos: i64) -> Option<Self> {
+        const SECOND: i64 = NANOS_PER_SECOND as i64;
+        let seconds = seconds.checked_add(nanos.div_euclid(SECOND))?;
+        SECONDS.contains(&seconds).then_some(Self { seconds, nanos: nanos.rem_euclid(SECOND) as u32 })
+    }
+
     pub fn from_nanos(nanos: i128) -> Option<Self> {
-        let seconds = i64::try_from(nanos.div_euclid(NANOS_PER_SECOND)).ok()?;
-        SECONDS
-            .contains(&seconds)
-            .then_some(Self { seconds, nanos: nanos.rem_euclid(NANOS_PER_SECOND) as u32 })
+        // Dividing 128 bits is slow, and only times beyond the year 2262 or before 1678 need it.
+        match i64::try_from(nanos) {
+            Ok(nanos) => Self::new(0, nanos),
+            Err(_) => {
+                Self::new((nanos / NANOS_PER_SECOND).try_into().ok()?, (nanos % NANOS_PER_SECOND) as i64)
+            }
+        }
     }
 
     pub fn from_millis(millis: i64) -> Option<Self> {
-        let seconds = millis.div_euclid(1000);
-        SECONDS
-            .contains(&seconds)
-            .then_some(Self { seconds, nanos: millis.rem_euclid(1000) as u32 * 1_000_000 })
+        Self::new(millis / 1000, millis % 1000 * 1_000_000)
     }
 
     pub fn from_days(days: i64) -> Option<Self> {

@@ -278,9 +278,11 @@ impl<'a> Decoder<'a, '_> {
             }
             _ => {
                 let Some(data) = well_known.leaf(message) else { return Some(()) };
-                let text =
-                    decimal_parts(message).and_then(|(unscaled, scale)| decimal::text(unscaled, scale));
-                self.decimals.extend(text.map(|text| (detail, &*self.arena.alloc_str(&text))));
+                let parts = (well_known == WellKnown::Decimal).then(|| decimal_parts(message)).flatten();
+                let text = parts.and_then(|(unscaled, scale)| decimal::text(unscaled, scale));
+                if let Some(text) = text {
+                    self.decimals.push((detail, self.arena.alloc_str(&text)));
+                }
                 data
             }
         };
@@ -295,19 +297,24 @@ impl<'a> Decoder<'a, '_> {
             (Type::Message(_), []) => drop(self.push(name, Data::Null, origin)),
             (Type::Message(message), _) => return self.message(name, message, origin, depth),
             (_, []) => drop(self.push(name, self.scalar(slot, None)?, origin)),
-            (_, entries) => {
-                for (nth, entry) in entries.iter().enumerate() {
-                    let Some(data) = self.scalar(slot, Some(entry)) else {
-                        return self.malformed("invalid UTF-8", entry.lead as usize);
-                    };
-                    let position =
-                        self.push(name, data, Origin { entries: std::slice::from_ref(entry), ..origin });
-                    if nth + 1 < entries.len() {
-                        self.nodes.get_mut(position)?.shadowed = true;
-                    }
-                }
+            (_, [only]) => {
+                let Some(data) = self.scalar(slot, Some(only)) else {
+                    return self.malformed("invalid UTF-8", only.lead as usize);
+                };
+                self.push(name, data, origin);
             }
+            _ => return self.repeats(name, slot, origin),
         }
+        Some(())
+    }
+
+    #[cold]
+    fn repeats(&mut self, name: &'a str, slot: &'a Slot, origin: Origin<'a>) -> Option<()> {
+        let first = self.nodes.len();
+        for entries in origin.entries.chunks(1) {
+            self.single(name, slot, Origin { entries, ..origin }, 0)?;
+        }
+        self.nodes.iter_mut().skip(first).rev().skip(1).for_each(|node| node.shadowed = true);
         Some(())
     }
 
@@ -381,7 +388,9 @@ impl<'a> Decoder<'a, '_> {
         let bytes = entry
             .map_or(Some(&[][..]), |entry| self.source.get(entry.start as usize..entry.stop as usize))?;
         let bits = match (slot.wire, bytes) {
-            (SIZED, _) if slot.kind == Type::String => return str::from_utf8(bytes).ok().map(Data::String),
+            (SIZED, _) if matches!(slot.kind, Type::String) => {
+                return str::from_utf8(bytes).ok().map(Data::String);
+            }
             (SIZED, _) => return Some(Data::Bytes(bytes)),
             (_, []) => 0,
             (VARINT, _) => Reader { source: bytes, at: 0 }.varint()?,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::SIZED;
 use super::decode::{Layout, Role};
-use super::schema::{Schema, Type};
+use super::schema::Schema;
 use crate::document::wire::{Reader, put_varint};
 use crate::document::{Constant, Edit, Replacement, Unfit};
 
@@ -93,11 +93,7 @@ impl Schema {
                 return Some(());
             }
             (Some(slot), Replacement::Blank) => {
-                let enum_default = slot
-                    .symbols
-                    .first()
-                    .filter(|_| slot.kind == Type::Enum)
-                    .map(|(number, _)| (*number).into());
+                let enum_default = slot.symbols.first().map(|(number, _)| (*number).into());
                 match enum_default.or_else(|| edit.field.data().blank()) {
                     Some(blank) => {
                         self.replace(slot, true, Replacement::Constant(&Constant::from(blank)), fresh)?
