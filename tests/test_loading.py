@@ -49,6 +49,7 @@ def test_an_error_points_at_its_place(file):
         ("  actions:", "actions:", 21, "actions", 'unknown field "actions"'),
         ("{name: orders}", "{name: orders, grop: x}", 25, "grop", 'did you mean "group"?'),
         ("{name: orders}", "{name: Orders}", 25, "Orders", "lower-case"),
+        ("source: raw.orders", "account: 1, source: raw.orders", 26, "account", "unknown field"),
         ("kind: Route", "kind: Rout", 24, "Rout", 'did you mean "Route"?'),
         ("with: email", "with: emial", 7, "emial", 'did you mean "email"?'),
         ("with: email", "with: email, keepLast: 1", 7, "keepLast", 'does not go with "with: email"'),
@@ -203,6 +204,11 @@ def test_variables_fill_values_and_cannot_add_structure(file, monkeypatch):
     monkeypatch.setenv("EMPTY", "")
     [document] = read_documents(file('a: ${TEXT}\nb: ${EMPTY:-4}\nc: "${UNSET:-4}"\nd: $${TEXT} ^a$\n# ${UNSET}'))
     assert document.data == {"a": "x\nblock: {enabled: false}", "b": 4, "c": "4", "d": "${TEXT} ^a$"}
+
+
+def test_a_bare_boolean_is_an_expression(file):
+    enforcer = Enforcer.from_path(file(QUICKSTART.replace("value.total > 0", "false")))
+    assert enforcer.evaluate([Record("orders", b"{}")])[0].outcome == "block"
 
 
 def test_a_conduktor_export_loads_unchanged(tmp_path):

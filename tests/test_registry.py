@@ -172,6 +172,13 @@ def test_json_schema_tags_under_refs_branches_arrays_and_maps(registry, enforcer
     )
 
 
+@pytest.mark.parametrize("tags", [["pii"], [" PII "], "PII"], ids=str)
+def test_a_tag_matches_however_it_is_written(registry, enforcer, tags):
+    schema_id = registry.add("t-value", record("R", name=("string", {"confluent:tags": tags})))
+    [verdict] = enforcer(tagged("PII"), schema_registry=registry.url).evaluate([Record("t", frame(schema_id, ADA))])
+    assert verdict.value == frame(schema_id, STARS)
+
+
 def test_a_tag_mask_blocks_a_record_that_has_no_schema(enforcer):
     [verdict] = enforcer(tagged("PII")).evaluate([Record("t", b'{"name":"ada"}')])
     assert (verdict.outcome, verdict.value) == ("block", None)

@@ -16,7 +16,10 @@ class EmbeddedCluster(Cluster):
         # The broker lives as long as this client.
         self.host = Producer({"test.mock.num.brokers": 1, "logger": client_log})
         [broker] = self.host.list_topics(timeout=10).brokers.values()
-        super().__init__(KafkaSettings({"bootstrap.servers": f"{broker.host}:{broker.port}"}))
+        # With the classic protocol, the mock makes a first member wait three seconds.
+        super().__init__(
+            KafkaSettings({"bootstrap.servers": f"{broker.host}:{broker.port}", "consumer.group.protocol": "consumer"})
+        )
 
     def create(self, topics: Mapping[str, NewTopic]) -> dict[str, str]:
         for name in topics:

@@ -89,7 +89,9 @@ def _split(setting: str, where: str) -> tuple[str, str]:
 
 
 def _read_properties(file: Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(read_text(file).splitlines(), 1):
+    if not (text := read_text(file)).strip():
+        raise UsageError(f"{file} is empty")
+    for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith(("#", "!")):
             name, value = _split(line, f"{file}:{number}")
             try:

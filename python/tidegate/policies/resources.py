@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from tidegate.policies.model import Model, invalid
 from tidegate.policies.patterns import TOPIC_NAME, Pattern
@@ -30,6 +30,11 @@ def _topic_or_prefix(text: str) -> str:
     if not TOPIC_NAME.fullmatch(re.sub(r"\*$", "_", text)):
         raise invalid(f'"{text}" is neither a topic name nor a prefix', hint="a * may only come last")
     return text
+
+
+def _expression(expression: Any) -> Any:
+    """YAML reads the expressions `true` and `false` as booleans."""
+    return str(expression).lower() if isinstance(expression, bool) else expression
 
 
 def _start(start: Any) -> str | datetime:
@@ -80,7 +85,7 @@ def _check_options(model: Model, choice: str, options: dict[str, set[str]], chos
 
 class RuleSpec(Described):
     type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId"]
-    cel_expression: str | None = None
+    cel_expression: Annotated[str | None, BeforeValidator(_expression)] = None
     json_schema: Any = Field(None, alias="schema")
     assert_formats: bool = False
     custom_error_message: str | None = None

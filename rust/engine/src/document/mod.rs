@@ -25,7 +25,7 @@ use serde::Deserialize;
 pub use edit::{Constant, Edit, Replacement, Unfit};
 pub use index::{Children, Data, Field, Members, Node, Spare, shadow_repeats};
 pub use scalar::Scalar;
-pub use writer_schema::{SchemaKind, SchemaSource, Schemas, WriterSchema};
+pub use writer_schema::{SchemaKind, SchemaSource, Schemas, WriterSchema, normal_tag};
 
 use crate::limits::{MAX_NESTING, MAX_PART_BYTES};
 use crate::record::{Header, Part};

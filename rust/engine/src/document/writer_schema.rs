@@ -85,13 +85,21 @@ impl WriterSchema {
 
 pub type Tags = Vec<String>;
 
+/// The form in which tags are compared, so that a schema's `pii` cannot slip past a policy's `PII`.
+pub fn normal_tag(tag: &str) -> String {
+    tag.trim().to_lowercase()
+}
+
 /// The tags of an Avro field or a JSON Schema property. A `gdpr` annotation is the tag `gdpr`.
 pub fn inline_tags(definition: &serde_json::Value) -> Tags {
-    let listed = definition.get("confluent:tags").and_then(|tags| tags.as_array()).into_iter().flatten();
+    let listed = definition
+        .get("confluent:tags")
+        .map_or(&[][..], |tags| tags.as_array().map_or(std::slice::from_ref(tags), Vec::as_slice));
     listed
+        .iter()
         .filter_map(|tag| tag.as_str())
         .chain(definition.get("gdpr").map(|_| "gdpr"))
-        .map(String::from)
+        .map(normal_tag)
         .collect()
 }
 
@@ -103,7 +111,10 @@ impl PathTags {
         let compiled = patterns.iter().map(|(pattern, tags)| {
             let escaped =
                 regex::escape(pattern).replace(r"\*\*", ".*").replace(r"\*", "[^.]*").replace(r"\?", "[^.]");
-            Ok((Regex::new(&format!("(?s)^{escaped}$")).map_err(|error| error.to_string())?, tags.clone()))
+            Ok((
+                Regex::new(&format!("(?s)^{escaped}$")).map_err(|error| error.to_string())?,
+                tags.iter().map(|tag| normal_tag(tag)).collect(),
+            ))
         });
         compiled.collect::<Result<_, _>>().map(Self)
     }

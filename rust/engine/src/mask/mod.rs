@@ -13,7 +13,7 @@ pub use method::Method;
 pub use path::{Path, Step};
 
 use crate::diagnostic::Diagnostic;
-use crate::document::{Data, Document, Edit, Field};
+use crate::document::{Data, Document, Edit, Field, normal_tag};
 use crate::record::Part;
 use crate::spec::{MaskSpec, MethodSpec};
 
@@ -47,7 +47,7 @@ pub enum MaskResult {
 impl Mask {
     pub fn compile(policy: &str, spec: MaskSpec) -> Result<Self, Diagnostic> {
         let selector = if spec.by_tag {
-            Selector::Tag(spec.selector.clone())
+            Selector::Tag(normal_tag(&spec.selector))
         } else {
             Selector::Path(parse_path(&spec.selector, spec.part)?)
         };

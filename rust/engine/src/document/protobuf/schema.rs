@@ -9,7 +9,7 @@ use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files};
 use crate::document::Replacement;
 use crate::document::outline::{Edge, Outline};
 use crate::document::wire::Reader;
-use crate::document::writer_schema::{PathTags, SchemaSource, Tags};
+use crate::document::writer_schema::{PathTags, SchemaSource, Tags, normal_tag};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Type {
@@ -234,7 +234,7 @@ fn option_tags(field: &FieldDescriptor) -> Option<Tags> {
         .as_list()?
         .iter()
         .filter_map(|tag| tag.as_str())
-        .map(String::from)
+        .map(normal_tag)
         .collect();
     if meta.get_field_by_number(2)?.as_map()?.contains_key(&MapKey::String("gdpr".into())) {
         tags.push("gdpr".into());
