@@ -13,7 +13,7 @@ from rich.table import Table
 
 from bench import engine, pipeline, workload
 
-# A contender, the one that it is measured against, and the least ratio of their median rates.
+# A contender, the one that it is measured against, and the least ratio of their rates.
 TARGETS = [
     ("tidegate run", "copy loop", 0.5),
     ("Enforcer.evaluate, Avro", "Enforcer.evaluate, JSON", 1),
@@ -24,7 +24,7 @@ TARGETS = [
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench")
     parser.add_argument("--records", type=int, default=2_000_000, help="records through Kafka in each turn")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", choices=["engine", "kafka"])
     options = parser.parse_args()
     os.environ["TIDEGATE_HASH_KEY"] = workload.HASH_KEY
@@ -36,15 +36,13 @@ def main():
         runs |= pipeline.measure(options.records, options.rounds)
 
     table = Table("contender", "records a second", "range", "CPU s a million", "peak MB")
-    rates = {}
     for name, each in runs.items():
         spread = sorted(run.rate for run in each)
-        rates[name] = statistics.median(spread)
         cpu = statistics.median(run.cpu_per_million for run in each)
         peak = max(run.peak_megabytes for run in each)
         table.add_row(
             name,
-            f"{rates[name]:,.0f}",
+            f"{statistics.median(spread):,.0f}",
             f"{spread[0]:,.0f} to {spread[-1]:,.0f}",
             f"{cpu:.2f}",
             f"{peak:.0f}" if peak else "",
@@ -53,8 +51,9 @@ def main():
 
     missed = False
     for name, peer, least in TARGETS:
-        if name in rates:
-            ratio = rates[name] / rates[peer]
+        if name in runs:
+            # Round by round, so that a slow spell of the machine falls on both sides of a ratio.
+            ratio = statistics.median(own.rate / other.rate for own, other in zip(runs[name], runs[peer], strict=True))
             missed |= ratio < least
             print(f"{name} / {peer}: {ratio:.2f}, against a target of {least}: {'met' if ratio >= least else 'MISSED'}")
     results = Path(__file__).with_name("results")
