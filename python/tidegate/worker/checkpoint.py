@@ -59,9 +59,10 @@ class Checkpoint:
     def commit(self, failures: Collection[KafkaError]) -> None:
         """`failures` is filled by the producer's delivery reports, which the flush serves."""
         offsets = _as_list(self._pending)
-        self._flush(failures)
+        # Before the flush, so that its two round trips overlap those of the last records.
         if self._transactional and offsets:
             self._send_offsets(offsets)
+        self._flush(failures)
         if self._transactional:
             self.producer.commit_transaction(TIMEOUT)
         elif offsets:
