@@ -7,10 +7,13 @@ __all__ = [
     "MAX_PART_BYTES",
     "VERSION",
     "Batch",
+    "Bundle",
     "CompileError",
     "Engine",
     "Plan",
     "Record",
+    "RegoPolicy",
+    "RegoRule",
     "Relay",
     "Schema",
     "Verdict",
@@ -41,8 +44,32 @@ class Plan:
     def advise(self, schema: Schema, of_keys: bool) -> list[str]: ...
 
 @final
+class RegoRule: ...
+
+@final
+class RegoPolicy:
+    @property
+    def may_hash(self) -> bool: ...
+
+@final
+class Bundle:
+    @staticmethod
+    def from_source(files: bytes, data: str) -> Bundle: ...
+    @staticmethod
+    def from_wasm(modules: list[bytes], data: str) -> Bundle: ...
+    def rule(self, entrypoint: str, whole_record: bool) -> RegoRule: ...
+    def policy(self, spec: bytes) -> RegoPolicy: ...
+    def ask(self, entrypoint: str, values: list[bytes]) -> list[str | None]: ...
+
+@final
 class Engine:
-    def __new__(cls, spec: bytes, read_schema: Callable[[str], str]) -> Self: ...
+    def __new__(
+        cls,
+        spec: bytes,
+        read_schema: Callable[[str], str],
+        rego_rules: dict[str, RegoRule] | None = None,
+        rego_policies: list[RegoPolicy] | None = None,
+    ) -> Self: ...
     def plan(self, spec: bytes, value_schema: Schema | None = None, key_schema: Schema | None = None) -> Plan: ...
 
 @final

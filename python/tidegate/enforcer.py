@@ -1,5 +1,6 @@
 """Policies applied to records in your own process."""
 
+import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, get_args
 
@@ -13,11 +14,17 @@ if TYPE_CHECKING:
 
 class _Plans(dict[str, Plan]):
     def __init__(self, policies: PolicySet, format: str, key_format: str) -> None:
-        self._policies, self._format, self._key_format = policies, format, key_format
+        self.policies, self._format, self._key_format = policies, format, key_format
+
+    def latest(self) -> "_Plans":
+        for feed in self.policies.feeds:
+            feed.watch()
+        policies = self.policies.with_latest_bundles()
+        return self if policies is self.policies else _Plans(policies, self._format, self._key_format)
 
     def __missing__(self, topic: str) -> Plan:
-        selection = self._policies.targeting(topic)
-        plan = self[topic] = self._policies.plan(selection, format=self._format, key_format=self._key_format)
+        selection = self.policies.targeting(topic)
+        plan = self[topic] = self.policies.plan(selection, format=self._format, key_format=self._key_format)
         return plan
 
 
@@ -35,9 +42,9 @@ class Enforcer:
         for name, given, kind in [("format", format, Format), ("key_format", key_format, KeyFormat)]:
             if given not in get_args(kind):
                 raise ValueError(f"{name} must be one of: {', '.join(get_args(kind))}")
-        self._policies = policies
         self._schemas = schemas
         self._plans = _Plans(policies, format, key_format)
+        self._follows_bundles = False
 
     @classmethod
     def from_path(
@@ -48,22 +55,31 @@ class Enforcer:
         format: Format = "auto",
         key_format: KeyFormat = "auto",
         cluster: str | None = None,
+        follow_bundles: bool = True,
     ) -> Self:
-        """Loads a file, a folder or several of them. Raises PolicyError."""
+        """Loads a file, a folder or several of them. Raises PolicyError. Rego bundles are reloaded as they change."""
         schemas = None
         if schema_registry:
             # Only now, so that JSON alone never loads an HTTP client.
             from tidegate.registry import Registry
 
             schemas = Registry(schema_registry)
-        return cls(load(path, cluster=cluster), schemas=schemas, format=format, key_format=key_format)
+        policies = load(path, cluster=cluster)
+        enforcer = cls(policies, schemas=schemas, format=format, key_format=key_format)
+        for feed in policies.feeds if follow_bundles else ():
+            enforcer._follows_bundles = True
+            weakref.finalize(enforcer, feed.stop)
+            feed.watch()
+        return enforcer
 
     def policies_for(self, topic: str) -> list[str]:
         """The names of the policies that target a topic. With none, its records are forwarded as they are."""
-        return self._policies.targeting(topic).names
+        return self._plans.policies.targeting(topic).names
 
     def evaluate(self, records: Iterable[Record] | Batch) -> list[Verdict]:
         """One verdict for each record, in order. Raises RegistryUnavailable if a schema cannot be fetched."""
+        if self._follows_bundles:
+            self._plans = self._plans.latest()
         return evaluate(records, self._plans, self._lookup if self._schemas else None)
 
     def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> Schema | None:

@@ -19,6 +19,9 @@ Name = Literal[
     "transactions_total",
     "policy_loads_total",
     "policy_load_ok",
+    "bundle_loads_total",
+    "bundle_load_ok",
+    "bundle_info",
     "lag_records",
     "problems",
 ]
@@ -33,6 +36,9 @@ _DEFINITIONS: dict[Name, tuple[str, list[str]]] = {
     "transactions_total": ("Transactions by result", ["route", "result"]),
     "policy_loads_total": ("Loads of the policy files by result", ["result"]),
     "policy_load_ok": ("0 while the files are bad and the last good policies run", []),
+    "bundle_loads_total": ("Loads of the bundle of a Rego policy or rule, by result", ["policy", "result"]),
+    "bundle_load_ok": ("0 while the bundle is bad or unreachable", ["policy"]),
+    "bundle_info": ("The revision of the bundle that is in force", ["policy", "revision"]),
     "lag_records": ("Offsets between this worker's commits and the end of its partitions", ["route"]),
     "problems": ("What keeps the worker from being ready; /readyz lists them", []),
 }
@@ -54,6 +60,11 @@ class Metrics(Collector):
     def set(self, name: Name, *labels: str, value: int) -> None:
         with self._lock:
             self._values[name][labels] = value
+
+    def replace(self, name: Name, values: Mapping[tuple[str, ...], int]) -> None:
+        """Labels that are not given go away."""
+        with self._lock:
+            self._values[name] = defaultdict(int, values)
 
     def read(self, name: Name) -> dict[tuple[str, ...], int]:
         with self._lock:

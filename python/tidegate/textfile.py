@@ -22,9 +22,22 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def read_text(path: Path) -> str:
+def file_state(file: Path) -> tuple[int, int, int, int] | None:
+    """Changes when the file is edited or replaced. Its size comes first."""
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def read_text(path: Path) -> str:
+    return decode(path, read_bytes(path))
+
+
+def decode(path: Path, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         before = error.object[: error.start]
         place = Place(str(path), before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))

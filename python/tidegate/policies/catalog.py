@@ -19,10 +19,12 @@ R = TypeVar("R", bound=Resource)
 
 
 def files_in(path: Path) -> Iterator[Path]:
-    """A file, or the policy files below a folder. Hidden names include Kubernetes' `..data`."""
-    if not path.is_dir():
-        yield path
-        return
+    """A file, or the policy files below a folder."""
+    return (file for file in walk(path) if file.suffix.lower() in _SUFFIXES) if path.is_dir() else iter([path])
+
+
+def walk(path: Path) -> Iterator[Path]:
+    """The files below a folder, but for hidden names, which include Kubernetes' `..data`."""
 
     def refuse(error: OSError) -> None:
         raise PolicyError([Problem(f"cannot read the folder: {error.strerror}", Place(error.filename))])
@@ -32,8 +34,15 @@ def files_in(path: Path) -> Iterator[Path]:
         visited.add(os.path.realpath(folder))
         visible = (name for name in sorted(subfolders) if not name.startswith("."))
         subfolders[:] = [name for name in visible if os.path.realpath(Path(folder, name)) not in visited]
-        files = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
-        yield from (file for file in files if file.suffix.lower() in _SUFFIXES)
+        yield from (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+
+
+def _is_bundle_data(file: Path) -> bool:
+    """It can be larger than a policy file may be, and have any keys."""
+    try:
+        return file.stem == "data" and b"apiVersion" not in file.read_bytes()
+    except OSError:
+        return False
 
 
 class Catalog:
@@ -65,6 +74,8 @@ class Catalog:
         return Problem(f'{resource.kind} "{resource.name}": {message}', place, hint)
 
     def _add_file(self, file: Path, *, named: bool) -> list[Problem]:
+        if not named and _is_bundle_data(file):
+            return []
         try:
             documents = read_documents(file)
         except PolicyError as error:

@@ -9,13 +9,17 @@ from urllib.parse import unquote, urlsplit
 
 import orjson
 
-from tidegate._native import CompileError, Engine, Schema
+from tidegate._native import CompileError, Engine, RegoPolicy, RegoRule, Schema
 from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
 from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
 from tidegate.policies.schema_files import read_schema
 from tidegate.textfile import read_bytes
+
+
+def fingerprint(key: bytes) -> str:
+    return hmac.new(key, b"tidegate key fingerprint", "sha256").hexdigest()[:16]
 
 
 class Compiler:
@@ -27,8 +31,11 @@ class Compiler:
         self.key_fingerprints: dict[str, dict[str, str]] = {}
         # For each route, the schemas of its unframed values and keys.
         self.local_schemas: dict[str, list[Schema | None]] = {}
+        # Kept, so that a new bundle is compiled with the files of the last good load.
+        self._schema_texts: dict[str, str] = {}
+        self._spec = self._read()
 
-    def compile(self) -> Engine:
+    def _read(self) -> dict[str, Any]:
         catalog = self._catalog
         rules = {name: {"name": name, "type": kind} for name, kind in BUILT_IN_RULES.items()}
         rules |= {name: self._rule(rule) for name, rule in catalog.all(DataQualityRule).items()}
@@ -44,8 +51,12 @@ class Compiler:
             ],
         }
         self.local_schemas = {name: self._local_schemas(route) for name, route in catalog.all(Route).items()}
+        return spec
+
+    def compile(self, rego_rules: dict[str, RegoRule], rego_policies: list[RegoPolicy]) -> Engine:
+        """A Rego rule that is not given is violated by every record."""
         try:
-            engine = Engine(orjson.dumps(spec), self._read_schema)
+            engine = Engine(orjson.dumps(self._spec), self._schema_text, rego_rules, rego_policies)
         except CompileError as error:
             self._problems += map(self._locate, orjson.loads(error.args[0]))
         if self._problems:
@@ -96,8 +107,7 @@ class Compiler:
         compiled |= {"selector": mask.tag or mask.path, "by_tag": mask.tag is not None}
         if mask.method == "hash":
             key = self._hash_key(policy, position)
-            fingerprint = hmac.new(key, b"tidegate key fingerprint", "sha256").hexdigest()[:16]
-            self.key_fingerprints.setdefault(policy.name, {})[mask.label] = fingerprint
+            self.key_fingerprints.setdefault(policy.name, {})[mask.label] = fingerprint(key)
             compiled |= {"key": list(key), "as_long": mask.hash_as == "long"}
         return compiled
 
@@ -124,6 +134,11 @@ class Compiler:
                 )
             )
         return key
+
+    def _schema_text(self, uri: str) -> str:
+        if uri not in self._schema_texts:
+            self._schema_texts[uri] = self._read_schema(uri)
+        return self._schema_texts[uri]
 
     def _read_schema(self, uri: str) -> str:
         parts = urlsplit(uri)

@@ -31,6 +31,7 @@ _PLAIN_TAGS = {
     None,
     *(f"tag:yaml.org,2002:{name}" for name in ["map", "seq", "int", "float", "bool", "null"]),
 }
+_AMBIGUOUS = re.compile(r"[yYnN]|[yY]es|YES|[nN]o|NO|[oO]n|ON|[oO]ff|OFF|[-+]?(0[0-9]+|0b[01]+|[0-9]+_[0-9_.]*)")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|[][{}]|[-+.\w]+')
 
 Location = Sequence[str | int]
@@ -111,17 +112,30 @@ class Document:
 
 
 def read_documents(path: Path, *, variables: bool = True) -> list[Document]:
-    file = _File(path, read_text(path))
+    return parse_documents(path, read_text(path), variables=variables)
+
+
+def parse_documents(path: Path, text: str, *, variables: bool, any_version: bool = False) -> list[Document]:
+    """With `any_version`, what YAML 1.1 and 1.2 read differently is refused."""
+    file = _File(path, text)
     is_json = path.suffix.lower() == ".json" and file.text.strip()
     events = _json_events(file) if is_json else yaml.parse(file.text, Loader=yaml.CSafeLoader)
     try:
-        return list(_Builder(file, events, variables).documents())
+        return list(_Builder(file, _unambiguous(file, events) if any_version else events, variables).documents())
     except yaml.MarkedYAMLError as error:
         context = f"{error.context} from line {error.context_mark.line + 1}" if error.context_mark else None
         file.fail(f"invalid YAML: {error.problem}", _position(error.problem_mark), context)
     except yaml.reader.ReaderError as error:
         line = file.text.encode()[: error.position].count(b"\n")
         file.fail("the file holds a control character", (line, 0), "save it as UTF-8 text")
+
+
+def _unambiguous(file: _File, events: Iterator[yaml.Event]) -> Iterator[yaml.Event]:
+    for event in events:
+        if isinstance(event, yaml.ScalarEvent) and not event.style and _AMBIGUOUS.fullmatch(event.value):
+            hint = "quote it, or write true, false or a plain number"
+            file.fail("YAML 1.1 and 1.2 read this differently", _position(event.start_mark), hint)
+        yield event
 
 
 def _json_events(file: _File) -> Iterator[yaml.Event]:

@@ -9,6 +9,7 @@ from tidegate.policies.catalog import Catalog
 from tidegate.policies.compiler import Compiler
 from tidegate.policies.model import suggest
 from tidegate.policies.policy_set import PolicySet
+from tidegate.policies.rego import open_feeds
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -17,18 +18,31 @@ def as_paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
 
 
-def load(paths: Paths, *, cluster: str | None = None, dependencies: set[Path] | None = None) -> PolicySet:
-    """`dependencies` collects the schema and key files that were asked for, even if the load fails."""
+def load(
+    paths: Paths,
+    *,
+    cluster: str | None = None,
+    dependencies: set[Path] | None = None,
+    earlier: PolicySet | None = None,
+    patient: bool = False,
+) -> PolicySet:
+    """`dependencies` collects the schema and key files that were asked for, even if the load fails.
+
+    The good bundles of an `earlier` load are kept. If `patient`, a bundle that cannot be had from its URL yet is no
+    error, and its policies are `waiting`.
+    """
     catalog = Catalog(as_paths(paths))
     compiler = Compiler(catalog, set() if dependencies is None else dependencies)
-    policies = PolicySet(catalog, compiler.compile(), compiler.key_fingerprints, compiler.local_schemas, cluster)
+    policies = PolicySet.compile(
+        catalog, compiler, open_feeds(catalog, earlier.feeds if earlier else (), patient=patient), cluster
+    )
     if problems := list(_unmet_requirements(policies)):
         raise PolicyError(problems)
     return policies
 
 
 def _unmet_requirements(policies: PolicySet) -> Iterator[Problem]:
-    known = [*policies.checks, *policies.masking]
+    known = [*policies.checks, *policies.masking, *policies.rego]
     for route in policies.routes.values():
         for position, name in enumerate(route.spec.requires):
             if name not in known:

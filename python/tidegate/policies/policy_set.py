@@ -3,15 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import orjson
 
 from tidegate._native import Engine, Plan, Schema
-from tidegate.errors import Problem
+from tidegate.errors import Problem, TidegateError
+from tidegate.policies.bundles import Feed, Version
 from tidegate.policies.catalog import Catalog
+from tidegate.policies.compiler import Compiler, fingerprint
 from tidegate.policies.patterns import Pattern
-from tidegate.policies.resources import DataQualityPolicy, MaskingPolicy, Route
+from tidegate.policies.rego import hash_key
+from tidegate.policies.resources import DataQualityPolicy, DataQualityRule, MaskingPolicy, RegoPolicy, Resource, Route
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,17 @@ class Selection:
 
     checks: frozenset[str] = frozenset()
     masking: frozenset[str] = frozenset()
+    rego: frozenset[str] = frozenset()
 
     @property
     def names(self) -> list[str]:
-        return sorted(self.checks | self.masking)
+        return sorted(self.checks | self.masking | self.rego)
 
     def __or__(self, other: "Selection") -> "Selection":
-        return Selection(self.checks | other.checks, self.masking | other.masking)
+        return Selection(self.checks | other.checks, self.masking | other.masking, self.rego | other.rego)
 
     def __sub__(self, other: "Selection") -> "Selection":
-        return Selection(self.checks - other.checks, self.masking - other.masking)
+        return Selection(self.checks - other.checks, self.masking - other.masking, self.rego - other.rego)
 
 
 class PolicySet:
@@ -44,12 +48,46 @@ class PolicySet:
         self.catalog = catalog
         self.checks = catalog.all(DataQualityPolicy)
         self.masking = catalog.all(MaskingPolicy)
+        self.rego = catalog.all(RegoPolicy)
         self.routes = catalog.all(Route)
         self._engine = engine
         self._key_fingerprints = key_fingerprints
         self._local_schemas = local_schemas
         self._cluster = cluster
         self._by_topic: dict[str, Selection] = {}
+        self.feeds: Sequence[Feed] = ()
+        # The policies whose bundle has no good version yet. They have no plan.
+        self.waiting = Selection()
+        self._versions: list[Version | None] = []
+        self._compiler: Compiler | None = None
+
+    @classmethod
+    def compile(cls, catalog: Catalog, compiler: Compiler, feeds: Sequence[Feed], cluster: str | None) -> Self:
+        versions = [feed.version for feed in feeds]
+        rules = {name: rule for version in versions if version for name, rule in version.rules.items()}
+        rego = {name: policy for version in versions if version for name, policy in version.policies.items()}
+        engine = compiler.compile(rules, list(rego.values()))
+        policies = cls(catalog, engine, compiler.key_fingerprints, compiler.local_schemas, cluster)
+        policies.feeds, policies._versions, policies._compiler = feeds, versions, compiler
+        absent = {name for name, rule in catalog.all(DataQualityRule).items() if rule.spec.type == "Rego"} - set(rules)
+        checks = (name for name, policy in policies.checks.items() if absent.intersection(policy.spec.rules))
+        policies.waiting = Selection(frozenset(checks), rego=frozenset(policies.rego.keys() - rego.keys()))
+        return policies
+
+    def with_latest_bundles(self) -> Self:
+        """Itself, unless a bundle has a newer good version."""
+        if not self._compiler or self._versions == [feed.version for feed in self.feeds]:
+            return self
+        return self.compile(self.catalog, self._compiler, self.feeds, self._cluster)
+
+    def revisions(self) -> dict[str, str]:
+        """The revision of the bundle that each Rego rule and policy runs with."""
+        loaded = filter(None, self._versions)
+        return {name: each.contents.revision for each in loaded for name in (*each.rules, *each.policies)}
+
+    def waits_for(self, selection: Selection) -> list[str]:
+        """Those of the policies that have no good bundle yet."""
+        return (selection - (selection - self.waiting)).names
 
     @cached_property
     def _patterns(self) -> list[dict[str, list[Pattern]]]:
@@ -62,7 +100,7 @@ class PolicySet:
                 ]
                 for name, policy in policies.items()
             }
-            for policies in (self.checks, self.masking)
+            for policies in (self.checks, self.masking, self.rego)
         ]
 
     def _select(self, meets: Callable[[Pattern], bool]) -> Selection:
@@ -85,7 +123,10 @@ class PolicySet:
     def key_fingerprints(self, selection: Selection) -> dict[str, str]:
         """Of two masks on one path, the first policy by name is the one that hashes it."""
         policies = (self._key_fingerprints.get(name, {}) for name in sorted(selection.masking, reverse=True))
-        return {label: fingerprint for masks in policies for label, fingerprint in masks.items()}
+        found = {label: digest for masks in policies for label, digest in masks.items()}
+        rego = (each for version in filter(None, self._versions) for each in version.policies.items())
+        hashing = [name for name, policy in rego if name in selection.rego and policy.may_hash]
+        return found | {f"rego:{name}": fingerprint(hash_key() or b"") for name in hashing}
 
     def local_schemas(self, route: str) -> Sequence[Schema | None]:
         """Of its values and of its keys."""
@@ -101,9 +142,12 @@ class PolicySet:
         outlet: Any = None,
         route: str = "",
     ) -> Plan:
+        if waiting := self.waits_for(selection):
+            raise TidegateError(f'the policy "{waiting[0]}" has no good bundle yet')
         spec = {
             "policies": list(selection.checks),
             "masking": list(selection.masking),
+            "rego": list(selection.rego),
             "format": format,
             "key_format": key_format,
             "keep_marks": keep_marks,
@@ -126,8 +170,7 @@ class PolicySet:
                         route, "it meets no policy, and so will be paused", "spec", "source", hint=hint
                     )
                 )
-        idle = [self.checks[name] for name in self.checks if name not in met.checks]
-        idle_masking = [self.masking[name] for name in self.masking if name not in met.masking]
-        return warnings + [
-            self.catalog.problem(policy, "it meets no route", "spec", "targets") for policy in (*idle, *idle_masking)
-        ]
+        idle: list[Resource] = [self.checks[name] for name in self.checks if name not in met.checks]
+        idle += [self.masking[name] for name in self.masking if name not in met.masking]
+        idle += [self.rego[name] for name in self.rego if name not in met.rego]
+        return warnings + [self.catalog.problem(policy, "it meets no route", "spec", "targets") for policy in idle]

@@ -3,14 +3,20 @@
 import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
+from pydantic.alias_generators import to_camel
 
 from tidegate.policies.model import Model, invalid
 from tidegate.policies.patterns import TOPIC_NAME, Pattern
 
 Format = Literal["auto", "json", "registry", "string", "bytes"]
 KeyFormat = Literal["auto", "json", "registry", "string", "bytes", "int", "long", "uuid"]
+SignatureAlgorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+_URI_OPTIONS = {"tokenEnv", "tokenFile", "caFile"}
+_SIGNATURE_OPTIONS = {"signatureAlgorithm", "signatureScope"}
+HASH_KEY_VARIABLE = "TIDEGATE_HASH_KEY"
 BUILT_IN_RULES = {"enforce_avro": "EnforceAvro", "enforce_schema_id": "EnforceSchemaId"}
 
 
@@ -32,6 +38,13 @@ def _topic_or_prefix(text: str) -> str:
     return text
 
 
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise invalid("bundleUri is an http or https URL", hint='a file or folder goes in "bundlePath"')
+    return text
+
+
 def _expression(expression: Any) -> Any:
     """YAML reads the expressions `true` and `false` as booleans."""
     return str(expression).lower() if isinstance(expression, bool) else expression
@@ -50,6 +63,7 @@ def _start(start: Any) -> str | datetime:
 Name = Annotated[str, AfterValidator(_name)]
 TopicName = Annotated[str, AfterValidator(_topic)]
 TopicOrPrefix = Annotated[str, AfterValidator(_topic_or_prefix)]
+Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -83,8 +97,34 @@ def _check_options(model: Model, choice: str, options: dict[str, set[str]], chos
         raise invalid(f'"{option}" does not go with "{choice}: {chosen}"', field=option)
 
 
-class RuleSpec(Described):
-    type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId"]
+class BundleSpec(Described):
+    bundle_path: Text | None = None
+    bundle_uri: Annotated[str, AfterValidator(_url)] | None = None
+    poll_bundle_uri_frequency_seconds: float = Field(60, ge=0.1, le=86_400)
+    token_env: Text | None = None
+    token_file: Text | None = None
+    ca_file: Text | None = None
+    public_key_file: Text | None = None
+    signature_algorithm: SignatureAlgorithm = "RS256"
+    signature_scope: str = ""
+    input: Literal["value", "record"] = "value"
+
+    def _check_bundle(self) -> None:
+        given = self.given()
+        if (self.bundle_path is None) == (self.bundle_uri is None):
+            raise invalid('it needs either "bundlePath" or "bundleUri"')
+        if {"tokenEnv", "tokenFile"} <= given:
+            raise invalid('both "tokenEnv" and "tokenFile"', field="tokenFile", hint="keep one")
+        if "publicKeyFile" in given and not self.public_key_file:
+            raise invalid("an empty publicKeyFile", field="publicKeyFile", hint="without it no signature is checked")
+        for needed, options in [("bundleUri", _URI_OPTIONS), ("publicKeyFile", _SIGNATURE_OPTIONS)]:
+            for option in sorted(given & options if needed not in given else ()):
+                raise invalid(f'"{option}" without "{needed}"', field=option)
+
+
+class RuleSpec(BundleSpec):
+    type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId", "Rego"]
+    entrypoint: Text | None = None
     cel_expression: Annotated[str | None, BeforeValidator(_expression)] = None
     json_schema: Any = Field(None, alias="schema")
     assert_formats: bool = False
@@ -96,12 +136,16 @@ class RuleSpec(Described):
         # An export lists the fields of other rule types as null.
         if not isinstance(data, dict):
             return data
-        return {name: value for name, value in data.items() if value is not None}
+        return {name: value for name, value in data.items() if value is not None or name == "publicKeyFile"}
 
     @model_validator(mode="after")
     def _has_its_check(self) -> Self:
-        _check_options(self, "type", {"Cel": {"celExpression"}, "JsonSchema": {"schema", "assertFormats"}}, self.type)
-        needed = {"Cel": "celExpression", "JsonSchema": "schema"}.get(self.type)
+        rego = {"entrypoint", *map(to_camel, BundleSpec.model_fields.keys() - Described.model_fields.keys())}
+        options = {"Cel": {"celExpression"}, "JsonSchema": {"schema", "assertFormats"}, "Rego": rego}
+        _check_options(self, "type", options, self.type)
+        if self.type == "Rego":
+            self._check_bundle()
+        needed = {"Cel": "celExpression", "JsonSchema": "schema", "Rego": "entrypoint"}.get(self.type)
         if needed and needed not in self.given():
             raise invalid(f'a {self.type} rule needs "{needed}"')
         return self
@@ -160,7 +204,7 @@ class Mask(Model):
     value: Any = None
     keep_first: Count = 0
     keep_last: Count = 0
-    key_env: str = "TIDEGATE_HASH_KEY"
+    key_env: str = HASH_KEY_VARIABLE
     key_file: str | None = None
     hash_as: Literal["hex", "long"] = Field("hex", alias="as")
 
@@ -193,6 +237,23 @@ class MaskingSpec(Targeted):
 
 class MaskingPolicy(Resource):
     spec: MaskingSpec
+
+
+class RegoSpec(Targeted, BundleSpec):
+    filtering_entrypoint: Text | None = None
+    masking_entrypoint: Text | None = None
+    decision_entrypoint: Text | None = None
+
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        self._check_bundle()
+        if not (self.filtering_entrypoint or self.masking_entrypoint or self.decision_entrypoint):
+            raise invalid('it needs "filteringEntrypoint", "maskingEntrypoint" or "decisionEntrypoint"')
+        return self
+
+
+class RegoPolicy(Resource):
+    spec: RegoSpec
 
 
 class RouteSpec(Described):
@@ -312,5 +373,5 @@ class Alert(Model):
     spec: dict[str, Any]
 
 
-_MODELS: list[type[Model]] = [DataQualityRule, DataQualityPolicy, MaskingPolicy, Route, PolicyTest, Alert]
+_MODELS: list[type[Model]] = [DataQualityRule, DataQualityPolicy, MaskingPolicy, RegoPolicy, Route, PolicyTest, Alert]
 KINDS = {model.__name__: model for model in _MODELS}

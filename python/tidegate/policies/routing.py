@@ -51,6 +51,8 @@ def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
         met = at_source | policies.targeting(pair.destination)
         if absent := [name for name in route.spec.requires if name not in met.names]:
             routing.paused.append(f'{pair} is paused: it requires "{absent[0]}", which targets neither topic')
+        elif waiting := policies.waits_for(met):
+            routing.paused.append(f'{pair} is paused: the policy "{waiting[0]}" has no good bundle yet')
         elif not met.names and not route.spec.passthrough:
             routing.paused.append(f"{pair} is paused: it meets no policy; add one, or set passthrough: true")
         else:

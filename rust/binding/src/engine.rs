@@ -1,15 +1,18 @@
 //! Compiled policies.
 
 use std::borrow::Borrow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use tidegate_engine::record::Part;
 use tidegate_engine::schema::Resolver;
+use tidegate_engine::spec::RegoSpec;
 use tidegate_engine::{engine, plan};
 
 use crate::record::Held;
+use crate::rego::{RegoPolicy, RegoRule};
 use crate::schema::Schema;
 
 pyo3::create_exception!(
@@ -32,14 +35,30 @@ pub fn invalid(error: impl ToString) -> PyErr {
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(py: Python<'_>, spec: &[u8], read_schema: Py<PyAny>) -> PyResult<Self> {
+    #[pyo3(signature = (spec, read_schema, rego_rules=None, rego_policies=None))]
+    fn new(
+        py: Python<'_>,
+        spec: &[u8],
+        read_schema: Py<PyAny>,
+        rego_rules: Option<HashMap<String, Py<RegoRule>>>,
+        rego_policies: Option<Vec<Py<RegoPolicy>>>,
+    ) -> PyResult<Self> {
+        let policies = rego_policies.iter().flatten().map(|policy| policy.get().0.clone());
+        let rego = RegoSpec {
+            rules: rego_rules
+                .into_iter()
+                .flatten()
+                .map(|(name, rule)| (name, rule.get().0.clone()))
+                .collect(),
+            policies: policies.map(|policy| (policy.name.clone(), policy)).collect(),
+        };
         let spec = serde_json::from_slice(spec).map_err(invalid)?;
         let resolver: Resolver = Arc::new(move |uri| {
             let read = |py: Python<'_>| read_schema.call1(py, (uri,))?.extract::<String>(py);
             let text = Python::attach(|py| read(py).map_err(|error| error.value(py).to_string()))?;
             serde_json::from_str(&text).map_err(|error| error.to_string())
         });
-        let compiled = py.detach(|| engine::Engine::compile(spec, &resolver));
+        let compiled = py.detach(|| engine::Engine::compile(spec, rego, &resolver));
         compiled
             .map(Self)
             .map_err(|errors| serde_json::to_string(&errors).map_or_else(invalid, CompileError::new_err))

@@ -3,13 +3,10 @@
 mod batch;
 mod engine;
 mod record;
+mod rego;
 mod relay;
 mod schema;
 mod verdict;
-
-// Masked values are allocated on one thread and freed on another, which mimalloc does without a lock.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule]
 mod _native {
@@ -19,6 +16,8 @@ mod _native {
     use crate::engine::{CompileError, Engine, Plan};
     #[pymodule_export]
     use crate::record::Record;
+    #[pymodule_export]
+    use crate::rego::{Bundle, RegoPolicy, RegoRule};
     #[pymodule_export]
     use crate::relay::Relay;
     #[pymodule_export]

@@ -8,9 +8,10 @@ use serde::Serialize;
 use crate::diagnostic::Diagnostic;
 use crate::mask::Mask;
 use crate::plan::Plan;
+use crate::rego::RegoPolicy;
 use crate::rule::Rule;
 use crate::schema::Resolver;
-use crate::spec::{EngineSpec, LocalSchemas, PlanSpec};
+use crate::spec::{EngineSpec, LocalSchemas, PlanSpec, RegoSpec};
 
 pub struct Policy {
     pub name: String,
@@ -23,6 +24,7 @@ pub struct Policy {
 pub struct Engine {
     policies: BTreeMap<String, Arc<Policy>>,
     masking: BTreeMap<String, Vec<Arc<Mask>>>,
+    rego: BTreeMap<String, Arc<RegoPolicy>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -50,12 +52,12 @@ pub enum Origin {
 }
 
 impl Engine {
-    pub fn compile(spec: EngineSpec, resolver: &Resolver) -> Result<Self, Vec<LoadError>> {
+    pub fn compile(spec: EngineSpec, rego: RegoSpec, resolver: &Resolver) -> Result<Self, Vec<LoadError>> {
         let mut errors = Vec::new();
         let mut rules = HashMap::new();
         for rule in spec.rules {
             let name = rule.name.clone();
-            let compiled = Rule::compile(rule, resolver).map_err(|diagnostic| {
+            let compiled = Rule::compile(rule, rego.rules.get(&name), resolver).map_err(|diagnostic| {
                 errors.push(LoadError { origin: Origin::Rule { name: name.clone() }, diagnostic })
             });
             rules.insert(name, compiled.ok().map(Arc::new));
@@ -96,7 +98,7 @@ impl Engine {
             }
             masking.insert(policy.name, masks);
         }
-        if errors.is_empty() { Ok(Self { policies, masking }) } else { Err(errors) }
+        if errors.is_empty() { Ok(Self { policies, masking, rego: rego.policies }) } else { Err(errors) }
     }
 
     /// Fails on a name that it does not know, because leaving a policy out would fail open.
@@ -112,6 +114,7 @@ impl Engine {
         Ok(Plan::new(
             pick(&self.policies, &spec.policies)?,
             pick(&self.masking, &spec.masking)?.concat(),
+            pick(&self.rego, &spec.rego)?,
             spec,
             local_schemas,
         ))

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use crate::mask::MaskResult;
 use crate::plan::Plan;
-use crate::record::Record;
+use crate::record::{Part, Record};
+use crate::rego::Decision;
 use crate::verdict::{Counted, Outcome, Verdict};
 
 /// A count is closed at this many runs of offsets, so that it stays far below a topic's size limit.
@@ -106,15 +107,20 @@ struct Tally {
 
 impl Tally {
     fn new(plan: &Arc<Plan>, record: &Record<'_>) -> Self {
-        let masks = plan.masks.iter().map(|mask| MaskCount {
-            policy: mask.policy.clone(),
-            path: mask.label.clone(),
-            part: mask.part.to_string(),
-            with: mask.method_name,
+        let count = |policy: &str, path: &str, part: Part, with| MaskCount {
+            policy: policy.into(),
+            path: path.into(),
+            part: part.to_string(),
+            with,
             masked: 0,
             unmatched: 0,
             failed: 0,
-        });
+        };
+        let fixed =
+            plan.masks.iter().map(|mask| count(&mask.policy, &mask.label, mask.part, mask.method_name));
+        let decided =
+            plan.deciders().map(|policy| count(&policy.name, Decision::LABEL, Part::Value, Decision::LABEL));
+        let masks = fixed.chain(decided);
         Self {
             plan: plan.clone(),
             count: Count {

@@ -1,7 +1,7 @@
 //! Where a verdict sends its record: the destination, the quarantine or nowhere.
 
 use crate::marks;
-use crate::record::Record;
+use crate::record::{Part, Record};
 use crate::spec::OutletSpec;
 use crate::verdict::{Change, Outcome, OwnedHeader, Verdict};
 
@@ -41,17 +41,17 @@ pub enum Target {
 impl OutletSpec {
     /// Turns what the destination cannot take into a block, and makes a blocked record ready for the quarantine.
     pub fn dispatch(&self, record: &Record<'_>, refusal: Option<&Refusal>, verdict: &mut Verdict) -> Target {
-        if verdict.outcome == Outcome::Drop {
+        let dropped = verdict.outcome == Outcome::Drop;
+        if dropped {
             if !(self.compacted && self.tombstone_on_drop) || verdict.key.of(record.key).is_none() {
                 return Target::Nowhere;
             }
-            (verdict.value, verdict.headers) = (Change::Null, Some(Vec::new()));
+            verdict.drop_record(record);
         }
         if let Some(refusal) = refusal {
             verdict.block(refusal.reason.clone());
             if refusal.by_quarantine {
-                (verdict.value, verdict.key, verdict.headers) =
-                    (Change::Null, Change::Null, Some(Vec::new()));
+                Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
             } else if refusal.too_large {
                 leave_out_largest(record, verdict);
             }
@@ -69,6 +69,9 @@ impl OutletSpec {
                     partition: (!self.partition_by_key).then_some(record.partition),
                 };
             }
+        }
+        if dropped {
+            Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
         }
         self.quarantine(record, verdict);
         Target::Quarantine {

@@ -23,6 +23,14 @@ impl Needs {
     pub fn of(needed: impl Fn(Part) -> bool) -> Self {
         Self { value: needed(Part::Value), key: needed(Part::Key), headers: needed(Part::Headers) }
     }
+
+    pub fn has(self, part: Part) -> bool {
+        match part {
+            Part::Value => self.value,
+            Part::Key => self.key,
+            Part::Headers => self.headers,
+        }
+    }
 }
 
 /// How a topic's keys or values are encoded.

@@ -4,22 +4,26 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use crate::document::framing::{self, SchemaId};
-use crate::document::{Document, Edit, Replacement, Schemas, Unfit};
+use crate::document::Schemas;
+use crate::document::framing::SchemaId;
 use crate::engine::Policy;
 use crate::marks;
-use crate::mask::{self, Mask, MaskResult};
-use crate::parts::{Encoding, Needs, Parts, Spares, undecodable};
+use crate::mask::{Mask, MaskResult};
+use crate::masking;
+use crate::parts::{Encoding, Needs, Parts, Spares};
 use crate::record::{Part, Record};
+use crate::rego::RegoPolicy;
 use crate::rule::Subject;
 use crate::spec::{LocalSchemas, OutletSpec, PlanSpec};
-use crate::verdict::{Change, Counted, Outcome, Verdict, Violation};
+use crate::verdict::{Counted, Outcome, Verdict, Violation};
 
 pub struct Plan {
     /// In name order.
     pub policies: Vec<Arc<Policy>>,
     /// By part, then by precedence, then by policy name.
     pub masks: Vec<Arc<Mask>>,
+    /// In name order.
+    pub rego: Vec<Arc<RegoPolicy>>,
     pub outlet: Option<OutletSpec>,
     /// Of values, then of keys.
     encodings: [Encoding; 2],
@@ -33,8 +37,17 @@ pub struct Plan {
 pub struct Scratch {
     arena: Bump,
     spares: Spares,
-    /// What each of the plan's masks did to the latest record.
+    /// What each of the plan's masks did to the latest record, then the masks of each of its `deciders`.
     pub mask_results: Vec<MaskResult>,
+}
+
+/// What the Rego policies made of one record.
+#[derive(Default)]
+struct Sifted {
+    dropped: bool,
+    masks: Vec<Arc<Mask>>,
+    /// The parts that a policy failed on.
+    unchecked: Option<Needs>,
 }
 
 /// Whose violations are put into words.
@@ -49,18 +62,23 @@ impl Plan {
     pub(crate) fn new(
         policies: Vec<Arc<Policy>>,
         mut masks: Vec<Arc<Mask>>,
+        rego: Vec<Arc<RegoPolicy>>,
         spec: PlanSpec,
         [value_schema, key_schema]: LocalSchemas,
     ) -> Self {
-        masks.sort_by_key(|mask| (mask.part as u8, mask.method.precedence()));
+        masks.extend(rego.iter().flat_map(|policy| policy.masks.iter().cloned()));
+        masks.sort_by(|one, other| one.rank().cmp(&other.rank()));
         let rules = || policies.iter().flat_map(|policy| &policy.rules);
         Self {
             needs: Needs::of(|part| {
-                rules().any(|rule| rule.reads(part)) || masks.iter().any(|mask| mask.part == part)
+                rules().any(|rule| rule.reads(part))
+                    || masks.iter().any(|mask| mask.part == part)
+                    || rego.iter().any(|policy| policy.reads(part))
             }),
             slots: rules().map(|rule| rule.slots()).max().unwrap_or(0),
             policies,
             masks,
+            rego,
             outlet: spec.outlet,
             encodings: [
                 Encoding { format: spec.format, local_schema: value_schema },
@@ -68,6 +86,11 @@ impl Plan {
             ],
             keep_marks: spec.keep_marks,
         }
+    }
+
+    /// The Rego policies that choose masks for each record.
+    pub fn deciders(&self) -> impl Iterator<Item = &RegoPolicy> {
+        self.rego.iter().map(|policy| &**policy).filter(|policy| policy.decision.is_some())
     }
 
     /// The schema ids of a record's value and key, each with whether `evaluate` needs that schema.
@@ -89,12 +112,25 @@ impl Plan {
         arena.reset();
         let parts = Parts::decode(record, self.needs, &self.encodings, schemas, arena, spares);
         let mut verdict = Verdict::default();
+        let mut sifted = Sifted::default();
         if record.value.is_some() {
             self.check(record, &parts, explain, arena, &mut verdict);
+            self.sift(record, &parts, &mut sifted, &mut verdict);
         }
-        self.mask(record, &parts, arena, mask_results, &mut verdict);
         if record.headers_unreadable {
             verdict.block("the headers cannot be read: a name is not UTF-8".into());
+        }
+        mask_results.clear();
+        mask_results.resize(self.masks.len(), MaskResult::Skipped);
+        if sifted.dropped {
+            self.drop_record(record, &parts, arena, &mut verdict);
+        } else if sifted.masks.is_empty() {
+            masking::apply(&self.masks, record, &parts, arena, mask_results, &mut verdict);
+        } else {
+            self.mask_as_decided(sifted.masks, record, &parts, arena, mask_results, &mut verdict);
+        }
+        if let Some(failed) = sifted.unchecked {
+            Part::ALL.into_iter().filter(|part| failed.has(*part)).for_each(|part| verdict.leave_out(part));
         }
         if !verdict.violations.is_empty() || record.headers.iter().any(|header| header.name == marks::HEADER)
         {
@@ -143,41 +179,63 @@ impl Plan {
         }
     }
 
-    /// Blocked records are masked too, so that the quarantine shows no more than the destination would.
-    fn mask<'a>(
+    /// Blocked records are filtered and masked too, so that the quarantine shows no more than the destination would.
+    fn sift(&self, record: &Record<'_>, parts: &Parts<'_>, sifted: &mut Sifted, verdict: &mut Verdict) {
+        for policy in &self.rego {
+            match policy.drops(record, parts, &mut sifted.masks) {
+                Ok(dropped) => sifted.dropped |= dropped,
+                Err(reason) => {
+                    verdict.block(reason);
+                    let earlier = sifted.unchecked.unwrap_or_default();
+                    sifted.unchecked = Some(Needs::of(|part| {
+                        part == Part::Value || earlier.has(part) || policy.reads(part)
+                    }));
+                }
+            }
+        }
+    }
+
+    fn drop_record<'a>(
         &'a self,
         record: &Record<'a>,
         parts: &'a Parts<'a>,
         arena: &'a Bump,
+        verdict: &mut Verdict,
+    ) {
+        if verdict.outcome == Outcome::Block {
+            return Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
+        }
+        // A tombstone must carry the key that the earlier value went out with. If that cannot be made, none went out.
+        let mut by_part = self.masks.chunk_by(|one, next| one.part == next.part);
+        let of_key =
+            by_part.find(|masks| masks.iter().any(|mask| mask.part == Part::Key)).unwrap_or_default();
+        let uncounted = arena.alloc_slice_fill_copy(of_key.len(), MaskResult::Skipped);
+        masking::apply(of_key, record, parts, arena, uncounted, verdict);
+        verdict.obstacles.clear();
+        verdict.drop_record(record);
+    }
+
+    fn mask_as_decided(
+        &self,
+        decided: Vec<Arc<Mask>>,
+        record: &Record<'_>,
+        parts: &Parts<'_>,
+        arena: &Bump,
         results: &mut Vec<MaskResult>,
         verdict: &mut Verdict,
     ) {
-        results.clear();
-        results.resize(self.masks.len(), MaskResult::Skipped);
-        let mut later_results = results.as_mut_slice();
-        for masks in self.masks.chunk_by(|one, next| one.part == next.part) {
-            let Some((results, first)) = later_results.split_off_mut(..masks.len()).zip(masks.first()) else {
-                continue;
-            };
-            let part = first.part;
-            if part == Part::Value && record.value.is_none() {
-                continue;
-            }
-            let masked = match parts.get(part) {
-                Ok(document) => apply(masks, document, record, arena, results, verdict),
-                Err(cause) => {
-                    results.fill(MaskResult::Failed);
-                    Err(first.reason(undecodable(part, cause)))
-                }
-            };
-            if let Err(reason) = masked {
-                verdict.block(reason);
-                match part {
-                    Part::Value => verdict.value = Change::Null,
-                    Part::Key => verdict.key = Change::Null,
-                    Part::Headers => verdict.headers = Some(Vec::new()),
-                }
-            }
+        results.resize(self.masks.len() + self.deciders().count(), MaskResult::Skipped);
+        let decided = decided.into_iter().map(|mask| {
+            let decider = self.deciders().take_while(|policy| policy.name != mask.policy).count();
+            (mask, self.masks.len() + decider)
+        });
+        let mut all: Vec<_> = self.masks.iter().cloned().zip(0..).chain(decided).collect();
+        all.sort_by(|(one, _), (other, _)| one.rank().cmp(&other.rank()));
+        let (masks, slots): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        let each = arena.alloc_slice_fill_copy(masks.len(), MaskResult::Skipped);
+        masking::apply(&masks, record, parts, arena, each, verdict);
+        for (slot, result) in slots.into_iter().zip(each) {
+            results.iter_mut().skip(slot).take(1).for_each(|total| *total = (*total).max(*result));
         }
     }
 
@@ -208,60 +266,4 @@ impl Plan {
             Some((&**policy, rules.map(|rule| rule.name.as_str()).collect()))
         })
     }
-}
-
-fn apply<'a>(
-    masks: &'a [Arc<Mask>],
-    document: &'a Document<'a>,
-    record: &Record<'_>,
-    arena: &'a Bump,
-    results: &mut [MaskResult],
-    verdict: &mut Verdict,
-) -> Result<(), String> {
-    let edits = mask::edits(masks, document, arena, results);
-    if let Some((mask, _)) = masks.iter().zip(&*results).find(|(_, result)| **result == MaskResult::Failed) {
-        return Err(mask.reason(mask.absence(document)));
-    }
-    let Some(first) = masks.first().filter(|_| !edits.is_empty()) else { return Ok(()) };
-    let change = match first.part {
-        Part::Value => &mut verdict.value,
-        Part::Key => &mut verdict.key,
-        Part::Headers => {
-            mask_headers(&edits, record, verdict);
-            return Ok(());
-        }
-    };
-    let rewritten = document.rewrite(&edits).map_err(|unfit| match unfit {
-        Unfit::Field { mask, field } => {
-            results.iter_mut().skip(mask).take(1).for_each(|result| *result = MaskResult::Failed);
-            let mask = masks.get(mask).unwrap_or(first);
-            mask.reason(format_args!("{field} cannot hold the result of {}", mask.method_name))
-        }
-        Unfit::Rejected(why) => {
-            results
-                .iter_mut()
-                .filter(|result| **result == MaskResult::Masked)
-                .for_each(|result| *result = MaskResult::Failed);
-            format!("the schema of the {} cannot hold the result of its masks: {why}", first.part)
-        }
-    })?;
-    *change = rewritten.map_or(Change::Null, Change::To);
-    Ok(())
-}
-
-fn mask_headers(edits: &[Edit<'_>], record: &Record<'_>, verdict: &mut Verdict) {
-    let mut edits = edits.iter().peekable();
-    let mut positions = 0..;
-    verdict.headers_mut(record).retain_mut(|header| {
-        let position = positions.next();
-        let Some(edit) = edits.next_if(|edit| Some(edit.field.node().detail) == position) else {
-            return true;
-        };
-        // A mask on every header must leave the record readable.
-        if framing::HEADERS.contains(&header.name.as_str()) {
-            return true;
-        }
-        header.value = (!matches!(edit.replacement, Replacement::Null)).then(|| edit.bare_bytes());
-        !matches!(edit.replacement, Replacement::Remove)
-    });
 }

@@ -40,6 +40,10 @@ pub enum Part {
     Headers,
 }
 
+impl Part {
+    pub const ALL: [Self; 3] = [Self::Value, Self::Key, Self::Headers];
+}
+
 impl fmt::Display for Part {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {

@@ -1,5 +1,7 @@
 //! Data quality rules.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 
 use crate::cel::{Cause, Environment, Evaluated, Fault, Program, Span, Value};
@@ -7,11 +9,11 @@ use crate::diagnostic::Diagnostic;
 use crate::instant::Instant;
 use crate::parts::{Parts, undecodable};
 use crate::record::{Part, Record};
+use crate::rego::Question;
 use crate::schema::{Resolver, Schema};
 use crate::spec::{CheckSpec, RuleSpec};
 
-/// The first variables are the parts, in this order.
-const PARTS: [Part; 3] = [Part::Value, Part::Key, Part::Headers];
+/// The first variables are the parts, in the order of `Part::ALL`.
 const ENVIRONMENT: Environment<'static> = Environment {
     variables: &["value", "key", "headers", "topic", "partition", "offset", "timestamp"],
     container: "",
@@ -29,19 +31,25 @@ pub struct Rule {
 enum Check {
     Cel(Program),
     Schema(Box<Schema>),
-    Registered { as_avro: bool },
+    Registered {
+        as_avro: bool,
+    },
+    /// `None` until its bundle has a good version.
+    Rego(Option<Arc<Question>>),
 }
 
 /// A failed check, not yet put into words: a rule that only marks never needs them.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub enum Failure {
     Rejected,
     Undecodable(Part),
     Fault(Fault),
+    Rego(String),
 }
 
 /// One record as rules see it.
 pub struct Subject<'a> {
+    topic: &'a str,
     parts: &'a Parts<'a>,
     slots: &'a mut [Evaluated<'a>],
     arena: &'a Bump,
@@ -69,12 +77,16 @@ impl<'a> Subject<'a> {
                     .map_or(Value::Null, Value::Timestamp)),
             ];
         }
-        Self { parts, slots, arena, bytes: record.size() }
+        Self { topic: record.topic, parts, slots, arena, bytes: record.size() }
     }
 }
 
 impl Rule {
-    pub fn compile(spec: RuleSpec, resolver: &Resolver) -> Result<Self, Diagnostic> {
+    pub fn compile(
+        spec: RuleSpec,
+        rego: Option<&Arc<Question>>,
+        resolver: &Resolver,
+    ) -> Result<Self, Diagnostic> {
         let mut paths = Vec::new();
         let check = match spec.check {
             CheckSpec::Cel { expression } => Check::Cel(Program::compile(&expression, &ENVIRONMENT)?),
@@ -91,6 +103,7 @@ impl Rule {
             }
             CheckSpec::EnforceAvro => Check::Registered { as_avro: true },
             CheckSpec::EnforceSchemaId => Check::Registered { as_avro: false },
+            CheckSpec::Rego => Check::Rego(rego.cloned()),
         };
         if let Check::Cel(program) = &check {
             paths.extend(program.selections().map(|name| name.split('.').map(String::from).collect()));
@@ -105,10 +118,12 @@ impl Rule {
 
     pub fn reads(&self, part: Part) -> bool {
         match &self.check {
-            Check::Cel(program) => {
-                PARTS.iter().position(|known| *known == part).is_some_and(|variable| program.uses(variable))
-            }
+            Check::Cel(program) => Part::ALL
+                .iter()
+                .position(|known| *known == part)
+                .is_some_and(|variable| program.uses(variable)),
             Check::Schema(_) | Check::Registered { .. } => part == Part::Value,
+            Check::Rego(question) => question.as_ref().is_some_and(|question| question.reads(part)),
         }
     }
 
@@ -123,13 +138,17 @@ impl Rule {
             Check::Cel(program) => {
                 program.test(subject.slots, subject.arena, subject.bytes).map_err(|fault| {
                     match fault.cause {
-                        Cause::Unavailable(variable) => PARTS
+                        Cause::Unavailable(variable) => Part::ALL
                             .get(variable as usize)
                             .map_or(Failure::Fault(fault), |part| Failure::Undecodable(*part)),
                         _ => Failure::Fault(fault),
                     }
                 })?
             }
+            Check::Rego(Some(question)) => {
+                question.test(subject.topic, subject.parts).map_err(Failure::Rego)? == Some(true)
+            }
+            Check::Rego(None) => return Err(Failure::Rego("its bundle is not loaded".into())),
             Check::Schema(schema) => schema.accepts(value()?.root()),
             Check::Registered { as_avro } => {
                 value().map(|value| value.registered && (value.is_avro() || !as_avro))?
@@ -142,7 +161,8 @@ impl Rule {
         let detail = match (failure, &self.check) {
             (Failure::Undecodable(part), _) => parts.get(part).err().map(|cause| undecodable(part, cause)),
             (Failure::Fault(fault), Check::Cel(program)) => Some(fault.describe(program.source())),
-            (_, Check::Cel(_)) => None,
+            (Failure::Rego(cause), _) => Some(cause),
+            (_, Check::Cel(_) | Check::Rego(_)) => None,
             (_, Check::Schema(schema)) => {
                 parts.get(Part::Value).ok().map(|document| schema.explain(document.root()))
             }
@@ -154,7 +174,10 @@ impl Rule {
         match (&self.message, detail) {
             (Some(message), Some(detail)) => format!("{message} ({detail})"),
             (Some(message), None) => message.clone(),
-            (None, detail) => detail.unwrap_or_else(|| "the expression is false".into()),
+            (None, detail) => detail.unwrap_or_else(|| match &self.check {
+                Check::Rego(Some(question)) => format!("\"{}\" is false or undefined", question.name),
+                _ => "the expression is false".into(),
+            }),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Policies as the loader hands them over: validated, with files and secrets already read.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use crate::document::{Format, WriterSchema};
 use crate::record::Part;
+use crate::rego::{Question, RegoPolicy};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,6 +16,13 @@ pub struct EngineSpec {
     pub rules: Vec<RuleSpec>,
     pub policies: Vec<PolicySpec>,
     pub masking: Vec<MaskingSpec>,
+}
+
+/// What was compiled from bundles, by the name of the rule or policy.
+#[derive(Default)]
+pub struct RegoSpec {
+    pub rules: HashMap<String, Arc<Question>>,
+    pub policies: BTreeMap<String, Arc<RegoPolicy>>,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +47,7 @@ pub enum CheckSpec {
     },
     EnforceAvro,
     EnforceSchemaId,
+    Rego,
 }
 
 #[derive(Deserialize)]
@@ -89,6 +99,8 @@ pub type LocalSchemas = [Option<Arc<WriterSchema>>; 2];
 pub struct PlanSpec {
     pub policies: Vec<String>,
     pub masking: Vec<String>,
+    #[serde(default)]
+    pub rego: Vec<String>,
     pub format: Format,
     pub key_format: Format,
     /// The topic is another route's destination, so the marks on its records are Tidegate's own.

@@ -1,6 +1,7 @@
 //! What becomes of one record.
 
-use crate::record::{Header, Record};
+use crate::document::framing;
+use crate::record::{Header, Part, Record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Outcome {
@@ -83,6 +84,20 @@ impl Verdict {
     pub fn block(&mut self, reason: String) {
         self.outcome = Outcome::Block;
         self.obstacles.push(reason);
+    }
+
+    pub fn leave_out(&mut self, part: Part) {
+        match part {
+            Part::Value => self.value = Change::Null,
+            Part::Key => self.key = Change::Null,
+            Part::Headers => self.headers = Some(Vec::new()),
+        }
+    }
+
+    /// Only what a tombstone for it needs is left: the key, and the header that names the key's schema.
+    pub fn drop_record(&mut self, record: &Record<'_>) {
+        (self.outcome, self.value) = (Outcome::Drop, Change::Null);
+        self.headers_mut(record).retain(|header| header.name == framing::KEY_HEADER);
     }
 
     pub fn headers_mut(&mut self, record: &Record<'_>) -> &mut Vec<OwnedHeader> {

@@ -8,7 +8,7 @@ mod functions;
 mod lexer;
 mod operators;
 mod parser;
-mod re2;
+pub mod re2;
 mod value;
 
 use std::collections::BTreeSet;

@@ -6,7 +6,8 @@ use super::Format;
 use super::wire::Reader;
 use crate::record::{Part, Record};
 
-pub const HEADERS: [&str; 2] = ["__value_schema_id", "__key_schema_id"];
+pub const KEY_HEADER: &str = "__key_schema_id";
+pub const HEADERS: [&str; 2] = ["__value_schema_id", KEY_HEADER];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SchemaId {

@@ -233,7 +233,7 @@ impl<'a> Document<'a> {
     }
 
     /// A number as it is stored, because two long ones can round to one double.
-    fn exact_number(&self, leaf: Field<'_>) -> Option<String> {
+    pub fn exact_number(&self, leaf: Field<'_>) -> Option<String> {
         match self.codec {
             Codec::Json(_) => {
                 str::from_utf8(self.source.get(leaf.node().span())?).ok().map(number::canonical)

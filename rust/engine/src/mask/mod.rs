@@ -34,13 +34,13 @@ pub enum Selector {
     Tag(String),
 }
 
-/// What a mask did to one record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a mask did to one record. Of several masks that are counted as one, the greatest stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MaskResult {
-    /// The record is a tombstone, and the mask is for values.
+    /// The record is dropped, or it is a tombstone and the mask is for values.
     Skipped,
-    Masked,
     Unmatched,
+    Masked,
     Failed,
 }
 
@@ -75,6 +75,11 @@ impl Mask {
             selector,
             required: spec.required,
         })
+    }
+
+    /// The order in which masks apply.
+    pub fn rank(&self) -> (Part, u8, &str) {
+        (self.part, self.method.precedence(), &self.policy)
     }
 
     /// Why `edits` marked it as failed.

@@ -1,0 +1,63 @@
+"""The bundles that Rego rules and policies name."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate.errors import PolicyError
+from tidegate.policies.bundles import Feed, Location, Use
+from tidegate.policies.catalog import Catalog
+from tidegate.policies.resources import HASH_KEY_VARIABLE, DataQualityRule, RegoPolicy
+
+
+def hash_key() -> bytes | None:
+    return os.fsencode(os.environ.get(HASH_KEY_VARIABLE, "")) or None
+
+
+def open_feeds(catalog: Catalog, earlier: Iterable[Feed], *, patient: bool) -> list[Feed]:
+    """Raises PolicyError for a bundle with no good version. If `patient`, one from a URL may still come."""
+    uses: dict[Location, list[Use]] = defaultdict(list)
+    polls: dict[Location, list[float]] = defaultdict(list)
+    rules = [rule for rule in catalog.all(DataQualityRule).values() if rule.spec.type == "Rego"]
+    for resource in (*rules, *catalog.all(RegoPolicy).values()):
+        location = _location(catalog, resource)
+        uses[location].append(_use(catalog, resource))
+        polls[location].append(resource.spec.poll_bundle_uri_frequency_seconds)
+    known, feeds = {feed.location: feed for feed in earlier}, []
+    for shared, its_uses in uses.items():
+        location = replace(shared, poll_seconds=min(polls[shared]))
+        feed = known.get(location)
+        feeds.append(feed if feed and feed.uses == its_uses else Feed(location, its_uses, feed))
+    missing = (feed for feed in feeds if not feed.version and (isinstance(feed.location.address, Path) or not patient))
+    if problems := [problem for feed in missing if feed.error for problem in feed.error.problems]:
+        raise PolicyError(problems)
+    return feeds
+
+
+def _location(catalog: Catalog, resource: DataQualityRule | RegoPolicy) -> Location:
+    spec, folder = resource.spec, catalog.document(resource).path.parent
+
+    def beside(name: str | None) -> Path | None:
+        return folder / name if name else None
+
+    return Location(
+        beside(spec.bundle_path) or spec.bundle_uri or "",
+        token_env=spec.token_env,
+        token_file=beside(spec.token_file),
+        ca_file=beside(spec.ca_file),
+        public_key_file=beside(spec.public_key_file),
+        signature_algorithm=spec.signature_algorithm,
+        signature_scope=spec.signature_scope,
+    )
+
+
+def _use(catalog: Catalog, resource: DataQualityRule | RegoPolicy) -> Use:
+    # Unquoted, because the line may hold a URL with a secret.
+    place = replace(catalog.document(resource).place("spec", of_key=True), text="")
+    if isinstance(resource, DataQualityRule):
+        return Use(resource.name, resource.spec.input, place, resource.spec.entrypoint)
+    spec = resource.spec
+    entrypoints = spec.filtering_entrypoint, spec.masking_entrypoint, spec.decision_entrypoint
+    return Use(resource.name, spec.input, place, None, *entrypoints, hash_key())

@@ -1,0 +1,98 @@
+//! Masks applied to the parts of one record, and written into its verdict.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use crate::document::{Document, Edit, Replacement, Unfit, framing};
+use crate::mask::{self, Mask, MaskResult};
+use crate::parts::{Parts, undecodable};
+use crate::record::{Part, Record};
+use crate::verdict::{Change, Verdict};
+
+/// `masks` come by rank, and `results` has a place for each. A part that cannot be masked is left out.
+pub fn apply<'a>(
+    masks: &'a [Arc<Mask>],
+    record: &Record<'_>,
+    parts: &'a Parts<'a>,
+    arena: &'a Bump,
+    mut later_results: &mut [MaskResult],
+    verdict: &mut Verdict,
+) {
+    for masks in masks.chunk_by(|one, next| one.part == next.part) {
+        let Some((results, first)) = later_results.split_off_mut(..masks.len()).zip(masks.first()) else {
+            continue;
+        };
+        let part = first.part;
+        if part == Part::Value && record.value.is_none() {
+            continue;
+        }
+        let masked = match parts.get(part) {
+            Ok(document) => mask_part(masks, document, record, arena, results, verdict),
+            Err(cause) => {
+                results.fill(MaskResult::Failed);
+                Err(first.reason(undecodable(part, cause)))
+            }
+        };
+        if let Err(reason) = masked {
+            verdict.block(reason);
+            verdict.leave_out(part);
+        }
+    }
+}
+
+fn mask_part<'a>(
+    masks: &'a [Arc<Mask>],
+    document: &'a Document<'a>,
+    record: &Record<'_>,
+    arena: &'a Bump,
+    results: &mut [MaskResult],
+    verdict: &mut Verdict,
+) -> Result<(), String> {
+    let edits = mask::edits(masks, document, arena, results);
+    if let Some((mask, _)) = masks.iter().zip(&*results).find(|(_, result)| **result == MaskResult::Failed) {
+        return Err(mask.reason(mask.absence(document)));
+    }
+    let Some(first) = masks.first().filter(|_| !edits.is_empty()) else { return Ok(()) };
+    let change = match first.part {
+        Part::Value => &mut verdict.value,
+        Part::Key => &mut verdict.key,
+        Part::Headers => {
+            mask_headers(&edits, record, verdict);
+            return Ok(());
+        }
+    };
+    let rewritten = document.rewrite(&edits).map_err(|unfit| match unfit {
+        Unfit::Field { mask, field } => {
+            results.iter_mut().skip(mask).take(1).for_each(|result| *result = MaskResult::Failed);
+            let mask = masks.get(mask).unwrap_or(first);
+            mask.reason(format_args!("{field} cannot hold the result of {}", mask.method_name))
+        }
+        Unfit::Rejected(why) => {
+            results
+                .iter_mut()
+                .filter(|result| **result == MaskResult::Masked)
+                .for_each(|result| *result = MaskResult::Failed);
+            format!("the schema of the {} cannot hold the result of its masks: {why}", first.part)
+        }
+    })?;
+    *change = rewritten.map_or(Change::Null, Change::To);
+    Ok(())
+}
+
+fn mask_headers(edits: &[Edit<'_>], record: &Record<'_>, verdict: &mut Verdict) {
+    let mut edits = edits.iter().peekable();
+    let mut positions = 0..;
+    verdict.headers_mut(record).retain_mut(|header| {
+        let position = positions.next();
+        let Some(edit) = edits.next_if(|edit| Some(edit.field.node().detail) == position) else {
+            return true;
+        };
+        // A mask on every header must leave the record readable.
+        if framing::HEADERS.contains(&header.name.as_str()) {
+            return true;
+        }
+        header.value = (!matches!(edit.replacement, Replacement::Null)).then(|| edit.bare_bytes());
+        !matches!(edit.replacement, Replacement::Remove)
+    });
+}
