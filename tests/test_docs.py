@@ -29,6 +29,7 @@ def test_the_policies_load_together_and_their_test_passes(tmp_path):
     yaml = "---\n".join(block for page in PAGES for block in blocks(page, "yaml"))
     (tmp_path / "docs.yaml").write_text(yaml)
     (tmp_path / "person.proto").write_text('syntax = "proto3"; message Person {}')
+    (tmp_path / "people.rego").write_text(blocks(ROOT / "docs/rego.md", "rego")[0])
     (tmp_path / "key.avsc").write_text('"string"')
     assert [result.diff for result in run_tests(load(tmp_path))] == [""]
 

@@ -226,13 +226,6 @@ def test_a_conduktor_export_loads_unchanged(tmp_path):
     assert enforcer.evaluate([Record("t", b"{}")])[0].violations == {"p": ["r"]}
 
 
-@pytest.mark.parametrize(
-    "unsupported",
-    [
-        resource("RegoPolicy", "x"),
-        masking("m", "t", mask("a", "encrypt")),
-    ],
-    ids=["Rego", "encrypt"],
-)
-def test_what_this_release_cannot_enforce_does_not_load(tmp_path, unsupported):
+def test_what_this_release_cannot_enforce_does_not_load(tmp_path):
+    unsupported = masking("m", "t", mask("a", "encrypt"))
     assert len(failure(write(tmp_path / "p.yaml", route("r", "t"), unsupported)).problems) == 1

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -17,7 +18,7 @@ ENTRYPOINT = "tidegate_case/results"
 def _as_bundle(case):
     """The query becomes a rule that gathers its bindings. Returns the files, and the input as JSON."""
     query, given = case["query"], json.dumps(case.get("input", {}))
-    if "input_term" in case:
+    if case.get("input_term"):
         try:
             given = json.dumps(json.loads(case["input_term"]))
         except ValueError:
@@ -25,6 +26,9 @@ def _as_bundle(case):
     names = dict.fromkeys(name for result in case.get("want_result") or [] for name in result)
     bindings = ", ".join(f'"{name}": {name}' for name in names)
     contents = {f"module{number}.rego": text for number, text in enumerate(case.get("modules") or [])}
+    if "input" not in case and "input_term" not in case and "with input" not in "".join(contents.values()):
+        # A record always gives an input, so a field of it stands in for one that is undefined.
+        contents = {name: re.sub(r"(?<!import )\binput\b", "input.absent", text) for name, text in contents.items()}
     contents["query.rego"] = f"package tidegate_case\n\nresults contains {{{bindings}}} if {{\n{query}\n}}\n"
     return contents | {"data.json": json.dumps(case.get("data") or {})}, given.encode()
 

@@ -42,3 +42,7 @@ def write(path, *resources):
     draft.write_bytes(b"\n---\n".join(orjson.dumps(each) for each in resources))
     draft.replace(path)
     return path
+
+
+def rego(name, topics, **spec):
+    return resource("RegoPolicy", name, targets=targets(topics), **spec)

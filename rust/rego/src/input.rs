@@ -87,10 +87,6 @@ impl Reads {
             Data::Double(double) if let Some(exact) = exact_text(document, field, double) => {
                 output.extend_from_slice(exact.as_bytes())
             }
-            // A whole number is one to Rego however it was written, but Wasm's built-ins go by the text.
-            Data::Double(double) if double.fract() == 0.0 && double.abs() < EXACT_BELOW => {
-                output.extend_from_slice(itoa::Buffer::new().format(double as i64).as_bytes())
-            }
             _ => drop(serde_json::to_writer(output, &field)),
         }
     }
@@ -126,9 +122,6 @@ impl Reads {
             Data::Bool(flag) => flag.into(),
             Data::Int(number) => number.into(),
             Data::Uint(number) => number.into(),
-            Data::Double(double) if double.fract() == 0.0 && double.abs() < EXACT_BELOW => {
-                (double as i64).into()
-            }
             Data::Double(double) if double.is_finite() => exact_text(document, field, double)
                 .and_then(|exact| Value::from_numeric_string(&exact).ok())
                 .unwrap_or_else(|| double.into()),

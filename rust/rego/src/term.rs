@@ -29,6 +29,10 @@ pub fn write(value: &Value, output: &mut String) {
             output.push_str(": ");
             write(value, output);
         }),
+        // Regorus would print a long integer with an exponent.
+        Value::Number(number) if number.as_i64().is_none() && number.as_big().is_some() => {
+            *output += &number.format_decimal()
+        }
         scalar => output.push_str(&scalar.to_json_str_compact().unwrap_or_default()),
     }
 }
@@ -100,7 +104,12 @@ impl Reader<'_> {
         match word {
             "null" => Some(Value::Null),
             "true" | "false" => Some((word == "true").into()),
-            _ => Value::from_numeric_string(word).ok(),
+            _ if !word.contains(['.', 'e', 'E']) => Value::from_numeric_string(word).ok(),
+            // OPA too hands a built-in the text of a number that no double can hold.
+            _ => word
+                .parse::<f64>()
+                .ok()
+                .map(|number| if number.is_finite() { number.into() } else { word.into() }),
         }
     }
 }

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,7 +43,8 @@ def compile_bundle(location: Location, files: Files) -> Contents:
             for each in (name.encode(errors="replace"), files[name])
         )
         revision = hashlib.sha256(b"".join(digests)).hexdigest()[:12]
-    data = canonical(location, _data(location, files)).decode()
+    tree = _data(location, files)
+    data = canonical(location, tree).decode()
     modules = [files[name] for name in sorted(files) if PurePosixPath(name).name == "policy.wasm"]
     sources = {
         name: decode(Path(location.name_of(name)), files[name]).replace("\r\n", "\n")
@@ -50,10 +53,21 @@ def compile_bundle(location: Location, files: Files) -> Contents:
     }
     if not modules and not sources:
         location.fail("the bundle has no .rego file and no policy.wasm")
+    if modules:
+        _check_numeric_keys(location, tree, data)
     with located(location, sources):
         listed = orjson.dumps([{"name": name, "text": text} for name, text in sources.items()])
         bundle = Bundle.from_wasm(modules, data) if modules else Bundle.from_source(listed, data)
     return Contents(location, revision[:_MAX_REVISION], bundle, sources)
+
+
+def _check_numeric_keys(location: Location, tree: dict[str, Any], data: str) -> None:
+    """OPA's interpreter finds the key "2" by `data.a[2]`, and the modules that OPA compiles do not."""
+    cause = "which a Wasm module finds by a string but not by a number"
+    if numeric := next(filter(str.isdecimal, tree), None):
+        location.fail(f'data["{numeric}"] has a numeric name, {cause}', hint="put it below a named key")
+    if re.search(r'[{,]"-?[0-9]+":', data):
+        logging.getLogger("tidegate").warning("the data of the bundle %s has numeric keys, %s", location, cause)
 
 
 @contextmanager

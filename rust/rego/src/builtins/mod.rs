@@ -2,10 +2,14 @@
 
 mod collections;
 mod crypto;
+mod format;
+mod glob;
 mod net;
 mod operators;
+mod quantities;
 mod regex;
 mod text;
+mod urlquery;
 
 use std::sync::LazyLock;
 
@@ -18,7 +22,7 @@ use crate::limits;
 pub enum Failure {
     /// As OPA has it for arguments that a built-in cannot take.
     Undefined,
-    /// The evaluation ends.
+    /// The evaluation ends. But for a limit, its words are our own and safe to show.
     Fatal(anyhow::Error),
 }
 
@@ -38,10 +42,19 @@ pub enum Builtin {
 }
 
 pub fn own() -> impl Iterator<Item = Own> {
-    [collections::ALL, crypto::ALL, net::ALL, operators::ALL, regex::ALL, text::ALL]
-        .into_iter()
-        .flatten()
-        .copied()
+    let all = [
+        collections::ALL,
+        crypto::ALL,
+        format::ALL,
+        glob::ALL,
+        net::ALL,
+        operators::ALL,
+        quantities::ALL,
+        regex::ALL,
+        text::ALL,
+        urlquery::ALL,
+    ];
+    all.into_iter().flatten().copied()
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -53,7 +66,8 @@ pub fn find(name: &str) -> Result<Builtin, String> {
     if matches!(name, "http.send" | "net.lookup_ip_addr") {
         return Err(format!("the built-in \"{name}\" needs the network, which policies cannot use"));
     }
-    let library = || BUILTINS.get(name).copied().map(Builtin::Library);
+    // Regorus's `yaml.marshal` quotes unlike OPA's.
+    let library = || BUILTINS.get(name).filter(|_| name != "yaml.marshal").copied().map(Builtin::Library);
     (own().find(|(known, ..)| *known == name).map(Builtin::Own).or_else(library))
         .ok_or_else(|| format!("there is no function or supported built-in \"{name}\""))
 }

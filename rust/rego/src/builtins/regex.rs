@@ -42,7 +42,11 @@ pub const ALL: &[Own] = &[
     ("regex.template_match", 4, template_match),
 ];
 
-fn compile(pattern: &str) -> Outcome<Rc<Regex>> {
+pub fn literal(character: char) -> String {
+    format!("\\x{{{:x}}}", u32::from(character))
+}
+
+pub fn compile(pattern: &str) -> Outcome<Rc<Regex>> {
     thread_local!(static COMPILED: RefCell<HashMap<String, Option<Rc<Regex>>>> = RefCell::default());
     COMPILED.with_borrow_mut(|compiled| {
         if let Some(known) = compiled.get(pattern) {
@@ -124,7 +128,7 @@ fn template_match(arguments: &[Value]) -> Outcome {
             (false, true) => pattern.push('('),
             (true, false) => pattern.push(')'),
             (true, true) => pattern.push(character),
-            (false, false) => pattern.push_str(&format!("\\x{{{:x}}}", u32::from(character))),
+            (false, false) => pattern.push_str(&literal(character)),
         }
     }
     defined((depth == 0).then_some(()))?;

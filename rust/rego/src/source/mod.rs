@@ -1,6 +1,8 @@
 //! Rego source, evaluated by Regorus.
 
-mod arithmetic;
+mod calls;
+mod edit;
+mod negation;
 mod reach;
 mod syntax;
 mod walk;
@@ -9,6 +11,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
+use regorus::unstable::{Module, Ref};
 use regorus::utils::limits::ExecutionTimerConfig;
 use regorus::{Engine, PolicyLengthConfig, Value};
 use serde::Deserialize;
@@ -64,25 +67,48 @@ fn locate(error: &anyhow::Error) -> LoadError {
     }
 }
 
+/// Regorus would accept these imports, and then misread what they allow.
+fn refuse_new_keywords(module: &Module) -> Result<(), LoadError> {
+    let is_new = |path: &[String]| matches!(path, [root, _, word] if root == "future" && matches!(word.as_str(), "not" | "and" | "or"));
+    match module.imports.iter().find(|import| is_new(&walk::leading_names(&import.refr))) {
+        Some(import) => Err(reach::at(&import.span, "this keyword is supported only in Wasm bundles")),
+        None => Ok(()),
+    }
+}
+
+fn parse(name: &str, text: &str, v0: bool) -> Result<Ref<Module>, LoadError> {
+    let mut trial = new_engine();
+    trial.set_rego_v0(v0);
+    trial.add_policy(name.into(), text.into()).map_err(|error| locate(&error))?;
+    trial.get_modules().first().cloned().ok_or_else(|| LoadError::new("the file is empty"))
+}
+
 /// Adds a file in whichever version of Rego it parses as. No text parses as both with different meanings.
-fn add_file(engine: &mut Engine, file: &SourceFile) -> Result<(), LoadError> {
-    let text = syntax::rewrite(&file.text).map_err(|line| LoadError {
-        place: Some((file.name.clone(), line)),
+fn add_file(engine: &mut Engine, SourceFile { name, text }: &SourceFile) -> Result<(), LoadError> {
+    let (mut text, only_v1) = syntax::rewrite(text).map_err(|line| LoadError {
+        place: Some((name.clone(), line)),
         ..LoadError::new("a template string is not closed, or nests too deeply")
     })?;
-    let parse = |v0: bool| {
-        let mut trial = new_engine();
-        trial.set_rego_v0(v0);
-        trial.add_policy(file.name.clone(), text.clone()).map_err(|error| locate(&error))?;
-        let rewritten = trial.get_modules().first().map(|module| arithmetic::rewrite(&text, module));
-        Ok::<_, LoadError>((v0, rewritten.unwrap_or_default()))
+    let (v0, mut module) = match parse(name, &text, false) {
+        Ok(module) => (false, module),
+        Err(as_v1) if only_v1 => return Err(as_v1),
+        // The version that read further is the one that was meant.
+        Err(as_v1) => (
+            true,
+            parse(name, &text, true)
+                .map_err(|as_v0| if as_v0.place > as_v1.place { as_v0 } else { as_v1 })?,
+        ),
     };
-    // The version that read further is the one that was meant.
-    let (v0, text) = parse(false).or_else(|as_v1| {
-        parse(true).map_err(|as_v0| if as_v0.place > as_v1.place { as_v0 } else { as_v1 })
-    })?;
+    refuse_new_keywords(&module)?;
+    while let edits = negation::edits(&text, &module)
+        && !edits.is_empty()
+    {
+        text = edit::apply(&text, edits);
+        module = parse(name, &text, v0)?;
+    }
     engine.set_rego_v0(v0);
-    engine.add_policy(file.name.clone(), text).map(drop).map_err(|error| locate(&error))
+    let text = edit::apply(&text, calls::edits(&text, &module));
+    engine.add_policy(name.clone(), text).map(drop).map_err(|error| locate(&error))
 }
 
 impl Sources {
@@ -97,7 +123,7 @@ impl Sources {
         });
         files.iter().try_for_each(|file| add_file(&mut engine, file))?;
         for own @ (name, arity, _) in builtins::own() {
-            for name in [name.into(), format!("{}{name}", arithmetic::OPERATOR_PREFIX)] {
+            for name in [name.into(), format!("{}{name}", calls::OPERATOR_PREFIX)] {
                 let call = move |arguments: Vec<Value>| Builtin::Own(own).call(&arguments);
                 engine.add_extension(name, arity, Box::new(call)).map_err(|error| locate(&error))?;
             }

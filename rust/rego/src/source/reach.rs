@@ -1,12 +1,12 @@
 //! What an entrypoint depends on: its rules, the built-ins that they call, and the input that they read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use regorus::unstable::{Expr, Module, Rule, RuleHead, Span};
+use regorus::unstable::{Expr, Module, Ref, Rule, Span};
 
-use super::arithmetic::OPERATOR_PREFIX;
+use super::calls::OPERATOR_PREFIX;
 use super::syntax::KEYWORD_PREFIX;
-use super::walk;
+use super::walk::{self, Node};
 use crate::input::Reads;
 use crate::{LoadError, builtins};
 
@@ -19,8 +19,8 @@ pub struct RuleUses {
     pub exact: bool,
     pub arity: Option<usize>,
     span: Span,
-    /// Each from `data` or `input` on.
-    references: Vec<Path>,
+    computed_parameter: bool,
+    references: Vec<Reference>,
     calls: Vec<Call>,
 }
 
@@ -30,6 +30,13 @@ impl RuleUses {
     }
 }
 
+struct Reference {
+    /// From `data` or `input` on.
+    path: Path,
+    /// No variable of the rule has that name.
+    certain: bool,
+}
+
 struct Call {
     written: String,
     path: Path,
@@ -37,7 +44,7 @@ struct Call {
     span: Span,
 }
 
-fn at(span: &Span, message: impl Into<String>) -> LoadError {
+pub fn at(span: &Span, message: impl Into<String>) -> LoadError {
     LoadError { place: Some((span.source.file().clone(), span.line)), ..LoadError::new(message) }
 }
 
@@ -64,24 +71,30 @@ pub fn uses(module: &Module) -> Vec<RuleUses> {
         None => [&package, names].concat(),
     };
     let of_rule = |rule: &Rule| {
-        let (mut references, mut calls) = (Vec::new(), Vec::new());
-        walk::rule(rule, &mut |expression| {
+        let (declared, mut references, mut calls) = (walk::declared(rule), Vec::new(), Vec::new());
+        walk::rule(rule, &mut |node| {
+            let Node::Expression(expression) = node else { return true };
             if let Expr::Call { fcn, params, span, .. } = expression {
                 let names = walk::leading_names(fcn);
                 let (written, path) = (names.join("."), resolve(&names));
                 calls.push(Call { written, path, arguments: params.len(), span: span.clone() });
             }
-            walk::names(expression).map(|names| references.push(resolve(&names))).is_none()
+            let Some(names) = walk::names(expression) else { return true };
+            let certain = !names.first().is_some_and(|root| declared.contains(root));
+            references.push(Reference { path: resolve(&names), certain });
+            false
         });
-        let arity = match rule {
-            Rule::Spec { head: RuleHead::Func { args, .. }, .. } => Some(args.len()),
-            Rule::Default { args, .. } if !args.is_empty() => Some(args.len()),
-            _ => None,
-        };
-        let head = walk::head(rule);
-        let (path, exact) =
-            ([package.clone(), walk::leading_names(head)].concat(), walk::names(head).is_some());
-        RuleUses { path, exact, arity, span: rule.span().clone(), references, calls }
+        let (head, parameters) = (walk::head(rule), walk::parameters(rule));
+        let is_call = |each: &Ref<Expr>| matches!(**each, Expr::Call { .. });
+        RuleUses {
+            path: [package.clone(), walk::leading_names(head)].concat(),
+            exact: walk::names(head).is_some(),
+            arity: parameters.map(<[_]>::len),
+            computed_parameter: parameters.unwrap_or_default().iter().any(is_call),
+            span: rule.span().clone(),
+            references,
+            calls,
+        }
     };
     module.policy.iter().map(|rule| of_rule(rule)).collect()
 }
@@ -96,19 +109,63 @@ pub fn follow(rules: &[RuleUses], entrypoint: &[String]) -> Result<Reads, LoadEr
         {
             reads.add(below, true);
         }
+        refuse_merged(rules, path)?;
         for (rule, reached) in rules.iter().zip(&mut reached) {
             refuse_renamed(rule, path)?;
             if !overlap(&rule.path, path) || std::mem::replace(reached, true) {
                 continue;
             }
-            pending.extend(rule.references.iter().map(Vec::as_slice));
+            if rule.computed_parameter {
+                return Err(at(
+                    &rule.span,
+                    "a call or template string as a function's parameter is not supported",
+                ));
+            }
+            pending.extend(rule.references.iter().map(|reference| reference.path.as_slice()));
             for call in &rule.calls {
                 check(call, rules)?;
                 pending.push(&call.path);
             }
         }
     }
+    refuse_recursion(
+        rules.iter().zip(reached).filter_map(|(rule, reached)| reached.then_some(rule)).collect(),
+    )?;
     Ok(reads)
+}
+
+/// Takes away the rules that need none of those that are left, then those that none needs. The rest are in a cycle.
+fn refuse_recursion(rules: Vec<&RuleUses>) -> Result<(), LoadError> {
+    let needs = |rule: &RuleUses, other: &RuleUses| match other.arity {
+        Some(_) => rule.calls.iter().any(|call| call.path == other.path),
+        None => {
+            rule.references.iter().any(|reference| reference.certain && overlap(&reference.path, &other.path))
+        }
+    };
+    let mut edges = Vec::new();
+    for (from, rule) in rules.iter().enumerate() {
+        edges.extend(
+            rules.iter().enumerate().filter(|(_, other)| needs(rule, other)).map(|(to, _)| (from, to)),
+        );
+    }
+    loop {
+        let (needing, needed): (HashSet<_>, HashSet<_>) = edges.iter().copied().unzip();
+        if edges.extract_if(.., |(from, to)| !needed.contains(from) || !needing.contains(to)).count() == 0 {
+            let rule = edges.first().and_then(|(from, _)| rules.get(*from));
+            return rule.map_or(Ok(()), |rule| Err(at(&rule.span, "this rule is recursive")));
+        }
+    }
+}
+
+/// With `p[q].r` beside `p.b.r`, Regorus would answer a reference to `p.b.r` from the second alone.
+fn refuse_merged(rules: &[RuleUses], path: &[String]) -> Result<(), LoadError> {
+    let above: Vec<_> = rules.iter().filter(|rule| path.starts_with(&rule.path)).collect();
+    match above.iter().find(|rule| above.iter().any(|other| other.path.len() > rule.path.len())) {
+        Some(rule) => {
+            Err(at(&rule.span, "a part of this rule that another rule also defines cannot be used by itself"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// A rule that starts with a keyword runs under another name, which must not be seen from outside its package.

@@ -11,11 +11,16 @@ const KEYWORDS: [&str; 14] = [
 /// What a keyword is prefixed with where it is a name.
 pub const KEYWORD_PREFIX: &str = "__keyword_";
 
-/// An error is the line on which a template string cannot be read.
-pub fn rewrite(text: &str) -> Result<String, u32> {
-    let mut rewriter = Rewriter { rest: text, output: String::with_capacity(text.len()), expressions: 0 };
+/// Also says whether the text can only be Rego v1. An error is the line of a template string that cannot be read.
+pub fn rewrite(text: &str) -> Result<(String, bool), u32> {
+    let mut rewriter = Rewriter {
+        rest: text,
+        output: String::with_capacity(text.len()),
+        expressions: 0,
+        has_v1_word: false,
+    };
     match rewriter.code(0) {
-        Some(()) => Ok(rewriter.output),
+        Some(()) => Ok((rewriter.output, rewriter.has_v1_word && !text.contains("future.keywords"))),
         None => Err(rewriter.output.matches('\n').count() as u32 + 1),
     }
 }
@@ -24,6 +29,7 @@ struct Rewriter<'t> {
     rest: &'t str,
     output: String,
     expressions: usize,
+    has_v1_word: bool,
 }
 
 impl<'t> Rewriter<'t> {
@@ -62,6 +68,7 @@ impl<'t> Rewriter<'t> {
         let length = self.rest.find(|each: char| !each.is_ascii_alphanumeric() && each != '_');
         let word = self.take(length.unwrap_or(self.rest.len()));
         let has_field = matches!(self.rest.as_bytes(), [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_', ..]);
+        self.has_v1_word |= word == "if" && !self.output.ends_with('.');
         if has_field && KEYWORDS.contains(&word) && !self.output.ends_with('.') {
             self.output.push_str(KEYWORD_PREFIX);
         }
@@ -70,9 +77,15 @@ impl<'t> Rewriter<'t> {
 
     /// `$"a {b}"` becomes `internal.template_string(["a ", {v | v := b}, ""])`, as OPA compiles it.
     fn template(&mut self, quote: u8, templates: usize) -> Option<()> {
-        if templates > MAX_TEMPLATE_DEPTH {
-            return None;
-        }
+        let before = self.output.len();
+        // Cut back, so that the error names the line where the template starts.
+        (templates <= MAX_TEMPLATE_DEPTH).then(|| self.parts(quote, templates)).flatten().or_else(|| {
+            self.output.truncate(before);
+            None
+        })
+    }
+
+    fn parts(&mut self, quote: u8, templates: usize) -> Option<()> {
         self.take(2);
         self.output.push_str("internal.template_string([");
         loop {
@@ -118,8 +131,10 @@ mod tests {
         for _ in 0..20_000 {
             let text: String = (0..random.usize(..12)).filter_map(|_| random.choice(pieces)).collect();
             match rewrite(&text) {
-                Ok(same) if !text.contains(['$', '.']) => assert_eq!(same, text),
-                Ok(other) => assert_eq!(other.matches('\n').count(), text.matches('\n').count(), "{text}"),
+                Ok((same, _)) if !text.contains(['$', '.']) => assert_eq!(same, text),
+                Ok((other, _)) => {
+                    assert_eq!(other.matches('\n').count(), text.matches('\n').count(), "{text}")
+                }
                 Err(line) => {
                     assert!(text.contains('$') && line as usize <= text.split('\n').count(), "{text}")
                 }

@@ -1,10 +1,17 @@
 //! Every expression of a rule.
 
-use regorus::Value;
-use regorus::unstable::{Expr, Literal, Query, Rule, RuleHead};
+use std::collections::HashSet;
 
-/// Called for each expression before those inside it, which are skipped if it returns false.
-pub type Visit<'v> = dyn FnMut(&Expr) -> bool + 'v;
+use regorus::Value;
+use regorus::unstable::{AssignOp, Expr, Literal, Query, Ref, Rule, RuleHead};
+
+pub enum Node<'n> {
+    Statement(&'n Literal),
+    Expression(&'n Expr),
+}
+
+/// Called for each node before those inside it. Those inside an expression are skipped if it returns false.
+pub type Visit<'v> = dyn FnMut(Node<'_>) -> bool + 'v;
 
 pub fn head(rule: &Rule) -> &Expr {
     match rule {
@@ -42,6 +49,7 @@ fn query(body: &Query, visit: &mut Visit<'_>) {
         for with in &statement.with_mods {
             expression(&with.r#as, visit);
         }
+        visit(Node::Statement(&statement.literal));
         match &statement.literal {
             Literal::SomeVars { .. } => {}
             Literal::Expr { expr, .. } | Literal::NotExpr { expr, .. } => expression(expr, visit),
@@ -58,7 +66,7 @@ fn query(body: &Query, visit: &mut Visit<'_>) {
 
 /// A function's name is not visited.
 pub fn expression(outer: &Expr, visit: &mut Visit<'_>) {
-    if !visit(outer) {
+    if !visit(Node::Expression(outer)) {
         return;
     }
     let inner: Vec<_> = match outer {
@@ -89,6 +97,45 @@ pub fn expression(outer: &Expr, visit: &mut Visit<'_>) {
         | Expr::Var { .. } => Vec::new(),
     };
     inner.into_iter().for_each(|each| expression(each, visit));
+}
+
+pub fn parameters(rule: &Rule) -> Option<&[Ref<Expr>]> {
+    match rule {
+        Rule::Spec { head: RuleHead::Func { args, .. }, .. } => Some(args),
+        Rule::Default { args, .. } if !args.is_empty() => Some(args),
+        _ => None,
+    }
+}
+
+/// The variables that a rule declares anywhere in it.
+pub fn declared(of: &Rule) -> HashSet<String> {
+    fn bind(pattern: &Expr, names: &mut HashSet<String>) {
+        expression(pattern, &mut |node| {
+            if let Node::Expression(Expr::Var { span, .. }) = node {
+                names.insert(span.text().into());
+            }
+            true
+        });
+    }
+    let mut names = HashSet::new();
+    parameters(of).unwrap_or_default().iter().for_each(|each| bind(each, &mut names));
+    rule(of, &mut |node| {
+        match node {
+            Node::Expression(Expr::AssignExpr { op: AssignOp::ColEq, lhs, .. }) => bind(lhs, &mut names),
+            Node::Statement(Literal::SomeIn { key, value, .. }) => {
+                key.iter().chain([value]).for_each(|each| bind(each, &mut names))
+            }
+            Node::Statement(Literal::SomeVars { vars, .. }) => {
+                names.extend(vars.iter().map(|each| each.text().into()))
+            }
+            Node::Statement(Literal::Every { key, value, .. }) => {
+                names.extend(key.iter().chain([value]).map(|each| each.text().into()))
+            }
+            _ => {}
+        }
+        true
+    });
+    names
 }
 
 fn indexes(reference: &Expr, visit: &mut Visit<'_>) {
