@@ -41,6 +41,17 @@ impl Held {
         }
     }
 
+    /// Asks the processor for the start of the value, which another core wrote or which has left the cache.
+    #[inline]
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for line in self.value.as_deref().unwrap_or_default().chunks(64).take(16) {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: SSE is part of x86-64, and a prefetch reads nothing.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) }
+        }
+    }
+
     /// The outgoing headers, or `None` where there are none.
     pub fn headers_after<'py>(
         &self,

@@ -121,7 +121,9 @@ impl Job {
     fn evaluate(&mut self, ledger: &mut Ledger, scratch: &mut Scratch) {
         let mut headers = Vec::new();
         self.verdicts.reserve(self.records.len());
+        let mut ahead = self.records.iter().skip(2);
         for (plan, held) in self.runs.plans().zip(self.records.iter()) {
+            ahead.next().into_iter().for_each(Held::prefetch);
             let record = held.borrow(&mut headers);
             let explain = if ledger.takes_events() { Explain::BlockedAndReported } else { Explain::Blocked };
             let mut verdict = plan.evaluate(&record, &self.schemas, explain, scratch);

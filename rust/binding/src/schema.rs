@@ -44,14 +44,16 @@ impl Schema {
 
 /// Calls `lookup(topic, part, schema id, needed)` once for each id, before any record is evaluated or counted.
 pub fn gather<'h>(
-    records: impl Iterator<Item = &'h Held>,
+    records: impl Iterator<Item = &'h Held> + Clone,
     runs: &Runs,
     lookup: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Schemas> {
     let Some(lookup) = lookup else { return Ok(None) };
     let (mut schemas, mut asked, mut headers) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
     let mut previous = None;
+    let mut ahead = records.clone().skip(8);
     for (plan, held) in runs.plans().zip(records) {
+        ahead.next().into_iter().for_each(Held::prefetch);
         let found = (Arc::as_ptr(plan), plan.schema_ids(&held.borrow(&mut headers)));
         if previous.replace(found) == Some(found) {
             continue;

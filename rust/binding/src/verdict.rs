@@ -132,14 +132,19 @@ fn evaluate_held<'py>(
     let verdicts = py.detach(|| {
         let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
         let mut verdicts = Vec::with_capacity(records.len());
+        let mut ahead = records.iter().skip(2);
         verdicts.extend(planned().map(|(plan, record)| {
+            ahead.next().into_iter().for_each(|later| later.prefetch());
             plan.evaluate(&record.borrow(&mut headers), &schemas, Explain::All, &mut scratch)
         }));
         verdicts
     });
     let list = PyList::empty(py);
     for ((plan, record), verdict) in planned().zip(verdicts) {
-        list.append(Verdict::new(py, plan, record, verdict)?)?;
+        let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict)?)?;
+        // SAFETY: the object is alive. It holds only bytes and headers, so the collector has no cycle to find in it.
+        unsafe { pyo3::ffi::PyObject_GC_UnTrack(verdict.as_ptr().cast()) };
+        list.append(verdict)?;
     }
     Ok(list)
 }

@@ -1,6 +1,6 @@
 //! Tidegate's per-record work: decoding, rules, masks and counts. It has no Python and does no I/O.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod advice;
 pub mod cel;

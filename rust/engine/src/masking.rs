@@ -58,11 +58,11 @@ fn mask_part<'a>(
         Part::Value => &mut verdict.value,
         Part::Key => &mut verdict.key,
         Part::Headers => {
-            mask_headers(&edits, record, verdict);
+            mask_headers(edits, record, verdict);
             return Ok(());
         }
     };
-    let rewritten = document.rewrite(&edits).map_err(|unfit| match unfit {
+    let rewritten = document.rewrite(edits).map_err(|unfit| match unfit {
         Unfit::Field { mask, field } => {
             results.iter_mut().skip(mask).take(1).for_each(|result| *result = MaskResult::Failed);
             let mask = masks.get(mask).unwrap_or(first);

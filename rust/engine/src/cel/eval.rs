@@ -128,12 +128,17 @@ impl<'a> Frame<'a, '_> {
     fn follow(&self, slot: usize, fields: &[Box<str>]) -> Option<Field<'a>> {
         const NEAR: usize = 32;
         let Some(&Ok(Value::Object(root))) = self.slots.get(slot) else { return None };
-        fields.iter().try_fold(root, |object, name| match object.data() {
-            Data::Object { .. } => {
-                object.children().take(NEAR).find(|child| child.is_named(name) && !child.node().shadowed)
-            }
-            _ => None,
-        })
+        let mut field = root;
+        for name in fields {
+            field = match field.data() {
+                Data::Object { .. } => field
+                    .children()
+                    .take(NEAR)
+                    .find(|child| child.is_named(name) && !child.node().shadowed)?,
+                _ => return None,
+            };
+        }
+        Some(field)
     }
 
     fn set(&mut self, slot: usize, value: Evaluated<'a>) {

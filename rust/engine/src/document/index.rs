@@ -120,11 +120,20 @@ impl<'a> Field<'a> {
         self.children().find(|child| child.is_named(name) && !child.node().shadowed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_named(self, name: &str) -> bool {
-        let own = self.name().as_bytes();
-        // Most names of one length differ at once, which spares the call to memcmp.
-        own.len() == name.len() && own.first() == name.as_bytes().first() && own == name.as_bytes()
+        let (own, name) = (self.name().as_bytes(), name.as_bytes());
+        // Names are short, so their two ends cover most, which spares the call to memcmp.
+        own.len() == name.len()
+            && match own.len() {
+                4..8 => {
+                    own.first_chunk::<4>() == name.first_chunk() && own.last_chunk::<4>() == name.last_chunk()
+                }
+                8..=16 => {
+                    own.first_chunk::<8>() == name.first_chunk() && own.last_chunk::<8>() == name.last_chunk()
+                }
+                _ => own.first() == name.first() && own == name,
+            }
     }
 
     pub fn element(self, position: usize) -> Option<Self> {

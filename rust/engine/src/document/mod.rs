@@ -81,6 +81,8 @@ enum Codec<'a> {
     Json(Option<&'a JsonOutline>),
     Avro(&'a avro::Schema),
     Protobuf(&'a protobuf::Schema, &'a protobuf::Layout<'a>),
+    /// With the record's message.
+    OrderedProtobuf(&'a protobuf::Schema, usize),
     Scalar(Scalar),
 }
 
@@ -124,6 +126,9 @@ impl<'a> Document<'a> {
         let codec = match schema {
             WriterSchema::Avro(schema) => {
                 schema.decode(source, arena, &mut nodes).map(|()| Codec::Avro(schema))?
+            }
+            WriterSchema::Protobuf(schema) if schema.decode_ordered(message, source, &mut nodes) => {
+                Codec::OrderedProtobuf(schema, message)
             }
             WriterSchema::Protobuf(schema) => {
                 Codec::Protobuf(schema, arena.alloc(schema.decode(message, source, arena, &mut nodes)?))
@@ -210,6 +215,9 @@ impl<'a> Document<'a> {
                     root.subtree().filter(|field| layout.origins.get(detail(field)).is_some_and(is_tagged)),
                 );
             }
+            Codec::OrderedProtobuf(schema, _) => {
+                found.extend(root.subtree().filter(|field| schema.has_tag(detail(field) * 2, tag)))
+            }
             Codec::Json(None) | Codec::Scalar(_) => return matches!(root.data(), Data::Null),
         }
         true
@@ -244,7 +252,7 @@ impl<'a> Document<'a> {
                     layout.decimals.binary_search_by_key(&leaf.node().detail, |(origin, _)| *origin).ok()?;
                 layout.decimals.get(found).map(|(_, text)| (*text).into())
             }
-            Codec::Scalar(_) => None,
+            Codec::OrderedProtobuf(..) | Codec::Scalar(_) => None,
         }
     }
 
@@ -264,6 +272,9 @@ impl<'a> Document<'a> {
             }
             Codec::Avro(schema) => schema.rewrite(self.source, root, edits, &mut output)?,
             Codec::Protobuf(schema, layout) => schema.rewrite(self.source, layout, edits, &mut output)?,
+            Codec::OrderedProtobuf(schema, message) => {
+                schema.rewrite_ordered(message, self.source, root, edits, &mut output)?
+            }
             Codec::Json(outline) => {
                 json_edit::rewrite(self.source, root, edits, &mut output);
                 if let Some(why) =

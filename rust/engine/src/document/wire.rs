@@ -22,8 +22,13 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..64).step_by(7) {
+        let first = *self.source.get(self.at)?;
+        self.at += 1;
+        if first < 0x80 {
+            return Some(first.into());
+        }
+        let mut number = u64::from(first & 0x7f);
+        for shift in (7..64).step_by(7) {
             let byte = *self.source.get(self.at)?;
             self.at += 1;
             number |= u64::from(byte & 0x7f) << shift;
@@ -50,6 +55,22 @@ impl<'a> Reader<'a> {
     pub fn array<const LENGTH: usize>(&mut self) -> Option<[u8; LENGTH]> {
         self.take(LENGTH)?.try_into().ok()
     }
+}
+
+/// Most strings are short and ASCII, where a call of the full check costs more than the rest of the field.
+#[inline(always)]
+pub fn text(bytes: &[u8]) -> Option<&str> {
+    let word = |chunk: &[u8; 8]| u64::from_ne_bytes(*chunk);
+    let bits = match bytes.last_chunk() {
+        Some(last) => bytes.as_chunks().0.iter().fold(word(last), |bits, chunk| bits | word(chunk)),
+        None => bytes.iter().fold(0, |bits, byte| bits | u64::from(*byte)),
+    };
+    if bits & 0x8080_8080_8080_8080 != 0 {
+        return simdutf8::basic::from_utf8(bytes).ok();
+    }
+    #[expect(unsafe_code, reason = "the standard library has no safe way from ASCII to text")]
+    // SAFETY: no byte has its high bit set, so each is a character of its own.
+    Some(unsafe { str::from_utf8_unchecked(bytes) })
 }
 
 pub fn unzigzag(number: u64) -> i64 {

@@ -7,6 +7,8 @@ use sha2::Sha256;
 
 use crate::document::{Constant, Data, Document, Field, Replacement};
 
+const STARS: &str = "********************************";
+
 pub enum Method {
     Remove,
     Nullify,
@@ -74,11 +76,19 @@ impl Method {
                     }
                     _ => str::from_utf8(document.text_of(field, arena)).unwrap_or_default(),
                 };
-                let shown = shown(text.chars().count(), keep_first, keep_last);
+                let length = if text.is_ascii() { text.len() } else { text.chars().count() };
+                let hides_some = keep_first.saturating_add(keep_last) < length;
+                let (first, last) = if hides_some { (keep_first, keep_last) } else { (0, 0) };
+                let mut characters = text.chars();
                 let mut masked = ArenaString::with_capacity_in(text.len(), arena);
-                text.chars()
-                    .enumerate()
-                    .for_each(|(at, character)| masked.push(if shown(at) { character } else { '*' }));
+                masked.extend(characters.by_ref().take(first));
+                let (middle, mut hidden) = (characters.as_str(), length - first - last);
+                while let stars @ 1.. = hidden.min(STARS.len()) {
+                    masked.push_str(STARS.split_at(stars).0);
+                    hidden -= stars;
+                }
+                characters.by_ref().rev().take(last).for_each(drop);
+                masked.push_str(middle.split_at(characters.as_str().len()).1);
                 Replacement::Text(masked.into_bump_str())
             }
         }

@@ -117,7 +117,7 @@ pub fn edits<'a>(
     document: &'a Document<'a>,
     arena: &'a Bump,
     results: &mut [MaskResult],
-) -> ArenaVec<'a, Edit<'a>> {
+) -> &'a [Edit<'a>] {
     let mut claims: ArenaVec<'a, (Field<'a>, usize, &'a Method)> =
         ArenaVec::with_capacity_in(masks.len(), arena);
     let mut reached = ArenaVec::with_capacity_in(8, arena);
@@ -133,8 +133,10 @@ pub fn edits<'a>(
         let claim = |field| (field, position, &mask.method);
         reached.dedup_by(|inner, outer| outer.contains(*inner));
         for &field in &reached {
-            if mask.method.replaces_whole() {
-                claims.extend(Some(field).filter(is_present).map(claim));
+            if mask.method.replaces_whole() || !field.is_container() {
+                if is_present(&field) {
+                    claims.push(claim(field));
+                }
             } else {
                 claims.extend(
                     field.subtree().filter(|leaf| !leaf.is_container() && is_present(leaf)).map(claim),
@@ -149,10 +151,9 @@ pub fn edits<'a>(
     }
     claims.sort_unstable_by_key(|(field, position, _)| (field.order(), *position));
     claims.dedup_by(|(inner, ..), (outer, ..)| outer.contains(*inner));
-    let edits = claims.iter().map(|&(field, mask, method)| Edit {
+    arena.alloc_slice_fill_iter(claims.iter().map(|&(field, mask, method)| Edit {
         field,
         mask,
         replacement: method.apply(field, document, arena),
-    });
-    ArenaVec::from_iter_in(edits, arena)
+    }))
 }

@@ -64,6 +64,9 @@ impl Path {
 
     /// Fills the empty `reached` with the fields that the path reaches, each once, in document order.
     pub fn find<'a>(&self, root: Field<'a>, reached: &mut Fields<'a>) {
+        if !self.0.contains(&Step::Anywhere) {
+            return descend(&self.0, root, reached);
+        }
         reached.push(root);
         let mut next = Fields::with_capacity_in(8, reached.bump());
         // After `..` one reached field can lie inside another, and be reached twice.
@@ -88,6 +91,25 @@ impl Path {
             std::mem::swap(reached, &mut next);
             next.clear();
         }
+    }
+}
+
+/// Depth first, which needs no list for each step.
+fn descend<'a>(steps: &[Step], field: Field<'a>, reached: &mut Fields<'a>) {
+    match (steps, field.data()) {
+        ([], _) => reached.push(field),
+        ([Step::Name(_), ..], Data::Array { .. }) => {
+            field.children().for_each(|each| descend(steps, each, reached))
+        }
+        ([Step::Name(name), rest @ ..], Data::Object { .. }) => field
+            .children()
+            .filter(|child| child.is_named(name))
+            .for_each(|child| descend(rest, child, reached)),
+        ([Step::Index(position), rest @ ..], Data::Array { .. }) => {
+            field.element(*position).into_iter().for_each(|each| descend(rest, each, reached))
+        }
+        ([Step::Every, rest @ ..], _) => field.children().for_each(|child| descend(rest, child, reached)),
+        _ => {}
     }
 }
 

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::schema::{ROOT, Schema, Type};
-use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, widen};
+use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, text, widen};
 use crate::document::{Data, Field, Node, Undecodable, decimal, shadow_repeats};
 use crate::instant::Instant;
 use crate::limits::MAX_NESTING;
@@ -77,7 +77,7 @@ impl<'a> Decoder<'a, '_> {
 
     #[inline(always)]
     fn text(&mut self) -> Option<&'a str> {
-        str::from_utf8(sized(&mut self.reader, None)?).ok()
+        text(sized(&mut self.reader, None)?)
     }
 
     #[inline(always)]

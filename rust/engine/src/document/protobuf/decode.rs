@@ -1,4 +1,4 @@
-//! Protobuf bytes into the index. A node's `detail` is the position of its `Origin`.
+//! Protobuf bytes of any shape into the index. A node's `detail` is the position of its `Origin`.
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
@@ -6,7 +6,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::schema::{Count, Schema, Slot, Type};
 use super::well_known::{WellKnown, decimal_parts};
 use super::{FIXED_32, FIXED_64, GROUP, GROUP_END, SIZED, VARINT};
-use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, unzigzag, widen};
+use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, text};
 use crate::document::{Data, Field, Node, Undecodable, decimal, shadow_repeats};
 use crate::limits::MAX_NESTING;
 
@@ -385,32 +385,14 @@ impl<'a> Decoder<'a, '_> {
     /// With no entry, the type's default.
     #[inline(always)]
     fn scalar(&self, slot: &'a Slot, entry: Option<&Entry>) -> Option<Data<'a>> {
-        let bytes = entry
-            .map_or(Some(&[][..]), |entry| self.source.get(entry.start as usize..entry.stop as usize))?;
-        let bits = match (slot.wire, bytes) {
-            (SIZED, _) if matches!(slot.kind, Type::String) => {
-                return str::from_utf8(bytes).ok().map(Data::String);
-            }
-            (SIZED, _) => return Some(Data::Bytes(bytes)),
-            (_, []) => 0,
-            (VARINT, _) => Reader { source: bytes, at: 0 }.varint()?,
-            (FIXED_32, _) => u32::from_le_bytes(bytes.try_into().ok()?).into(),
+        let Some(entry) = entry else { return slot.default() };
+        let bytes = self.source.get(entry.start as usize..entry.stop as usize)?;
+        Some(slot.number_from(match slot.wire {
+            SIZED if slot.kind == Type::String => return text(bytes).map(Data::String),
+            SIZED => return Some(Data::Bytes(bytes)),
+            VARINT => Reader { source: bytes, at: 0 }.varint()?,
+            FIXED_32 => u32::from_le_bytes(bytes.try_into().ok()?).into(),
             _ => u64::from_le_bytes(bytes.try_into().ok()?),
-        };
-        Some(match slot.kind {
-            Type::Double => Data::Double(f64::from_bits(bits)),
-            Type::Float => Data::Double(widen(f32::from_bits(bits as u32))),
-            Type::Int32 | Type::Sfixed32 => Data::Int((bits as i32).into()),
-            Type::Uint32 | Type::Fixed32 => Data::Int((bits as u32).into()),
-            Type::Uint64 | Type::Fixed64 => i64::try_from(bits).map_or(Data::Uint(bits), Data::Int),
-            Type::Sint32 => Data::Int(unzigzag((bits as u32).into())),
-            Type::Sint64 => Data::Int(unzigzag(bits)),
-            Type::Bool => Data::Bool(bits != 0),
-            Type::Enum => {
-                let known = slot.symbols.iter().find(|(number, _)| *number == bits as i32);
-                known.map_or(Data::Int((bits as i32).into()), |(_, name)| Data::String(name))
-            }
-            _ => Data::Int(bits as i64),
-        })
+        }))
     }
 }

@@ -6,7 +6,7 @@ use super::schema::{Count, Schema, Slot, Type};
 use super::well_known::WellKnown;
 use super::{GROUP, GROUP_END};
 use crate::document::wire::{put_signed, put_varint};
-use crate::document::{Replacement, decimal};
+use crate::document::{Constant, Edit, Replacement, Unfit, decimal};
 
 fn put_tag(output: &mut Vec<u8>, slot: &Slot, wire: u8) {
     put_varint(output, u64::from(slot.number) << 3 | u64::from(wire));
@@ -24,6 +24,33 @@ fn put_body(output: &mut Vec<u8>, slot: &Slot, body: &[u8]) {
 }
 
 impl Schema {
+    /// Writes what an edit makes of a field or an element. With no slot, it is the whole of the message `root`.
+    pub(super) fn put_edit(
+        &self,
+        edit: &Edit<'_>,
+        slot: Option<&Slot>,
+        root: usize,
+        element: bool,
+        output: &mut Vec<u8>,
+    ) -> Result<(), Unfit> {
+        let written = match (slot, edit.replacement) {
+            (None, whole) => whole.as_json().and_then(|value| self.put_message(root, &value, output).ok()),
+            (Some(slot), Replacement::Blank) => {
+                let enum_default = slot.symbols.first().map(|(number, _)| (*number).into());
+                match enum_default.or_else(|| edit.field.data().blank()) {
+                    Some(blank) => {
+                        self.replace(slot, true, Replacement::Constant(&Constant::from(blank)), output)
+                    }
+                    None => self.replace(slot, true, Replacement::Text(Replacement::BLANK_TEXT), output),
+                }
+            }
+            (Some(slot), replacement) => self.replace(slot, element, replacement, output),
+        };
+        written.ok_or_else(|| {
+            Unfit::field(edit.mask, slot.map_or("$ (message)".into(), |slot| self.describe(slot)))
+        })
+    }
+
     /// Writes a field, or one element of it, tag and all. `None` where its type cannot hold the replacement.
     pub fn replace(
         &self,

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod files;
+mod ordered;
 mod rewrite;
 mod schema;
 mod well_known;

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::SIZED;
-use super::decode::{Layout, Role};
+use super::decode::{Layout, Origin, Role};
 use super::schema::Schema;
 use crate::document::wire::{Reader, put_varint};
-use crate::document::{Constant, Edit, Replacement, Unfit};
+use crate::document::{Edit, Replacement, Unfit};
 
 struct Splice {
     old: Range<u32>,
@@ -26,16 +26,9 @@ impl Schema {
     ) -> Result<(), Unfit> {
         let (mut splices, mut fresh) = (Vec::with_capacity(edits.len() * 2 + 4), Vec::with_capacity(256));
         for edit in edits {
-            if self.splice(edit, layout, &mut splices, &mut fresh).is_none() {
-                let slot = layout
-                    .origins
-                    .get(edit.field.node().detail as usize)
-                    .and_then(|origin| self.slots.get(origin.slot as usize));
-                return Err(Unfit::field(
-                    edit.mask,
-                    slot.map_or("$ (message)".into(), |slot| self.describe(slot)),
-                ));
-            }
+            let origin = layout.origins.get(edit.field.node().detail as usize);
+            let origin = origin.ok_or_else(|| Unfit::field(edit.mask, "$ (message)".into()))?;
+            self.splice(edit, origin, layout, &mut splices, &mut fresh)?;
         }
         // A map's entry that holds its value twice is removed twice.
         splices.dedup_by(|one, other| !one.old.is_empty() && one.old == other.old);
@@ -79,41 +72,33 @@ impl Schema {
     fn splice(
         &self,
         edit: &Edit<'_>,
+        origin: &Origin<'_>,
         layout: &Layout<'_>,
         splices: &mut Vec<Splice>,
         fresh: &mut Vec<u8>,
-    ) -> Option<()> {
-        let origin = layout.origins.get(edit.field.node().detail as usize)?;
-        let frame = layout.frames.get(origin.frame as usize)?;
-        let mut start = fresh.len();
-        match (self.slots.get(origin.slot as usize), edit.replacement) {
-            (None, replacement) => self.put_message(layout.message, &*replacement.as_json()?, fresh).ok()?,
-            (_, Replacement::Remove) if origin.role == Role::MapValue => {
-                splices.push(Splice { old: frame.lead..frame.end, new: 0..0, frame: frame.frame });
-                return Some(());
-            }
-            (Some(slot), Replacement::Blank) => {
-                let enum_default = slot.symbols.first().map(|(number, _)| (*number).into());
-                match enum_default.or_else(|| edit.field.data().blank()) {
-                    Some(blank) => {
-                        self.replace(slot, true, Replacement::Constant(&Constant::from(blank)), fresh)?
-                    }
-                    None => self.replace(slot, true, Replacement::Text(Replacement::BLANK_TEXT), fresh)?,
-                }
-            }
-            (Some(slot), replacement) => {
-                self.replace(slot, origin.role != Role::Field, replacement, fresh)?
-            }
+    ) -> Result<(), Unfit> {
+        let frame = layout.frames.get(origin.frame as usize).copied().unwrap_or_default();
+        if matches!(edit.replacement, Replacement::Remove) && origin.role == Role::MapValue {
+            splices.push(Splice { old: frame.lead..frame.end, new: 0..0, frame: frame.frame });
+            return Ok(());
         }
-        if origin.role == Role::PackedElement && start < fresh.len() {
+        let mut start = fresh.len();
+        self.put_edit(
+            edit,
+            self.slots.get(origin.slot as usize),
+            layout.message,
+            origin.role != Role::Field,
+            fresh,
+        )?;
+        if origin.role == Role::PackedElement {
             let mut past_tag = Reader { source: fresh, at: start };
-            past_tag.varint()?;
+            past_tag.varint();
             start = past_tag.at;
         }
         let new = start..fresh.len();
         let Some((last, earlier)) = origin.entries.split_last() else {
             splices.push(Splice { old: frame.stop..frame.stop, new, frame: origin.frame });
-            return Some(());
+            return Ok(());
         };
         splices.extend(earlier.iter().map(|entry| Splice {
             old: entry.lead..entry.end,
@@ -121,6 +106,6 @@ impl Schema {
             frame: entry.frame,
         }));
         splices.push(Splice { old: last.lead..last.end, new, frame: last.frame });
-        Some(())
+        Ok(())
     }
 }

@@ -6,10 +6,10 @@ use prost_reflect::{Cardinality, FieldDescriptor, Kind, MapKey, MessageDescripto
 
 use super::well_known::WellKnown;
 use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files};
-use crate::document::Replacement;
 use crate::document::outline::{Edge, Outline};
-use crate::document::wire::Reader;
+use crate::document::wire::{Reader, unzigzag, widen};
 use crate::document::writer_schema::{PathTags, SchemaSource, Tags, normal_tag};
+use crate::document::{Data, Replacement};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Type {
@@ -55,6 +55,37 @@ pub struct Slot {
     tags: Tags,
 }
 
+impl Slot {
+    /// Of a scalar that is not on the wire.
+    pub fn default(&self) -> Option<Data<'_>> {
+        match self.kind {
+            Type::String => Some(Data::String("")),
+            Type::Bytes => Some(Data::Bytes(&[])),
+            Type::Message(_) => None,
+            _ => Some(self.number_from(0)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn number_from(&self, bits: u64) -> Data<'_> {
+        match self.kind {
+            Type::Double => Data::Double(f64::from_bits(bits)),
+            Type::Float => Data::Double(widen(f32::from_bits(bits as u32))),
+            Type::Int32 | Type::Sfixed32 => Data::Int((bits as i32).into()),
+            Type::Uint32 | Type::Fixed32 => Data::Int((bits as u32).into()),
+            Type::Uint64 | Type::Fixed64 => i64::try_from(bits).map_or(Data::Uint(bits), Data::Int),
+            Type::Sint32 => Data::Int(unzigzag((bits as u32).into())),
+            Type::Sint64 => Data::Int(unzigzag(bits)),
+            Type::Bool => Data::Bool(bits != 0),
+            Type::Enum => {
+                let known = self.symbols.iter().find(|(number, _)| *number == bits as i32);
+                known.map_or(Data::Int((bits as i32).into()), |(_, name)| Data::String(name))
+            }
+            _ => Data::Int(bits as i64),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Message {
     /// Its slots, in the order of their numbers.
@@ -72,6 +103,7 @@ pub struct Schema {
     top_level: Vec<Option<usize>>,
     /// The message of records that have no indexes.
     pub default_message: usize,
+    pub(super) one_pass: bool,
 }
 
 struct Builder<'t> {
@@ -92,6 +124,7 @@ impl Schema {
             Some(name) => *in_package(name).ok_or_else(|| format!("there is no message \"{name}\""))?,
             None => builder.schema.top_level.first().copied().flatten().ok_or("there is no message")?,
         };
+        builder.schema.one_pass = builder.schema.suits_one_pass();
         Ok(builder.schema)
     }
 

@@ -1,0 +1,202 @@
+//! The usual record, in one pass: each field once, in the order of the numbers, and none unknown.
+//!
+//! It gives the nodes that `decode` would, and leaves all other records to it, malformed ones too. A node's `detail` is
+//! its slot, and its span starts at its tag. A field that is not on the wire has the empty span where it would be.
+
+use super::schema::{Count, Schema, Slot, Type};
+use super::well_known::WellKnown;
+use super::{FIXED_32, FIXED_64, GROUP, SIZED};
+use crate::document::wire::{Reader, node_limit, put_varint, text};
+use crate::document::{Data, Edit, Field, Node, Unfit};
+use crate::limits::MAX_NESTING;
+
+struct Decoder<'a, 'n> {
+    schema: &'a Schema,
+    nodes: &'n mut Vec<Node<'a>>,
+    limit: usize,
+}
+
+impl Schema {
+    /// Whether no field needs more than this module does: a map, a packed list, a group, or a tree of values.
+    pub(super) fn suits_one_pass(&self) -> bool {
+        use WellKnown::{Decimal, List, Struct, Value};
+        self.slots.iter().all(|slot| {
+            let may_be_packed = slot.count == Count::Repeated && slot.wire != SIZED;
+            let is_tree = matches!(self.well_known(slot.kind), Some(Decimal | Struct | List | Value));
+            !(may_be_packed || is_tree || slot.count == Count::Map || slot.wire == GROUP)
+        })
+    }
+
+    /// False, with no nodes left behind, for a record of another shape.
+    pub fn decode_ordered<'a>(&'a self, message: usize, source: &'a [u8], nodes: &mut Vec<Node<'a>>) -> bool {
+        let root = Node { end: source.len() as u32, detail: u32::MAX, ..Node::new("", Data::Null) };
+        let mut decoder = Decoder { schema: self, nodes, limit: node_limit(source.len()) };
+        let decoded = self.one_pass && decoder.message(root, message, Reader { source, at: 0 }, 0).is_some();
+        if !decoded {
+            nodes.clear();
+        }
+        decoded
+    }
+
+    pub fn rewrite_ordered(
+        &self,
+        message: usize,
+        source: &[u8],
+        root: Field<'_>,
+        mut edits: &[Edit<'_>],
+        output: &mut Vec<u8>,
+    ) -> Result<(), Unfit> {
+        match edits.first().filter(|edit| edit.field.order() == root.order()) {
+            Some(edit) => self.put_edit(edit, None, message, false, output),
+            None => self.rewrite_below(source, root, 0, &mut edits, output),
+        }
+    }
+
+    /// Writes a message's body, or a list, from `copied` on.
+    fn rewrite_below(
+        &self,
+        source: &[u8],
+        parent: Field<'_>,
+        mut copied: usize,
+        edits: &mut &[Edit<'_>],
+        output: &mut Vec<u8>,
+    ) -> Result<(), Unfit> {
+        let mut children = parent.children();
+        while let Some(edit) = edits.first().filter(|edit| parent.contains(edit.field))
+            && let Some(child) = children.find(|child| child.contains(edit.field))
+        {
+            let span = child.node().span();
+            output.extend_from_slice(source.get(copied..span.start).unwrap_or_default());
+            copied = span.end;
+            if edit.field.order() == child.order() {
+                let is_element = matches!(parent.data(), Data::Array { .. });
+                self.put_edit(edit, self.slots.get(child.node().detail as usize), 0, is_element, output)?;
+                edits.split_off_first();
+            } else if matches!(child.data(), Data::Array { .. }) {
+                self.rewrite_below(source, child, span.start, edits, output)?;
+            } else {
+                let mut header = Reader { source, at: span.start };
+                put_varint(output, header.varint().unwrap_or(0));
+                header.varint();
+                // One byte is kept for the length, which is what most messages need.
+                output.push(0);
+                let body = output.len();
+                self.rewrite_below(source, child, header.at, edits, output)?;
+                put_length(output, body);
+            }
+        }
+        output.extend_from_slice(source.get(copied..parent.node().end as usize).unwrap_or_default());
+        Ok(())
+    }
+}
+
+/// Puts the length of what was written from `body` on in place of the byte before it.
+fn put_length(output: &mut Vec<u8>, body: usize) {
+    let (length, end) = (output.len() - body, output.len());
+    match output.get_mut(body - 1) {
+        Some(byte) if length < 0x80 => *byte = length as u8,
+        _ => {
+            put_varint(output, length as u64);
+            let varint = output.split_off(end);
+            output.splice(body - 1..body, varint);
+        }
+    }
+}
+
+/// Moves past the slot's tag, if that comes next.
+#[inline(always)]
+fn take_tag(reader: &mut Reader<'_>, slot: &Slot) -> bool {
+    let mut ahead = *reader;
+    let found = ahead.varint() == Some(u64::from(slot.number) << 3 | u64::from(slot.wire));
+    if found {
+        *reader = ahead;
+    }
+    found
+}
+
+impl<'a> Decoder<'a, '_> {
+    fn message(
+        &mut self,
+        node: Node<'a>,
+        message: usize,
+        mut reader: Reader<'a>,
+        depth: usize,
+    ) -> Option<()> {
+        let definition = self.schema.messages.get(message)?;
+        let slots = self.schema.slots.get(definition.slots.clone())?;
+        let (position, mut len, mut oneofs) = (self.nodes.len(), 0, 0_u64);
+        if depth + 1 >= MAX_NESTING || position + slots.len() >= self.limit {
+            return None;
+        }
+        self.nodes.push(node);
+        for (detail, slot) in (definition.slots.start as u32..).zip(slots) {
+            let start = reader.at as u32;
+            let node = Node { start, end: start, detail, ..Node::new(&slot.name, Data::Null) };
+            if slot.count == Count::Repeated {
+                self.list(node, slot, &mut reader, depth + 1)?;
+            } else if take_tag(&mut reader, slot) {
+                if let Some(oneof) = slot.oneof {
+                    let bit = 1_u64.checked_shl(oneof as u32).filter(|bit| oneofs & bit == 0)?;
+                    oneofs |= bit;
+                }
+                self.value(node, slot, &mut reader, depth + 1)?;
+            } else if slot.count == Count::Defaulted {
+                self.nodes.push(Node { data: slot.default()?, ..node });
+            } else {
+                continue;
+            }
+            len += 1;
+        }
+        self.close(position, Data::Object { len }).filter(|()| reader.at == reader.source.len())?;
+        let data = match definition.well_known.filter(|_| depth > 0) {
+            None => None,
+            Some(WellKnown::Wrapper) => Some(self.nodes.last()?.data),
+            Some(well_known) => well_known.leaf(Field::root(self.nodes.get(position..)?)),
+        };
+        let Some(data) = data else { return Some(()) };
+        self.nodes.truncate(position + 1);
+        self.close(position, data)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, position: usize, data: Data<'a>) -> Option<()> {
+        let size = (self.nodes.len() - position) as u32;
+        self.nodes.get_mut(position).map(|node| (node.data, node.size) = (data, size))
+    }
+
+    fn list(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
+        let (position, mut len) = (self.nodes.len(), 0);
+        self.nodes.push(node);
+        while let start = reader.at as u32
+            && take_tag(reader, slot)
+        {
+            self.value(Node { name: "", start, ..node }, slot, reader, depth + 1)?;
+            len += 1;
+        }
+        self.nodes.get_mut(position)?.end = reader.at as u32;
+        self.close(position, Data::Array { len })
+    }
+
+    #[inline(always)]
+    fn value(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
+        let data = match slot.wire {
+            SIZED => {
+                let length = reader.varint()?.try_into().ok()?;
+                let (at, bytes) = (reader.at, reader.take(length)?);
+                match slot.kind {
+                    Type::String => Data::String(text(bytes)?),
+                    Type::Message(message) => {
+                        let body = Reader { source: reader.source.get(..reader.at)?, at };
+                        return self.message(Node { end: reader.at as u32, ..node }, message, body, depth);
+                    }
+                    _ => Data::Bytes(bytes),
+                }
+            }
+            FIXED_64 => slot.number_from(u64::from_le_bytes(reader.array()?)),
+            FIXED_32 => slot.number_from(u32::from_le_bytes(reader.array()?).into()),
+            _ => slot.number_from(reader.varint()?),
+        };
+        self.nodes.push(Node { data, end: reader.at as u32, ..node });
+        Some(())
+    }
+}
