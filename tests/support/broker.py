@@ -38,22 +38,30 @@ def class_path():
 class Broker:
     """`address` needs no password and may do anything. `sasl_address` asks for one, and enforces ACLs."""
 
-    def __init__(self, folder, heap="768m"):
-        port, sasl_port, controller_port = free_ports(3)
+    def __init__(self, folder, heap="768m", *, ports=None, listeners=None, overrides=None, java_options=()):
+        """`listeners` adds to the two, as {name: (protocol, address)}. `overrides` are broker settings."""
+        port, sasl_port, controller_port = ports or free_ports(3)
         self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{sasl_port}"
         self._folder = Path(folder)
-        self._java = ["java", f"-Xmx{heap}", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", class_path()]
+        self._java = ["java", f"-Xmx{heap}", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", *java_options]
+        self._java += ["-cp", class_path()]
         self._properties = self._folder / "server.properties"
-        listeners = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address}"
+        listeners = {
+            "PLAINTEXT": ("PLAINTEXT", self.address),
+            "SASL_PLAINTEXT": ("SASL_PLAINTEXT", self.sasl_address),
+            **(listeners or {}),
+        }
+        addresses = ",".join(f"{name}://{address}" for name, (_, address) in listeners.items())
+        protocols = ",".join(f"{name}:{protocol}" for name, (protocol, _) in listeners.items())
         users = " ".join(f'user_{user}="{PASSWORD}"' for user in USERS)
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"{listeners},CONTROLLER://127.0.0.1:{controller_port}",
-            "advertised.listeners": listeners,
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listeners": f"{addresses},CONTROLLER://127.0.0.1:{controller_port}",
+            "advertised.listeners": addresses,
+            "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
                 f"org.apache.kafka.common.security.plain.PlainLoginModule required {users};"
@@ -74,6 +82,7 @@ class Broker:
             # Some tests write records with timestamps from 1970.
             "log.retention.ms": -1,
             "log.cleaner.dedupe.buffer.size": 8 * 1024 * 1024,
+            **(overrides or {}),
         }
         self._properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         storage = ["kafka.tools.StorageTool", "format", "-t", "dGlkZWdhdGUtdGVzdGluZw", "-c", self._properties]
@@ -87,11 +96,17 @@ class Broker:
         self.kill()
 
     def start(self):
-        log = self._folder / "broker.log"
-        with log.open("ab") as output:
+        self.launch()
+        self.await_answer()
+
+    def launch(self):
+        """Without waiting, since a node of a cluster answers only once a majority is up."""
+        with (self._folder / "broker.log").open("ab") as output:
             self.process = subprocess.Popen(
                 [*self._java, "kafka.Kafka", self._properties], stdout=output, stderr=output
             )
+
+    def await_answer(self):
         admin = AdminClient({"bootstrap.servers": self.address, "reconnect.backoff.max.ms": 200, "logger": client_log})
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
@@ -101,7 +116,7 @@ class Broker:
             except KafkaException:
                 continue
         self.kill()
-        raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+        raise RuntimeError(f"Kafka did not start:\n{(self._folder / 'broker.log').read_text()[-3000:]}")
 
     def kill(self):
         self.process.kill()

@@ -1,8 +1,8 @@
-import gc
 import logging
 import os
 import re
-import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Annotated, Literal
 
 from tidegate.cli.options import (
@@ -18,7 +18,7 @@ from tidegate.cli.options import (
     open_registry,
     option,
 )
-from tidegate.errors import UsageError
+from tidegate.errors import PolicyError, TidegateError, UsageError
 
 
 def run(
@@ -58,41 +58,69 @@ def run(
     ] = False,
     rekey: Annotated[bool, option("--rekey", help="Accept a hash key other than the one a route has used.")] = False,
     verbose: Annotated[bool, option("--verbose", "-v", help="Also log the Kafka client's own messages.")] = False,
+    log_format: Annotated[Literal["text", "json"], option("--log-format", help="JSON is one object a line.")] = "text",
+    workers: Annotated[int, option("--workers", metavar="N", help="Run and supervise this many processes.")] = 1,
+    static_membership: Annotated[
+        bool, option("--static-membership", help="Keep a worker's partitions for it through a restart.")
+    ] = False,
 ) -> None:
     """Run the routes: check, mark, block and mask records between topics."""
     from tidegate.kafka import KafkaSettings
-    from tidegate.kafka.failures import client_log
-    from tidegate.worker import Worker, WorkerOptions
+    from tidegate.registry import RegistrySettings
+    from tidegate.worker import LogSettings, Worker, WorkerOptions, WorkerPool
+    from tidegate.worker.identity import identified
+    from tidegate.worker.process import relax_garbage_collection, stop_on_signals
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("tidegate").setLevel(logging.DEBUG if verbose else logging.INFO)
-    client_log.propagate = verbose
-    options = WorkerOptions(
-        group=group,
-        worker_id=worker_id,
-        guarantee=guarantee,
-        commit_interval=_seconds(commit_interval),
-        until_end=until_end,
-        http=_address(http) if http else None,
-        cluster=cluster,
-        accept_data_loss=accept_data_loss,
-        rekey=rekey,
-        event_rate=event_rate,
-    )
-    kafka = KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config)
-    worker = Worker(files, kafka, options, open_registry(schema_registry, registry_auth, registry_token, registry_ca))
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: worker.stop())
-    # Messages hold no cycles, and a collection for every batch would walk them all.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    clean = worker.run()
-    for (route, outcome), count in sorted(worker.metrics.read("records_total").items()):
+    logs = LogSettings(log_format, verbose)
+    logs.apply()
+    with _errors_in_the_log() if log_format == "json" else nullcontext():
+        options = WorkerOptions(
+            group=group,
+            worker_id=worker_id,
+            guarantee=guarantee,
+            commit_interval=_seconds(commit_interval),
+            until_end=until_end,
+            http=_address(http) if http else None,
+            cluster=cluster,
+            accept_data_loss=accept_data_loss,
+            rekey=rekey,
+            event_rate=event_rate,
+            static_membership=static_membership,
+        )
+        kafka = KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config)
+        access = (registry_auth, registry_token, registry_ca)
+        if workers != 1:
+            registry = RegistrySettings(schema_registry, *access) if schema_registry else None
+            pool = WorkerPool(files, kafka, options, registry, workers=workers, logs=logs)
+            stop_on_signals(pool.stop)
+            pool.run()
+            _print_totals(pool.metrics.read("records_total"))
+            return
+        with identified(options) as (worker_id, options):
+            logs.apply(worker_id)
+            worker = Worker(files, kafka, options, open_registry(schema_registry, *access))
+            stop_on_signals(worker.stop)
+            relax_garbage_collection()
+            clean = worker.run()
+            _print_totals(worker.metrics.read("records_total"))
+            if not clean:
+                # A thread that is stuck inside librdkafka would hang or crash the interpreter's own exit.
+                os._exit(0)
+
+
+@contextmanager
+def _errors_in_the_log() -> Iterator[None]:
+    try:
+        yield
+    except TidegateError as error:
+        logging.getLogger("tidegate").error("%s", error)
+        raise SystemExit(2 if isinstance(error, PolicyError | UsageError) else 1) from None
+
+
+def _print_totals(records: Mapping[tuple[str, ...], int]) -> None:
+    for (route, outcome), count in sorted(records.items()):
         if count:
             print(f"{route}: {outcome.replace('_', ' ')} {count}", flush=True)
-    if not clean:
-        # A thread that is stuck inside librdkafka would hang or crash the interpreter's own exit.
-        os._exit(0)
 
 
 def _seconds(text: str) -> float:

@@ -34,4 +34,6 @@ def describe(error: KafkaError) -> str:
         return f"{text}; this user lacks {permission}"
     if error.code() in (KafkaError._FENCED, KafkaError.PRODUCER_FENCED):
         return f"{text}; either a transaction timed out, or another worker has the same --worker-id"
+    if error.code() in (KafkaError.FENCED_INSTANCE_ID, KafkaError.UNRELEASED_INSTANCE_ID):
+        return f"{text}; either its last holder's session has yet to time out, or two workers have the same id"
     return text

@@ -14,6 +14,9 @@ _DEFAULT_BATCH_BYTES = 1_000_000
 _BATCH_HEADER_BYTES = 128
 # Also how long the transaction of a worker that never returns holds back readers.
 _TRANSACTION_SECONDS = 30
+_SESSION_SECONDS = 10
+# A static member's restart has to fit in it.
+_STATIC_SESSION_SECONDS = 30
 
 
 def size_limits(settings: KafkaSettings, *topic_limits: int) -> list[int]:
@@ -49,7 +52,8 @@ def create_consumer(context: Context, route: str) -> Consumer:
         del defaults["fetch.max.bytes"]
     # The newer protocol leaves these to the broker, and refuses them from a client.
     if given.get("group.protocol") != "consumer":
-        defaults |= {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 1000}
+        seconds = _STATIC_SESSION_SECONDS if given.get("group.instance.id") else _SESSION_SECONDS
+        defaults |= {"session.timeout.ms": seconds * 1000, "heartbeat.interval.ms": 1000}
         fixed["partition.assignment.strategy"] = "cooperative-sticky"
     return context.settings.create(Consumer, "consumer", defaults, fixed)
 

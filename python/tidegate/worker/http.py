@@ -1,15 +1,24 @@
 """/metrics, /healthz and /readyz."""
 
 import socket
-from collections.abc import Awaitable, Callable
-from typing import Any
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
 
 import uvicorn
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from tidegate.errors import UsageError
-from tidegate.metrics import Metrics
-from tidegate.worker.status import Status, log
+from tidegate.worker.status import log
+
+
+class MetricSource(Protocol):
+    registry: CollectorRegistry
+
+
+class ProblemSource(Protocol):
+    def problems(self) -> list[str]: ...
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -21,7 +30,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def create_server(metrics: Metrics, status: Status) -> uvicorn.Server:
+def create_server(metrics: MetricSource, status: ProblemSource) -> uvicorn.Server:
     def respond(path: str) -> tuple[int, str, bytes]:
         plain = "text/plain; charset=utf-8"
         if path == "/metrics":
@@ -39,3 +48,16 @@ def create_server(metrics: Metrics, status: Status) -> uvicorn.Server:
     return uvicorn.Server(
         uvicorn.Config(app, lifespan="off", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=1)
     )
+
+
+@contextmanager
+def serving(address: tuple[str, int], metrics: MetricSource, status: ProblemSource) -> Iterator[None]:
+    """On a thread of its own, for a process that has no event loop."""
+    server = create_server(metrics, status)
+    thread = threading.Thread(target=server.run, args=[[listen(*address)]], name="http", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()

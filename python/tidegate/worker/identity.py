@@ -7,10 +7,19 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 from tidegate.errors import UsageError
+from tidegate.worker.options import WorkerOptions
+
+
+@contextmanager
+def identified(options: WorkerOptions) -> Iterator[tuple[str, WorkerOptions]]:
+    """The given id or a claimed one, and the options with it filled in."""
+    with nullcontext(options.worker_id) if options.worker_id else claim_worker_id(options.group) as worker_id:
+        yield worker_id, replace(options, worker_id=worker_id)
 
 
 @contextmanager

@@ -24,6 +24,8 @@ class WorkerOptions:
     rekey: bool = False
     # Violation events a second, for each route.
     event_rate: int = 100
+    # Keeps the worker's partitions for it through a restart, under its worker id.
+    static_membership: bool = False
 
     def __post_init__(self) -> None:
         for option, name in [("--group", self.group), ("--worker-id", self.worker_id)]:

@@ -7,6 +7,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from tidegate.kafka import Partition
 from tidegate.kafka.failures import describe, error_of
+from tidegate.worker.membership import with_instance_id
 from tidegate.worker.session import Session
 from tidegate.worker.work import Context, Work
 
@@ -43,7 +44,8 @@ class RouteRunner(threading.Thread):
                 self._report(scope, [], quiet=True)
 
     def _run_session(self) -> bool:
-        session = Session(self._context, self._route, self.work)
+        work = self.work
+        session = Session(with_instance_id(self._context, work), self._route, work)
         joined_at = outage = None
         self._report("registry", [])
         try:
