@@ -57,10 +57,9 @@ class Kafka:
         [future] = self.admin.describe_configs([admin.ConfigResource("topic", topic)]).values()
         return {name: entry.value for name, entry in future.result().items()}
 
-    def grant(self, user, kind, prefix, *operations):
+    def grant(self, user, kind, prefix, *operations, pattern="prefixed"):
         bindings = [
-            admin.AclBinding(kind, prefix, "prefixed", f"User:{user}", "*", operation, "allow")
-            for operation in operations
+            admin.AclBinding(kind, prefix, pattern, f"User:{user}", "*", operation, "allow") for operation in operations
         ]
         for future in self.admin.create_acls(bindings).values():
             future.result()
@@ -151,6 +150,10 @@ class WorkerProcess:
         families = text_string_to_metric_families(self.get("/metrics")[1])
         samples = [sample for family in families for sample in family.samples if sample.name == f"tidegate_{name}"]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def entries(self):
+        """The log, under --log-format json."""
+        return [orjson.loads(line) for line in self.log.split("\n")[:-1]]
 
     def megabytes(self):
         return psutil.Process(self.process.pid).memory_info().rss / 2**20

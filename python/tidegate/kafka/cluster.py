@@ -160,7 +160,7 @@ class Cluster:
         consumer = self.settings.create(confluent_kafka.Consumer, "consumer", {"fetch.wait.max.ms": 10}, fixed)
         table: dict[Any, Any] = {}
         unfinished, deadline = set(range(partitions)), time.monotonic() + _REQUEST_SECONDS
-        with consumer, _failing_as(f'read "{topic}"'):
+        with consumer, _failing_as(f'read "{topic}"', "Read"):
             consumer.assign([TopicPartition(topic, number, confluent_kafka.OFFSET_BEGINNING) for number in unfinished])
             while unfinished:
                 if time.monotonic() > deadline:
@@ -181,7 +181,7 @@ class Cluster:
             "message.timeout.ms": _REQUEST_SECONDS * 1000,
         }
         producer = self.settings.create(confluent_kafka.Producer, "producer", {}, fixed)
-        with _failing_as(f'write to "{topic}"'):
+        with _failing_as(f'write to "{topic}"', "Write"):
             producer.list_topics(topic, timeout=_REQUEST_SECONDS)
             for key, value in entries.items():
                 producer.produce(topic, value, key)
@@ -191,10 +191,12 @@ class Cluster:
 
 
 @contextmanager
-def _failing_as(action: str) -> Iterator[None]:
+def _failing_as(action: str, permission: str | None = None) -> Iterator[None]:
     try:
         yield
     except KafkaException as exception:
+        if permission and error_of(exception).code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise ClusterError(f"cannot {action}: this user lacks {permission} on that topic") from None
         raise ClusterError(f"cannot {action}: {describe(error_of(exception))}") from None
 
 
@@ -212,6 +214,9 @@ def _gather(
                 KafkaError.CLUSTER_AUTHORIZATION_FAILED,
             ):
                 errors[name] = f'cannot {action} "{name}": this user lacks the {permission} permission on that topic'
+                if permission == "Create":
+                    # Kafka hides a topic from a user who may neither read nor write it.
+                    errors[name] += ", or it exists and this user lacks Write on it"
             elif error.code() != harmless:
                 errors[name] = f'cannot {action} "{name}": {describe(error)}'
     return results, errors

@@ -1,0 +1,112 @@
+"""Three real Kafka nodes, each a broker and a controller, with every topic on all three."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from confluent_kafka import KafkaException, admin
+
+from chaos.waiting import wait_until
+from tests.support.broker import Broker, free_ports
+from tidegate.kafka.failures import client_log
+
+NODES = (1, 2, 3)
+SESSION_SECONDS = 5
+# They start sooner, and leave more of a small machine to the workers.
+_JAVA_OPTIONS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+
+
+class Cluster:
+    def __init__(self, folder: Path) -> None:
+        free = iter(free_ports(3 * len(NODES)))
+        ports = {node: [next(free) for _ in range(3)] for node in NODES}
+        settings = {
+            "controller.quorum.voters": ",".join(f"{node}@127.0.0.1:{ports[node][2]}" for node in NODES),
+            "default.replication.factor": 3,
+            "min.insync.replicas": 2,
+            "offsets.topic.replication.factor": 3,
+            "transaction.state.log.replication.factor": 3,
+            "transaction.state.log.min.isr": 2,
+            "auto.create.topics.enable": "false",
+            # Or a restarted broker would lead nothing, and its next death would be no fault.
+            "leader.imbalance.check.interval.seconds": 5,
+            "group.consumer.min.session.timeout.ms": SESSION_SECONDS * 1000,
+            "group.consumer.session.timeout.ms": SESSION_SECONDS * 1000,
+            "group.consumer.min.heartbeat.interval.ms": 500,
+            "group.consumer.heartbeat.interval.ms": 500,
+        }
+        self.brokers: dict[int, Broker] = {}
+        for node in NODES:
+            (home := folder / f"broker-{node}").mkdir()
+            overrides = settings | {"node.id": node}
+            self.brokers[node] = Broker(home, ports=ports[node], overrides=overrides, java_options=_JAVA_OPTIONS)
+        self.address = ",".join(broker.address for broker in self.brokers.values())
+        self.config: dict[str, Any] = {
+            "bootstrap.servers": self.address,
+            "logger": client_log,
+            "reconnect.backoff.max.ms": 500,
+        }
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            for broker in self.brokers.values():
+                broker.launch()
+                stack.callback(broker.kill)
+            for broker in self.brokers.values():
+                broker.await_answer()
+            self._admin = admin.AdminClient(self.config)
+            self.await_health()
+            self._running = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def create(self, topic: str, partitions: int, max_bytes: int) -> None:
+        new = admin.NewTopic(topic, partitions, len(NODES), config={"max.message.bytes": str(max_bytes)})
+        self._admin.create_topics([new])[topic].result()
+        wait_until(f"{topic} exists", lambda: self.partitions(topic) == partitions)
+
+    def grow(self, topic: str, partitions: int) -> None:
+        def grown() -> bool:
+            # A request that a dying controller did not answer may still have taken effect.
+            request = [admin.NewPartitions(topic, partitions)]
+            self._admin.create_partitions(request, request_timeout=5)[topic].exception()
+            return self.partitions(topic) == partitions
+
+        wait_until(f"{topic} has {partitions} partitions", grown)
+
+    def partitions(self, topic: str) -> int:
+        found = self._topics().get(topic)
+        return len(found.partitions) if found else 0
+
+    def leader(self, topic: str, partition: int) -> int:
+        def known() -> int:
+            found = self._topics().get(topic)
+            return max(0, found.partitions[partition].leader) if found else 0
+
+        return wait_until(f"{topic} has a leader", known)
+
+    def coordinator(self, topic: str, name: str) -> int:
+        """Kafka gives a group or transactional id to the leader of the partition that its Java hash picks."""
+        code = 0
+        for character in name:
+            code = (code * 31 + ord(character) + 2**31) % 2**32 - 2**31
+        return self.leader(topic, abs(code) % wait_until(f"{topic} exists", lambda: self.partitions(topic)))
+
+    def await_health(self) -> None:
+        def healthy() -> bool:
+            try:
+                metadata = self._admin.list_topics(timeout=2)
+            except KafkaException:
+                return False
+            partitions = [each for topic in metadata.topics.values() for each in topic.partitions.values()]
+            return len(metadata.brokers) == len(NODES) and all(len(each.isrs) == len(NODES) for each in partitions)
+
+        wait_until("every replica is in sync", healthy)
+
+    def _topics(self) -> dict[str, Any]:
+        try:
+            return self._admin.list_topics(timeout=2).topics
+        except KafkaException:
+            return {}
