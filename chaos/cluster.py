@@ -32,8 +32,6 @@ class Cluster:
             "leader.imbalance.check.interval.seconds": 5,
             "group.consumer.min.session.timeout.ms": SESSION_SECONDS * 1000,
             "group.consumer.session.timeout.ms": SESSION_SECONDS * 1000,
-            "group.consumer.min.heartbeat.interval.ms": 500,
-            "group.consumer.heartbeat.interval.ms": 500,
         }
         self.brokers: dict[int, Broker] = {}
         for node in NODES:

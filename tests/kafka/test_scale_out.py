@@ -1,6 +1,7 @@
 """--workers, workers that come and go, and static membership."""
 
 import os
+import re
 import signal
 import threading
 import time
@@ -8,6 +9,7 @@ import time
 import psutil
 import pytest
 
+from tests.kafka.test_exactly_once import QUICK_FAILOVER
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, route
 from tidegate.kafka import KafkaSettings
@@ -62,7 +64,7 @@ def has_ended(pid):
 
 
 def test_a_pool_serves_one_set_of_metrics_and_replaces_a_dead_worker(site, kafka):
-    pool = site.start("--workers", "2", "--worker-id", "w", *JSON).ready()
+    pool = site.start("--workers", "2", "--worker-id", "w", *JSON, *QUICK_FAILOVER).ready()
     assert shared_by(site, 2).keys() == {"w-0", "w-1"}
     send(site)
     eventually(lambda: pool.metric("records_total") == 20)
@@ -81,7 +83,7 @@ def test_a_pool_serves_one_set_of_metrics_and_replaces_a_dead_worker(site, kafka
 
 
 def test_a_worker_that_cannot_start_again_backs_off_and_the_others_go_on(site, kafka):
-    pool = site.start("--workers", "2", *JSON, "-X", "consumer.session.timeout.ms=3000").ready()
+    pool = site.start("--workers", "2", *JSON, *QUICK_FAILOVER).ready()
     good = site.file.read_text()
     site.file.write_text("kind: [Route")
     os.kill(min(pids(pool).values()), signal.SIGKILL)
@@ -153,10 +155,9 @@ def test_a_worker_keeps_its_partitions_and_its_clients_while_another_joins_and_l
     shared_by(site, 1)
     send(site)
     eventually(lambda: steady.metric("records_total") == before + 30)
-    # The client's own account: it only ever gave up the two partitions that moved.
-    assert steady.log.count("incremental unassign of 2 partition(s)") == 1
-    assert "unassign of 4" not in steady.log
-    assert "will try again" not in steady.log
+    # The client's own account: one consumer got all four, and later just the two that had moved.
+    gains = re.findall(r"tidegate-steady#(\S+) .*Added ([1-9]) partition", steady.log)
+    assert gains == [(gains[0][0], "4"), (gains[0][0], "2")]
     kafka.wait_for(site.clean, 30)
 
 
@@ -196,7 +197,7 @@ def test_a_static_member_restarts_without_a_rebalance(site, kafka, protocol):
 
 
 def test_static_members_take_up_partitions_added_while_they_run_and_while_they_restart(site, kafka):
-    options = ["--workers", "2", "-X", "group.instance.id=mine", "-X", "consumer.session.timeout.ms=6000"]
+    options = ["--workers", "2", "-X", "group.instance.id=mine", *QUICK_FAILOVER]
     pool = site.start(*options).ready()
     shared_by(site, 2)
     assert sorted(member.group_instance_id[:7] for member in members(site)) == ["mine-0-", "mine-1-"]

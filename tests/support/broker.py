@@ -77,6 +77,8 @@ class Broker:
             "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "group.consumer.min.heartbeat.interval.ms": 500,
+            "group.consumer.heartbeat.interval.ms": 500,
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 1000,
             # Some tests write records with timestamps from 1970.

@@ -74,7 +74,9 @@ class Provisioner:
         quarantine = pair.route.spec.quarantine
         for name in (destination, quarantine):
             if name not in self._configs:
-                return self.errors.get(name) or self.errors.get(pair.source) or f'"{name}" is not there yet'
+                if name not in self.errors and (cause := self.errors.get(pair.source)):
+                    return f'"{name}" is missing or this user lacks Write on it, and it cannot be created: {cause}'
+                return self.errors.get(name, f'"{name}" is not there yet')
         if self._configs[quarantine].compacted:
             return f'the quarantine "{quarantine}" is compacted, and would lose records; set cleanup.policy=delete'
         return Outputs(
