@@ -21,17 +21,20 @@ def main() -> int:
     parser.add_argument("--guarantee", choices=["exactly-once", "at-least-once"], default=Options.guarantee)
     parser.add_argument("--group-protocol", choices=["classic", "consumer"], default=Options.group_protocol)
     parser.add_argument("--short", action="store_true", help="fewer faults of the brokers, as in make test")
-    options = Options(**vars(parser.parse_args()))
+    parser.add_argument("--keep-logs", action="store_true", help="also when the run passes")
+    arguments = vars(parser.parse_args())
+    keep_logs, options = arguments.pop("keep_logs"), Options(**arguments)
     # So that the brokers and workers are stopped on the way out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     folder = Path(tempfile.mkdtemp(prefix="tidegate-chaos-"))
     print(f"logs are in {folder}, which is kept if the run fails", file=sys.stderr)
     result = run(options, folder)
     print(result)
-    if result.findings:
-        return 1
-    shutil.rmtree(folder)
-    return 0
+    for data in folder.glob("broker-*/data"):
+        shutil.rmtree(data)
+    if not result.findings and not keep_logs:
+        shutil.rmtree(folder)
+    return 1 if result.findings else 0
 
 
 sys.exit(main())
