@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import traceback
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -28,6 +29,7 @@ class LogSettings:
             handler.setFormatter(_JsonFormatter(worker_id))
             logging.captureWarnings(True)
             sys.excepthook = lambda *error: log.critical("stopped by an unexpected error", exc_info=error)
+            threading.excepthook = lambda crash: log.error("a thread has failed", exc_info=crash.exc_value)
         else:
             name = f"[{worker_id}] " if shared else ""
             handler.setFormatter(logging.Formatter(f"%(asctime)s %(levelname)s {name}%(message)s"))
