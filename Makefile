@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 # Stops with one line when a program is missing.
 need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
 
-.PHONY: demo install test lint bench lock need-build need-kafka
+.PHONY: demo install test lint bench chaos wheel lock need-build need-kafka
 
 demo: install
 	$(BIN)/tidegate demo --records 500000
@@ -13,7 +14,7 @@ install: .venv/.installed
 	PIP_QUIET=1 VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
 
 test: need-kafka lint
-	cargo test --release --locked --package tidegate-engine
+	cargo test --release --locked --workspace --exclude tidegate-binding
 	$(BIN)/pytest
 
 lint: install
@@ -25,17 +26,29 @@ lint: install
 	cargo fmt --check
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy --release --locked --all-targets -- -D warnings
 
-bench: need-kafka install
+bench: need-kafka install .venv/.benchmark-installed
 	$(BIN)/python -m bench $(BENCH_OPTIONS)
+
+chaos: need-kafka install
+	$(BIN)/python -m chaos $(CHAOS_OPTIONS)
+
+wheel: need-build
+	PYTHON="$(PYTHON)" deploy/wheel/build.sh
+	PYTHON="$(PYTHON)" deploy/wheel/check.sh dist/*.whl
 
 # Needs uv.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group testing pyproject.toml --output-file requirements.lock
+	$(COMPILE) --all-extras --group testing pyproject.toml --output-file requirements.lock
+	$(COMPILE) --constraints requirements.lock --group benchmark --output-file bench/requirements.lock
+	$(COMPILE) --constraints requirements.lock --group release --output-file deploy/wheel/requirements.lock
 
 .venv/.installed: requirements.lock | need-build
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock
+	@touch $@
+
+.venv/.benchmark-installed: bench/requirements.lock .venv/.installed
+	$(BIN)/python -m pip install --quiet --requirement bench/requirements.lock
 	@touch $@
 
 need-build:

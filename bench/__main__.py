@@ -2,65 +2,65 @@
 
 import argparse
 import os
-import platform
-import statistics
+import signal
 import sys
+import time
 from pathlib import Path
 
-import orjson
-from rich.console import Console
-from rich.table import Table
+from bench import report, workload
+from bench.parts import PARTS
+from bench.rig import Rig, progress
 
-from bench import engine, pipeline, workload
+RESULTS = Path(__file__).with_name("results")
 
-# A contender, the one that it is measured against, and the least ratio of their rates.
-TARGETS = [
-    ("tidegate run", "copy loop", 0.5),
-    ("Enforcer.evaluate, Avro", "Enforcer.evaluate, JSON", 1),
-    ("Enforcer.evaluate, Protobuf", "Enforcer.evaluate, JSON", 1),
-]
+
+def _positive(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def _options():
+    parser = argparse.ArgumentParser(prog="python -m bench")
+    add = parser.add_argument
+    add("--only", nargs="+", action="extend", choices=PARTS, metavar="PART", help=f"any of: {', '.join(PARTS)}")
+    add("--records", type=_positive, default=1_500_000, help="the backlog that a turn through Kafka starts with")
+    add("--rounds", type=_positive, default=5)
+    add("--compression", choices=["none", "lz4"], default="none", help="of the backlog and of every contender")
+    add("--stream-threads", type=_positive, default=1, help="of Kafka Streams")
+    add("--stock-regexes", action="store_true", help="let cel-java compile a regex on every call, as it ships")
+    return parser.parse_args()
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m bench")
-    parser.add_argument("--records", type=int, default=2_000_000, help="records through Kafka in each turn")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", choices=["engine", "kafka"])
-    options = parser.parse_args()
+    options = _options()
     os.environ["TIDEGATE_HASH_KEY"] = workload.HASH_KEY
+    # So that the broker and the contenders are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    chosen = options.only or [name for name, part in PARTS.items() if part.by_default]
+    RESULTS.mkdir(exist_ok=True)
+    saved = RESULTS / "latest.json"
 
-    runs = {}
-    if options.only != "kafka":
-        runs |= engine.measure(options.rounds * 3)
-    if options.only != "engine":
-        runs |= pipeline.measure(options.records, options.rounds)
+    results, judgements, seconds = {}, {}, {}
+    with Rig(options) as rig:
+        for name in sorted(set(chosen), key=list(PARTS).index):
+            part, started = PARTS[name], time.monotonic()
+            progress(part.title)
+            results[name] = part.measure(rig)
+            seconds[name] = round(time.monotonic() - started)
+            judgements[name] = [target.judge(results[name]) for target in part.targets]
+            report.print_results(part.title, results[name])
+            # After each part, so that a later failure loses none.
+            report.write_json(saved, options=vars(options), seconds=seconds, results=results, targets=judgements)
 
-    table = Table("contender", "records a second", "range", "CPU s a million", "peak MB")
-    for name, each in runs.items():
-        spread = sorted(run.rate for run in each)
-        cpu = statistics.median(run.cpu_per_million for run in each)
-        peak = max(run.peak_megabytes for run in each)
-        table.add_row(
-            name,
-            f"{statistics.median(spread):,.0f}",
-            f"{spread[0]:,.0f} to {spread[-1]:,.0f}",
-            f"{cpu:.2f}",
-            f"{peak:.0f}" if peak else "",
-        )
-    Console(width=110).print(table)
+    report.print_targets(judgements)
+    if "kafka" in results:
+        # Only now, so that the other parts need no matplotlib.
+        from bench import chart
 
-    missed = False
-    for name, peer, least in TARGETS:
-        if name in runs:
-            # Round by round, so that a slow spell of the machine falls on both sides of a ratio.
-            ratio = statistics.median(own.rate / other.rate for own, other in zip(runs[name], runs[peer], strict=True))
-            missed |= ratio < least
-            print(f"{name} / {peer}: {ratio:.2f}, against a target of {least}: {'met' if ratio >= least else 'MISSED'}")
-    results = Path(__file__).with_name("results")
-    results.mkdir(exist_ok=True)
-    report = {"machine": platform.machine(), "cores": os.cpu_count(), "options": vars(options), "runs": runs}
-    (results / "latest.json").write_bytes(orjson.dumps(report, option=orjson.OPT_INDENT_2))
-    sys.exit(missed)
+        chart.draw(saved, RESULTS / "benchmark.svg")
+    progress(f"done in {sum(seconds.values())} s; see {os.path.relpath(RESULTS)}")
+    sys.exit(any(each.missed for of_part in judgements.values() for each in of_part))
 
 
 main()

@@ -1,0 +1,86 @@
+"""The parts of the benchmark, in the order that they run, and their targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench import engine, latency, pipeline, scaling
+from bench.contenders import COPY_LOOP, PYTHON, STREAMS, TIDEGATE
+from bench.rig import Rig
+from bench.targets import Target, peak_memory, rate, ratios
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    # Gives, by name, a list of Run or of Latency with one for each round, or a single number.
+    measure: Callable[[Rig], dict]
+    targets: list[Target]
+    by_default: bool = True
+
+
+PEAK_MEGABYTES = 250
+# Two costs that are in truth equal differ by up to this much on a shared machine.
+GROWTH_ALLOWANCE = 1.25
+
+
+def growth(name, base=scaling.REFERENCE, **bounds):
+    """1 is a cost that grows just as the bytes and the rules that apply do."""
+
+    def rounds(results):
+        expected = scaling.work(name) / scaling.work(base)
+        return [each / expected for each in ratios(results, name, base, "cpu_per_million")]
+
+    return Target(f"Cost for the work: {name} / {base}", rounds, **bounds)
+
+
+COPY_TARGETS = [rate(TIDEGATE, COPY_LOOP, at_least=0.8, floor=0.65), peak_memory(TIDEGATE, at_most=PEAK_MEGABYTES)]
+GROWTH_TARGETS = [
+    growth(scaling.REFERENCE, scaling.TINY, at_most=GROWTH_ALLOWANCE),
+    *(growth(name, at_most=GROWTH_ALLOWANCE) for name in (*scaling.LARGE, scaling.APPLYING, scaling.LOADED)),
+]
+
+PARTS = {
+    "engine": Part(
+        "The engine alone",
+        lambda rig: engine.measure(rig.options.rounds * 2),
+        [
+            rate(engine.JSON, engine.ORJSON, at_least=2),
+            rate(engine.AVRO, engine.JSON, at_least=1),
+            rate(engine.PROTOBUF, engine.JSON, at_least=1),
+        ],
+    ),
+    "scaling": Part(
+        "Sizes, rules and topics, on the engine alone",
+        scaling.on_engine,
+        [*GROWTH_TARGETS, growth(scaling.TOPICS, at_most=GROWTH_ALLOWANCE)],
+    ),
+    "copy": Part("Through Kafka, against the copy loop", pipeline.against_copy_loop, COPY_TARGETS, by_default=False),
+    "kafka": Part(
+        "Through Kafka",
+        pipeline.against_all,
+        [*COPY_TARGETS, rate(TIDEGATE, STREAMS, at_least=5, floor=4), rate(TIDEGATE, PYTHON, at_least=20)],
+    ),
+    "latency": Part(
+        f"Latency at {latency.RATE:,} records a second",
+        latency.measure,
+        [
+            Target(
+                f"p99: {TIDEGATE} / {STREAMS}",
+                lambda results: ratios(results, TIDEGATE, STREAMS, "p99_milliseconds"),
+                at_most=1,
+            )
+        ],
+    ),
+    "workers": Part("One worker and two", pipeline.workers, [rate(pipeline.TWO_WORKERS, pipeline.ONE_WORKER)]),
+    "scaling-kafka": Part(
+        "Compression, sizes, rules and topics, through Kafka",
+        scaling.through_kafka,
+        [
+            *GROWTH_TARGETS,
+            # Unbounded, because Kafka's own cost grows with the partitions in each fetch and transaction.
+            growth(scaling.TOPICS),
+            rate(scaling.LZ4, scaling.LZ4_COPY),
+            peak_memory(scaling.LZ4, at_most=PEAK_MEGABYTES),
+        ],
+    ),
+}
