@@ -93,7 +93,7 @@ class Rig(ExitStack):
         wanted = [NewTopic(name, topics.width, config={"file.delete.delay.ms": "0"}) for name in topics.names]
         for future in self.kafka.admin.create_topics(wanted, request_timeout=120).values():
             future.result()
-        eventually(lambda: self._end_offsets(topics) is not None, 120)
+        eventually(lambda: self.kafka.admin.list_topics(timeout=30).topics.keys() >= set(topics.names), 120)
         return topics
 
     def delete(self, topics):
@@ -101,11 +101,9 @@ class Rig(ExitStack):
         if topics.count == 1:
             self.kafka.admin.delete_topics(topics.names)[topics.stem].result()
 
-    def _end_offsets(self, topics):
-        """Their sum, or None while a partition has no leader."""
+    def _sum_of_ends(self, topics):
         request = {TopicPartition(*partition): OffsetSpec.latest() for partition in topics.partitions}
-        futures = self.kafka.admin.list_offsets(request).values()
-        return None if any(each.exception() for each in futures) else sum(each.result().offset for each in futures)
+        return sum(each.result().offset for each in self.kafka.admin.list_offsets(request).values())
 
     def fill(self, workload, records):
         topics = self.create(TOPIC, workload.topics)
@@ -119,7 +117,7 @@ class Rig(ExitStack):
             if (number + 1) % between_flushes == 0:
                 producer.flush()
         producer.flush()
-        if self._end_offsets(topics) != records:
+        if self._sum_of_ends(topics) != records:
             raise RuntimeError("the broker refused some of the source's records")
         return Backlog(topics, workload, records)
 
@@ -137,7 +135,7 @@ class Rig(ExitStack):
         with self.job(backlog.topics, backlog.workload) as (job, destination):
             with contender.running(job) as process:
                 run = observe(self.kafka.admin, job.group, process, records)
-            if self._end_offsets(destination) < records:
+            if self._sum_of_ends(destination) < records:
                 raise Disagreement(f"{name} committed records that it did not write")
             if check:
                 verify(self.kafka, backlog.workload, contender.enforces, destination.partitions, records)
