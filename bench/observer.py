@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 import psutil
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import Consumer, TopicPartition
 
 from bench.workload import Run
 
@@ -34,19 +34,23 @@ class _ProcessTree:
         return cpu
 
 
-def _committed(admin, group):
-    """A source has no gaps, so its offsets count records. A destination's also count transaction markers."""
-    try:
-        found = admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group].result()
-    except KafkaException as failure:
-        if failure.args[0].retriable() or "COORDINATOR" in failure.args[0].name():
-            return 0
-        raise
-    return sum(max(each.offset, 0) for each in found.topic_partitions)
+def observe(kafka, group, source_partitions, process, records):
+    """Returns once the contender has committed that many records.
+
+    A source has no gaps, so its offsets count records. A destination's also count transaction markers.
+    """
+    partitions = [TopicPartition(*each) for each in source_partitions]
+    # It never joins the group. Reading committed, it would wait for each open transaction.
+    settings = {"group.id": group, "enable.auto.commit": False, "isolation.level": "read_uncommitted"}
+    with Consumer(kafka.config | settings) as observer:
+
+        def committed():
+            return sum(max(each.offset, 0) for each in observer.committed(partitions, _STALL_SECONDS))
+
+        return _time(committed, process, records)
 
 
-def observe(admin, group, process, records):
-    """Returns once the contender has committed that many records."""
+def _time(committed, process, records):
     tree = _ProcessTree(process.pid)
     first = last = None
     done, progressed = 0, time.perf_counter()
@@ -57,7 +61,7 @@ def observe(admin, group, process, records):
         if first is None:
             # It reads all of /proc, which would take CPU from the timed part.
             tree.find_members()
-        count, now, cpu = _committed(admin, group), time.perf_counter(), tree.sample()
+        count, now, cpu = committed(), time.perf_counter(), tree.sample()
         if count <= done:
             continue
         done, progressed = count, now

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import NewTopic, OffsetSpec
+from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+from confluent_kafka.admin import NewTopic
 
 from bench.agreement import Disagreement, verify
 from bench.contenders import STREAMS, Job, KafkaStreams
@@ -102,8 +102,9 @@ class Rig(ExitStack):
             self.kafka.admin.delete_topics(topics.names)[topics.stem].result()
 
     def _sum_of_ends(self, topics):
-        request = {TopicPartition(*partition): OffsetSpec.latest() for partition in topics.partitions}
-        return sum(each.result().offset for each in self.kafka.admin.list_offsets(request).values())
+        ends = [TopicPartition(*partition, OFFSET_END) for partition in topics.partitions]
+        with Consumer(self.kafka.config | {"group.id": "reader", "isolation.level": "read_uncommitted"}) as consumer:
+            return sum(each.offset for each in consumer.offsets_for_times(ends, 60))
 
     def fill(self, workload, records):
         topics = self.create(TOPIC, workload.topics)
@@ -134,7 +135,7 @@ class Rig(ExitStack):
         records = records or backlog.records
         with self.job(backlog.topics, backlog.workload) as (job, destination):
             with contender.running(job) as process:
-                run = observe(self.kafka.admin, job.group, process, records)
+                run = observe(self.kafka, job.group, backlog.topics.partitions, process, records)
             if self._sum_of_ends(destination) < records:
                 raise Disagreement(f"{name} committed records that it did not write")
             if check:
