@@ -37,9 +37,12 @@ def run(forward, address, group, source, destination, compression):
         }
     )
     producer.init_transactions()
-    # Else the first batch waits up to a second for the destination's metadata.
-    producer.list_topics(destination)
-    consumer.subscribe([source])
+    if source.endswith("*"):
+        consumer.subscribe(["^" + source.removesuffix("*").replace(".", r"\.")])
+    else:
+        # Else the first batch waits up to a second for the destination's metadata.
+        producer.list_topics(destination)
+        consumer.subscribe([source])
     while not stopping.is_set():
         producer.begin_transaction()
         due = time.monotonic() + settings.COMMIT_MILLISECONDS / 1000

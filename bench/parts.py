@@ -77,8 +77,9 @@ PARTS = {
         scaling.through_kafka,
         [
             *GROWTH_TARGETS,
-            # Unbounded, because Kafka's own cost grows with the partitions in each fetch and transaction.
+            # Unbounded: the copy loop beside it shows how much of this is the cost of Kafka's own partitions.
             growth(scaling.TOPICS),
+            rate(scaling.TOPICS, scaling.TOPICS_COPY),
             rate(scaling.LZ4, scaling.LZ4_COPY),
             peak_memory(scaling.LZ4, at_most=PEAK_MEGABYTES),
         ],

@@ -13,7 +13,7 @@ from tidegate import Record
 REFERENCE, TINY = "508 bytes, 5 rules", "100 bytes"
 LARGE = {"5 KB": 5_000, "50 KB": 50_000, "1 MB": 1_000_000}
 APPLYING, LOADED, TOPICS = "500 rules that apply", "500 rules, of which 5 apply", "1,000 topics"
-LZ4, LZ4_COPY = "lz4", "lz4, copy loop"
+LZ4, LZ4_COPY, TOPICS_COPY = "lz4", "lz4, copy loop", "1,000 topics, copy loop"
 
 
 @functools.cache
@@ -51,12 +51,18 @@ def on_engine(rig):
 
 def through_kafka(rig):
     """One checked turn each. The thousand topics come last, as they burden the broker from then on."""
-    cases = [(name, workload, {name: Tidegate()}) for name, workload in workloads().items()]
-    cases.insert(1, (REFERENCE, replace(reference(), compression="lz4"), {LZ4: Tidegate(), LZ4_COPY: copy_loop()}))
     runs = {}
-    for case, workload, contenders in cases:
-        backlog = rig.fill(workload, _records(case, rig.options.records // 3))
+
+    def take_turns(workload, records, contenders):
+        backlog = rig.fill(workload, records)
         for name, contender in contenders.items():
             runs[name] = [rig.turn(name, contender, backlog, check=True)]
         rig.delete(backlog.topics)
+
+    records = rig.options.records // 3
+    for name, workload in workloads().items():
+        if name != TOPICS:
+            take_turns(workload, _records(name, records), {name: Tidegate()})
+    take_turns(replace(reference(), compression="lz4"), records, {LZ4: Tidegate(), LZ4_COPY: copy_loop()})
+    take_turns(workloads()[TOPICS], records // 2, {TOPICS: Tidegate(), TOPICS_COPY: copy_loop()})
     return runs

@@ -13,6 +13,7 @@ from tidegate.cli import app
 from tidegate.kafka import KafkaSettings
 from tidegate.metrics import Metrics
 from tidegate.policies import load
+from tidegate.worker.pool.overview import PoolMetrics
 
 DEPLOY = ROOT / "deploy"
 TARGET_LABELS = {"job", "instance"}
@@ -80,7 +81,8 @@ def test_a_misspelt_metric_or_label_is_found():
 
 
 def test_the_manuals_metrics_are_exported():
-    families = {f"{each.name}_total" if each.type == "counter" else each.name for each in Metrics().collect()}
+    collected = [*Metrics().collect(), *PoolMetrics().collect()]
+    families = {f"{each.name}_total" if each.type == "counter" else each.name for each in collected}
     assert {name for name in exported_labels() if name.startswith("tidegate_")} - families == set()
 
 
