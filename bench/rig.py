@@ -21,7 +21,7 @@ from tests.support.kafka import Kafka, eventually
 
 PARTITIONS = 6
 # Long enough for the JIT to finish, though it shares two cores with the work.
-JVM_WARM_UP_SECONDS = 30
+JVM_WARM_UP_SECONDS = 45
 
 
 @dataclass(frozen=True)
