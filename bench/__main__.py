@@ -28,7 +28,6 @@ def _options():
     add("--rounds", type=_positive, default=5)
     add("--compression", choices=["none", "lz4"], default="none", help="of the backlog and of every contender")
     add("--stream-threads", type=_positive, default=1, help="of Kafka Streams")
-    add("--stock-regexes", action="store_true", help="let cel-java compile a regex on every call, as it ships")
     return parser.parse_args()
 
 

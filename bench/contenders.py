@@ -84,8 +84,8 @@ class KafkaStreams:
 
     enforces = True
 
-    def __init__(self, threads, cache_regexes):
-        self._threads, self._cache_regexes = threads, cache_regexes
+    def __init__(self, threads):
+        self._threads = threads
 
     def __enter__(self):
         maven = ["mvn", "--batch-mode", "--quiet", "--file", _STREAMS_PROJECT / "pom.xml"]
@@ -105,7 +105,7 @@ class KafkaStreams:
         own = {"bootstrap.servers": job.address, "application.id": job.group, "state.dir": str(job.folder)}
         own |= {"num.stream.threads": self._threads, "producer.compression.type": job.workload.compression}
         order = {"policy": str(POLICY), "source": job.source, "destination": job.destination}
-        order |= {"cacheRegexes": self._cache_regexes, "settings": settings.STREAMS | own}
+        order["settings"] = settings.STREAMS | own
         self._process.stdin.write(orjson.dumps(order, option=orjson.OPT_APPEND_NEWLINE))
         yield self._process
         self._process.stdin.write(b"stop\n")

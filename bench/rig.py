@@ -79,7 +79,7 @@ class Rig(ExitStack):
     @functools.cached_property
     def streams(self):
         """Warmed up, and with its output checked."""
-        streams = self.enter_context(KafkaStreams(self.options.stream_threads, not self.options.stock_regexes))
+        streams = self.enter_context(KafkaStreams(self.options.stream_threads))
         backlog = self.backlog
         warm = time.monotonic() + JVM_WARM_UP_SECONDS
         self.turn(f"{STREAMS}, warm-up", streams, backlog, backlog.records // 6, check=True)

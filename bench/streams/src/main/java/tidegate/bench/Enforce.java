@@ -27,12 +27,11 @@ final class Enforce extends ContextualFixedKeyProcessor<byte[], byte[], Enforce.
             .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER)
             .build();
 
-    private final Rules rules;
+    private final Rules rules = new Rules();
     private final Masks masks = new Masks();
     private String policy;
 
-    Enforce(File policyFile, boolean cacheRegexes) {
-        rules = new Rules(cacheRegexes);
+    Enforce(File policyFile) {
         try {
             load(policyFile);
         } catch (IOException | CelException | GeneralSecurityException failure) {

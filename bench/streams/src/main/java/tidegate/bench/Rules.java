@@ -3,7 +3,6 @@ package tidegate.bench;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableMap;
-import com.google.re2j.Pattern;
 import com.networknt.schema.OutputFormat;
 import com.networknt.schema.Schema;
 import com.networknt.schema.SchemaRegistry;
@@ -15,18 +14,12 @@ import dev.cel.common.values.NullValue;
 import dev.cel.compiler.CelCompiler;
 import dev.cel.compiler.CelCompilerFactory;
 import dev.cel.parser.CelStandardMacro;
-import dev.cel.runtime.CelFunctionBinding;
 import dev.cel.runtime.CelRuntime;
-import dev.cel.runtime.CelRuntimeBuilder;
 import dev.cel.runtime.CelRuntimeFactory;
-import dev.cel.runtime.CelStandardFunctions;
-import dev.cel.runtime.CelStandardFunctions.StandardFunction;
 import dev.cel.runtime.CelVariableResolver;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiPredicate;
 
 /** A policy's CEL and JSON Schema rules, compiled once. */
@@ -42,23 +35,8 @@ final class Rules {
             .setStandardMacros(CelStandardMacro.STANDARD_MACROS)
             .addVar("value", SimpleType.DYN)
             .build();
-    private final CelRuntime runtime;
-
-    Rules(boolean cacheRegexes) {
-        CelRuntimeBuilder builder = CelRuntimeFactory.plannerRuntimeBuilder().setOptions(OPTIONS);
-        runtime = (cacheRegexes ? withCachedRegexes(builder) : builder).build();
-    }
-
-    /** cel-java's own `matches` compiles its pattern on every call. */
-    private static CelRuntimeBuilder withCachedRegexes(CelRuntimeBuilder builder) {
-        Map<String, Pattern> patterns = new ConcurrentHashMap<>();
-        CelFunctionBinding matches = CelFunctionBinding.from("matches_string", String.class, String.class,
-                (text, regex) -> patterns.computeIfAbsent(regex, Pattern::compile).matcher(text).find());
-        return builder
-                .setStandardFunctions(
-                        CelStandardFunctions.newBuilder().excludeFunctions(StandardFunction.MATCHES).build())
-                .addFunctionBindings(CelFunctionBinding.fromOverloads("matches", matches));
-    }
+    // The planner compiles a constant regex once.
+    private final CelRuntime runtime = CelRuntimeFactory.plannerRuntimeBuilder().setOptions(OPTIONS).build();
 
     void add(String name, JsonNode spec) throws CelException {
         if (spec.has("schema")) {

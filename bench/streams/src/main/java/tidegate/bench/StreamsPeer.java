@@ -39,11 +39,10 @@ public final class StreamsPeer {
 
     private static KafkaStreams create(JsonNode job) {
         File policy = new File(job.get("policy").asText());
-        boolean cacheRegexes = job.get("cacheRegexes").asBoolean();
         Serde<Enforce.Output> output = Serdes.serdeFrom((topic, each) -> each.value(), (topic, bytes) -> null);
         StreamsBuilder builder = new StreamsBuilder();
         builder.stream(job.get("source").asText(), Consumed.with(Serdes.ByteArray(), Serdes.ByteArray()))
-                .processValues(() -> new Enforce(policy, cacheRegexes))
+                .processValues(() -> new Enforce(policy))
                 .to(job.get("destination").asText(), Produced.with(Serdes.ByteArray(), output,
                         (topic, key, each, partitions) -> Optional.of(Set.of(each.partition()))));
         Properties settings = new Properties();
