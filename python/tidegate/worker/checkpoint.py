@@ -78,6 +78,7 @@ class Checkpoint:
             return
         self._close()
         if self._transactional:
+            self._discard_unsent()
             self.producer.abort_transaction(TIMEOUT)
 
     def why_aborting(self) -> KafkaError | None:
@@ -120,6 +121,17 @@ class Checkpoint:
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
         for failure in failures:
             raise KafkaException(failure)
+
+    def _discard_unsent(self) -> None:
+        """librdkafka's abort purges once, then waits out the timeout of any batch in flight that it queues again.
+
+        Those in flight are waited for, not purged, so that none reaches a broker after the abort.
+        """
+        deadline = time.monotonic() + TIMEOUT
+        while time.monotonic() < deadline:
+            self.producer.purge(in_queue=True, in_flight=False, blocking=True)
+            if not self.producer.flush(0.02):
+                return
 
     def _close(self) -> None:
         self._pending.clear()
