@@ -1,5 +1,6 @@
 """One life of a route's consumer and producer: the loop that consumes, writes and commits."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -49,6 +50,7 @@ class Session:
         # Why the registry cannot be asked, while it cannot.
         self.outage: str | None = None
         self._lag_at = 0.0
+        self._commit_started = -math.inf
         self._started = False
         self._rebalanced = False
         self._callback_error: Exception | None = None
@@ -71,11 +73,8 @@ class Session:
             self.writer.start()
             self._subscribe()
             self._started = True
-        checkpoint, interval = self._checkpoint, self._context.options.commit_interval
-        due = time.monotonic() + _CONSUME_SECONDS if checkpoint.opened_at is None else checkpoint.opened_at + interval
-        batch = Batch(
-            self._consumer.consume(self._batch_records, min(_CONSUME_SECONDS, max(0.001, due - time.monotonic())))
-        )
+        wait = min(_CONSUME_SECONDS, max(0.001, self._due(busy=False) - time.monotonic()))
+        batch = Batch(self._consumer.consume(self._batch_records, wait))
         if self._callback_error:
             raise self._callback_error
         if self._rebalanced:
@@ -110,7 +109,8 @@ class Session:
         if self._schemas and len(batch):
             self._schemas.resolve(batch, self.writer.work, self.writer.commit)
             self.outage = None
-        self.writer.write(batch, more_waiting=len(batch) + len(batch.events) == self._batch_records)
+        busy = len(batch) + len(batch.events) == self._batch_records
+        self.writer.write(batch, more_waiting=busy)
         if count := len(batch):
             self._batch_records = max(
                 1,
@@ -120,11 +120,24 @@ class Session:
         # Past the markers at the end, or retention would one day make them look like lost records.
         if ends := {partition: end for partition, end in ends.items() if end > checkpoint.position(partition)}:
             checkpoint.advance(ends)
-        opened_at = checkpoint.opened_at
-        if opened_at is not None and time.monotonic() - opened_at >= self._context.options.commit_interval:
-            self.writer.commit()
+        if time.monotonic() >= self._due(busy=busy):
+            self._commit_started = time.monotonic()
+            if busy:
+                self.writer.start_commit()
+            else:
+                self.writer.commit()
         if self._context.options.accept_data_loss and self.gaps:
             self._skip_gaps()
+
+    def _due(self, *, busy: bool) -> float:
+        """When to commit. A route that keeps up counts from its last commit's start, which bounds a record's wait."""
+        opened_at, interval = self._checkpoint.opened_at, self._context.options.commit_interval
+        if opened_at is None:
+            return math.inf
+        if busy or opened_at - self._commit_started > interval:
+            return opened_at + interval
+        # Where commits are slow, a transaction must still be worth one.
+        return max(self._commit_started + interval, opened_at + interval / 2)
 
     def _attempt(self, action: Callable[[], None]) -> bool:
         """False where the transaction had to be aborted, but the clients are sound."""
