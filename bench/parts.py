@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from bench import engine, latency, pipeline, scaling
+from bench import engine, latency, pipeline, rego, scaling
 from bench.contenders import COPY_LOOP, PYTHON, STREAMS, TIDEGATE
 from bench.rig import Rig
-from bench.targets import Target, peak_memory, rate, ratios
+from bench.targets import Target, figure, peak_memory, rate, ratios
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ PARTS = {
             rate(engine.JSON, engine.ORJSON, at_least=2),
             rate(engine.AVRO, engine.JSON, at_least=1),
             rate(engine.PROTOBUF, engine.JSON, at_least=1),
+        ],
+    ),
+    "rego": Part(
+        "A Rego filter",
+        lambda rig: rego.measure(rig.options.rounds),
+        [
+            Target(f"Cost: {rego.WASM} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.WASM), at_most=0.1),
+            Target(f"Cost: {rego.SOURCE} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.SOURCE)),
+            *(figure(name, at_most=4) for name in rego.GROWTH.values()),
         ],
     ),
     "scaling": Part(

@@ -7,14 +7,14 @@ BATCH_WAIT_SECONDS = 0.025
 _MIB = 1024 * 1024
 
 CONSUMER = {
-    "queued.max.messages.kbytes": 16 * 1024,
-    "fetch.max.bytes": 8 * _MIB,
+    "queued.max.messages.kbytes": 4 * 1024,
+    "fetch.max.bytes": 3 * _MIB,
     "max.partition.fetch.bytes": _MIB,
-    "fetch.queue.backoff.ms": 5,
+    "fetch.queue.backoff.ms": 2,
     "fetch.wait.max.ms": 100,
 }
 PRODUCER = {
-    "linger.ms": 10,
+    "linger.ms": 40,
     "batch.size": 1_000_000,
     "queue.buffering.max.kbytes": 64 * 1024,
 }

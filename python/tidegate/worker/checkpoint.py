@@ -1,15 +1,17 @@
 """The one owner of a route's transactions and offsets."""
 
+import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from tidegate.kafka import Partition
 from tidegate.kafka.failures import error_of
-from tidegate.worker.commit import TIMEOUT, Commit, Stuck
 
-__all__ = ["TIMEOUT", "Checkpoint"]
+# Every call gets one, because some of librdkafka's would otherwise wait for ever.
+TIMEOUT = 15
 
 
 class Checkpoint:
@@ -23,8 +25,6 @@ class Checkpoint:
         self.committed: dict[Partition, int] = {}
         self._pending: dict[Partition, int] = {}
         self.opened_at: float | None = None
-        self._commit: Commit | None = None
-        self._committing: dict[Partition, int] = {}
         # A call is still inside the producer, which must then be left, not closed.
         self.producer_stuck = False
 
@@ -43,64 +43,34 @@ class Checkpoint:
             self.committed.pop((each.topic, each.partition), None)
 
     def position(self, partition: Partition) -> int:
-        return self._pending.get(partition, self._committing.get(partition, self.committed[partition]))
-
-    def advance(self, offsets: Mapping[Partition, int]) -> None:
-        """Everything before these offsets must reach the producer before the next commit starts."""
-        self._pending |= offsets
-        self._begin()
+        return self._pending.get(partition, self.committed[partition])
 
     def _begin(self) -> None:
-        if self.opened_at is None and not self._commit:
+        if self.opened_at is None:
             if self._transactional:
                 self.producer.begin_transaction()
             self.opened_at = time.monotonic()
 
+    def advance(self, offsets: Mapping[Partition, int]) -> None:
+        """Everything before these offsets must reach the producer before the next `commit`."""
+        self._begin()
+        self._pending |= offsets
+
     def commit(self, failures: Collection[KafkaError]) -> None:
         """`failures` is filled by the producer's delivery reports, which the flush serves."""
-        self.start_commit(failures)
-        self.finish_commit()
-
-    def start_commit(self, failures: Collection[KafkaError]) -> None:
-        """Until `finish_commit`, nothing may be produced, and what is advanced belongs to the next transaction."""
-        offsets, producer = _as_list(self._pending), self.producer
-        steps: list[Callable[[], object]] = [lambda: self._flush(failures)]
-        if self._transactional:
-            steps.append(lambda: producer.commit_transaction(TIMEOUT))
+        offsets = _as_list(self._pending)
+        # Before the flush, so that its two round trips overlap those of the last records.
         if self._transactional and offsets:
-            group = self._consumer.consumer_group_metadata()
-            # Before the flush, so that its two round trips overlap those of the last records.
-            steps.insert(0, lambda: producer.send_offsets_to_transaction(offsets, group, TIMEOUT))
-        self._committing, self._pending, self.opened_at = self._pending, {}, None
-        self._commit = Commit(steps)
-
-    @property
-    def is_committing(self) -> bool:
-        """Whether `finish_commit` would wait."""
-        return self._commit is not None and self._commit.is_alive()
-
-    def finish_commit(self) -> None:
-        commit, offsets = self._commit, self._committing
-        if not commit:
-            return
-        self._commit, self._committing = None, {}
-        try:
-            commit.wait()
-            # The consumer stays on this thread.
-            if offsets and not self._transactional:
-                self._store(offsets)
-        except Exception as error:
-            # It is still open, for `abort` to end.
-            self.opened_at, self.producer_stuck = time.monotonic(), isinstance(error, Stuck)
-            raise
-        self.committed |= offsets
-        if self._pending:
-            self._begin()
-
-    def _store(self, offsets: Mapping[Partition, int]) -> None:
-        for each in self._consumer.commit(offsets=_as_list(offsets), asynchronous=False):
-            if each.error:
-                raise KafkaException(each.error)
+            self._send_offsets(offsets)
+        self._flush(failures)
+        if self._transactional:
+            self.producer.commit_transaction(TIMEOUT)
+        elif offsets:
+            for each in self._consumer.commit(offsets=offsets, asynchronous=False):
+                if each.error:
+                    raise KafkaException(each.error)
+        self.committed |= self._pending
+        self._close()
 
     def abort(self) -> None:
         """This does not move the consumer. Without a `rewind`, the records since the last commit are lost."""
@@ -124,6 +94,24 @@ class Checkpoint:
         for each in _as_list(self.committed):
             if (each.topic, each.partition) not in stopped:
                 self._consumer.seek(each)
+
+    def _send_offsets(self, offsets: list[TopicPartition]) -> None:
+        """On a thread of its own: once the group's coordinator has left the cluster, it outlasts its own timeout."""
+        group, done = self._consumer.consumer_group_metadata(), Future[None]()
+
+        def send() -> None:
+            try:
+                self.producer.send_offsets_to_transaction(offsets, group, TIMEOUT)
+                done.set_result(None)
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        try:
+            done.result(TIMEOUT + 1)
+        except TimeoutError:
+            self.producer_stuck = True
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not take the offsets in time")) from None
 
     def _flush(self, failures: Collection[KafkaError]) -> None:
         """Stops at the first failure: the batches that were in flight behind it may never be answered."""

@@ -30,11 +30,11 @@ def size_limits(settings: KafkaSettings, *topic_limits: int) -> list[int]:
 def create_consumer(context: Context, route: str) -> Consumer:
     defaults: dict[str, Any] = {
         "client.id": f"tidegate-{context.worker_id}",
-        # Prefetching is bounded, and resumes at once when there is room.
-        "queued.max.messages.kbytes": 16 * 1024,
-        "fetch.max.bytes": 8 * _MIB,
+        # Prefetching is small enough to stay in the processor's cache, and resumes at once when there is room.
+        "queued.max.messages.kbytes": 4 * 1024,
+        "fetch.max.bytes": 3 * _MIB,
         "receive.message.max.bytes": 1024 * _MIB,
-        "fetch.queue.backoff.ms": 5,
+        "fetch.queue.backoff.ms": 2,
         "fetch.wait.max.ms": 100,
         "reconnect.backoff.max.ms": 1000,
     }
@@ -82,8 +82,8 @@ def create_producer(
         fixed["batch.size"] = max(1, min(wanted, work.max_batch_bytes - _BATCH_HEADER_BYTES))
     if options.guarantee == "exactly-once":
         defaults["transaction.timeout.ms"] = int((_TRANSACTION_SECONDS + options.commit_interval) * 1000)
-        # Readers see nothing before the commit anyway. Much longer, and the commit waits for a large flush.
-        defaults["linger.ms"] = 10
+        # Readers see nothing before the commit anyway, and brokers pay by the request. Much longer, and the commit waits for a large flush.
+        defaults["linger.ms"] = 40
         # Stable, so that a restart ends its predecessor's open transaction at once.
         fixed["transactional.id"] = f"{options.group_of(route)}/{context.worker_id}"
     return context.settings.create(Producer, "producer", defaults, fixed)

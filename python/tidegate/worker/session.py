@@ -122,10 +122,7 @@ class Session:
             checkpoint.advance(ends)
         if time.monotonic() >= self._due(busy=busy):
             self._commit_started = time.monotonic()
-            if busy:
-                self.writer.start_commit()
-            else:
-                self.writer.commit()
+            self.writer.commit()
         if self._context.options.accept_data_loss and self.gaps:
             self._skip_gaps()
 

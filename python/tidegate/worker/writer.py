@@ -21,9 +21,6 @@ _PURGED = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT}
 _LAST_REPORTS_SECONDS = 0.5
 # More than one, so that neither thread stops whenever the other loses its core.
 _BATCHES_AHEAD = 4
-# How far a route reads on while a commit runs, and what a record takes beside its bytes.
-_MAX_AHEAD_BYTES = 12 * 1024 * 1024
-_RECORD_BYTES = 400
 
 
 class _Failures:
@@ -53,9 +50,6 @@ class Writer:
         self.checkpoint = Checkpoint(consumer, producer, transactional=self._transactional)
         self._relay = Relay(context.options.event_rate)
         self._uncommitted = 0
-        # The counts of the commit that is under way.
-        self._committing: list[dict[str, Any]] | None = None
-        self._ahead_bytes = 0
         # After a refusal this many records are committed batch by batch, so that the culprit can be found.
         self._suspects = 0
         self.commits = 0
@@ -76,40 +70,21 @@ class Writer:
             return
         if len(batch):
             self._submit(batch)
-        if more_waiting and self.checkpoint.is_committing and self._ahead_bytes < _MAX_AHEAD_BYTES:
-            self._ahead_bytes += batch.size + _RECORD_BYTES * len(batch)
-            return
-        self._finish_commit()
         self._deliver(keep=_BATCHES_AHEAD if more_waiting else 0)
 
     def commit(self) -> None:
-        self.start_commit()
-        self._finish_commit()
-
-    def start_commit(self) -> None:
-        """Later batches are evaluated while it runs, and are produced once it has ended."""
-        self._finish_commit()
         if self.checkpoint.opened_at is None:
             return
         self._deliver(keep=0)
         counts = self._send_ledger()
-        self.checkpoint.start_commit(self._failures.errors)
-        self._committing, self._ahead_bytes = counts, 0
-
-    def _finish_commit(self) -> None:
-        counts, self._committing = self._committing, None
-        if counts is None:
-            return
-        self.checkpoint.finish_commit()
-        self._uncommitted -= sum(count["records"] for count in counts)
+        self.checkpoint.commit(self._failures.errors)
+        self._uncommitted = 0
         self.commits += bool(counts)
         self._context.metrics.add_counts(counts)
         self._context.metrics.add("transactions_total", self._route, "committed")
 
     def abort(self) -> None:
         """Gives up the open transaction, and gets ready for the next. The caller must rewind."""
-        with suppress(KafkaException):
-            self._finish_commit()
         if self.checkpoint.opened_at is None:
             return
         if self._failures.refusal:
@@ -132,8 +107,6 @@ class Writer:
         return self.checkpoint.why_aborting() or next(iter(self._failures.errors), None) or error_of(exception)
 
     def close(self) -> None:
-        with suppress(KafkaException):
-            self._finish_commit()
         if self.checkpoint.opened_at is not None:
             self._context.metrics.add("transactions_total", self._route, "aborted")
         self._relay.drain()

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::PySystemError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use tidegate_engine::document::Schemas;
 
 use crate::engine::{Runs, invalid};
-use crate::record::{Held, hold_bytes, hold_headers};
+use crate::message::Reader;
+use crate::record::Held;
 use crate::schema::gather;
 
 #[pyclass(module = "tidegate._native")]
@@ -24,25 +23,6 @@ pub struct Batch {
     size: usize,
 }
 
-fn hold(message: &Bound<'_, PyAny>) -> PyResult<Held> {
-    let py = message.py();
-    // A name that is not UTF-8 makes this raise, and a second call would crash the process.
-    let headers = match message.call_method0(intern!(py, "headers")) {
-        Err(error) if error.is_instance_of::<PySystemError>(py) => None,
-        headers => Some(hold_headers(&headers?)?),
-    };
-    Ok(Held {
-        topic: message.call_method0(intern!(py, "topic"))?.extract()?,
-        partition: message.call_method0(intern!(py, "partition"))?.extract()?,
-        offset: message.call_method0(intern!(py, "offset"))?.extract()?,
-        timestamp: message.call_method0(intern!(py, "timestamp"))?.extract::<(i32, i64)>()?.1,
-        key: hold_bytes(&message.call_method0(intern!(py, "key"))?)?,
-        value: hold_bytes(&message.call_method0(intern!(py, "value"))?)?,
-        headers_unreadable: headers.is_none(),
-        headers: headers.unwrap_or_default(),
-    })
-}
-
 fn size(records: &[Held]) -> usize {
     records.iter().flat_map(|record| [&record.key, &record.value]).flatten().map(|part| part.len()).sum()
 }
@@ -54,11 +34,11 @@ impl Batch {
         let py = messages.py();
         let events = PyList::empty(py);
         let mut records = Vec::with_capacity(messages.len());
+        let mut reader = None;
         for message in messages {
-            if message.call_method0(intern!(py, "error"))?.is_none() {
-                records.push(hold(&message)?);
-            } else {
-                events.append(message)?;
+            match reader.get_or_insert_with(|| Reader::for_class_of(&message)).hold(&message)? {
+                Some(record) => records.push(record),
+                None => events.append(message)?,
             }
         }
         Ok(Self {

@@ -2,6 +2,7 @@
 
 mod batch;
 mod engine;
+mod message;
 mod record;
 mod rego;
 mod relay;

@@ -41,15 +41,9 @@ impl Held {
         }
     }
 
-    /// Asks the processor for the start of the value, which another core wrote or which has left the cache.
     #[inline]
     pub fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        for line in self.value.as_deref().unwrap_or_default().chunks(64).take(16) {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: SSE is part of x86-64, and a prefetch reads nothing.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) }
-        }
+        prefetch(self.value.as_deref().unwrap_or_default());
     }
 
     /// The outgoing headers, or `None` where there are none.
@@ -69,6 +63,19 @@ impl Held {
             }
         }
     }
+}
+
+/// Asks the processor for the start of bytes that another core wrote, or that have left the cache.
+#[inline]
+pub fn prefetch(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in bytes.chunks(64).take(16) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: SSE is part of x86-64, and a prefetch reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = bytes;
 }
 
 /// An untouched part is the very object that came in.

@@ -14,7 +14,7 @@ use tidegate_engine::verdict::Verdict;
 
 use crate::batch::Batch;
 use crate::engine::{Runs, invalid};
-use crate::record::{Held, part_after};
+use crate::record::{Held, part_after, prefetch};
 
 /// To confluent-kafka these two mean "the time is now" and "choose by the key".
 const NOW: i64 = 0;
@@ -138,10 +138,14 @@ impl Job {
     fn produce(self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>) -> PyResult<()> {
         let py = produce.py();
         let mut latest_topic = ("", PyString::new(py, ""));
+        let mut ahead = self.records.iter().zip(&self.verdicts).skip(2);
         for ((plan, record), (target, verdict)) in
-            self.runs.plans().zip(self.records.iter()).zip(self.verdicts)
+            self.runs.plans().zip(self.records.iter()).zip(&self.verdicts)
         {
-            let (topic, partition, timestamp) = match (&plan.outlet, target) {
+            if let Some((record, (_, verdict))) = ahead.next() {
+                prefetch(verdict.value.of(record.value.as_deref()).unwrap_or_default());
+            }
+            let (topic, partition, timestamp) = match (&plan.outlet, *target) {
                 (None, _) | (_, Target::Nowhere) => continue,
                 (Some(outlet), Target::Quarantine { partition }) => (&outlet.quarantine, partition, NOW),
                 (Some(outlet), Target::Destination { partition }) => {

@@ -130,12 +130,14 @@ impl<'a> Frame<'a, '_> {
         let Some(&Ok(Value::Object(root))) = self.slots.get(slot) else { return None };
         let mut field = root;
         for name in fields {
-            field = match field.data() {
-                Data::Object { .. } => field
-                    .children()
-                    .take(NEAR)
-                    .find(|child| child.is_named(name) && !child.node().shadowed)?,
-                _ => return None,
+            let Data::Object { .. } = field.data() else { return None };
+            let (mut children, mut passed) = (field.children(), 0);
+            field = loop {
+                let child = children.next().filter(|_| passed < NEAR)?;
+                if child.is_named(name) && !child.node().shadowed {
+                    break child;
+                }
+                passed += 1;
             };
         }
         Some(field)
