@@ -5,7 +5,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 # Stops with one line when a program is missing.
 need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
 
-.PHONY: demo install test lint bench chaos wheel lock need-build need-kafka
+.PHONY: demo install test lint bench chaos fuzz wheel lock need-build need-kafka
 
 demo: install
 	$(BIN)/tidegate demo --records 500000
@@ -14,7 +14,7 @@ install: .venv/.installed
 	PIP_QUIET=1 VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
 
 test: need-kafka lint
-	cargo test --release --locked --workspace --exclude tidegate-binding
+	cargo test --release --locked --workspace
 	$(BIN)/pytest
 
 lint: install
@@ -31,6 +31,14 @@ bench: need-kafka install .venv/.benchmark-installed
 
 chaos: need-kafka install
 	$(BIN)/python -m chaos $(CHAOS_OPTIONS)
+
+# Needs cargo-fuzz. It starts from the workspace's versions. Put what it finds into rust/fuzz/seeds, which the tests read.
+FUZZ_SECONDS ?= 300
+fuzz:
+	cp Cargo.lock rust/fuzz/
+	mkdir -p rust/fuzz/corpus
+	cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none parsers rust/fuzz/corpus rust/fuzz/seeds \
+		-- -max_total_time=$(FUZZ_SECONDS) -max_len=512 -timeout=5
 
 wheel: need-build
 	PYTHON="$(PYTHON)" deploy/wheel/build.sh

@@ -15,6 +15,8 @@ from tidegate import Enforcer, Record
 
 FILTER = """package kafka
 
+default filter := false
+
 filter if {
 	regex.match(`^[0-9]{8}$`, input.customerId)
 	input.status == "placed"
@@ -23,9 +25,7 @@ filter if {
 WASM, SOURCE, OPA = "Rego filter, Wasm", "Rego filter, source", "opa bench"
 DECODING = "Decoding alone"
 EVALUATIONS = 10_000_000
-# Regorus is several times slower, and as many would take minutes.
-SOURCE_EVALUATIONS = 2_000_000
-GROWTH = {WASM: f"MB grown over {EVALUATIONS:,}, Wasm", SOURCE: f"MB grown over {SOURCE_EVALUATIONS:,}, source"}
+GROWTH = {name: f"MB grown over {EVALUATIONS:,}: {name}" for name in (WASM, SOURCE)}
 
 
 def _enforcers(folder):
@@ -47,9 +47,9 @@ def _opa_bench(folder, value):
     return Run(1e6 / microseconds, microseconds)
 
 
-def _growth(enforcer, batches, evaluations):
+def _growth(enforcer, batches):
     before = psutil.Process().memory_info().rss
-    for number in range(evaluations // engine.BATCH):
+    for number in range(EVALUATIONS // engine.BATCH):
         enforcer.evaluate(batches[number % len(batches)])
     return (psutil.Process().memory_info().rss - before) / 2**20
 
@@ -69,8 +69,7 @@ def measure(rounds):
             for contender, runs in engine.in_turns(contenders, 1).items():
                 results[contender] += runs
             results[OPA].append(_opa_bench(Path(name), values[number]))
-        counts = {WASM: EVALUATIONS, SOURCE: SOURCE_EVALUATIONS}
-        return results | {GROWTH[kind]: _growth(enforcers[kind], batches, count) for kind, count in counts.items()}
+        return results | {label: _growth(enforcers[name], batches) for name, label in GROWTH.items()}
 
 
 def cost_against_opa(results, name):

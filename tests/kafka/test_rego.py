@@ -70,7 +70,8 @@ def test_a_bundle_swapped_under_load_loses_and_repeats_no_record(site, kafka, pl
             sender.join()
         assert (worker.metric("bundle_load_ok"), worker.metric("bundle_info")) == (1, 1)
 
-    kept = [number for number in range(total := next(sent)) if number % 10]
+    total = next(sent)
+    kept = [number for number in range(total) if number % 10]
     messages = kafka.wait_for(site.clean, len(kept))
     for partition in range(2):
         records = values(each for each in messages if each.partition() == partition)

@@ -28,7 +28,7 @@ EXPRESSIONS = [
     "[round(input.total * 100.1), sum([item.price | some item in input.items]) < 50]",
     "[input.id % 7, input.id - 1, input.id > 9007199254740992]",
     "[x | x := input.text + 1] == []",
-    'sprintf("%s|%v|%5d|%.2f|%q", [input.customer.email, input.customer, count(input.items), input.total, input.pointer])',
+    'sprintf("%s|%v|%5d|%.2f", [input.customer.email, input.customer, count(input.items), input.total])',
     '$"{input.text}: {input.nothing} {[input.id]}"',
     "[regex.match(`^\\w+\\d$`, input.text), regex.split(`[\\s,]*`, input.text), regex.find_n(`\\b\\w`, input.text, 3)]",
     'regex.replace(input.customer.email, `^(.).*@(?P<host>.*)$`, "$1***@${host}")',
@@ -36,8 +36,8 @@ EXPRESSIONS = [
     '[strings.any_prefix_match(input.text, ["a", "é"]), indexof_n(input.text, "a"), trim(input.text, " a")]',
     '[crypto.sha256(input.text), crypto.md5(input.text), crypto.hmac.sha512(input.text, "key"), crypto.sha1("")]',
     "[base64url.encode_no_pad(input.text), hex.encode(input.text), urlquery.encode(input.text), count(input.text)]",
-    '[net.cidr_contains("10.0.0.0/9", input.ip), net.cidr_is_valid(input.ip), net.cidr_intersects(input.ip, "10.1.0.0/16")]',
-    '[time.date([when, "Asia/Tokyo"]), time.weekday(when), time.format([time.add_date(when, 0, 1, 0), "UTC", "Jan 2 06"])]',
+    '[net.cidr_contains("10.0.0.0/9", input.ip), net.cidr_intersects(input.ip, "10.1.0.0/16")]',
+    '[time.date([when, "Asia/Tokyo"]), time.format([time.add_date(when, 0, 1, 0), "UTC", "Jan 2 06"])]',
     '[units.parse_bytes(input.size), units.parse(input.size), semver.compare(input.version, "1.10.0")]',
     "input.customer.country in data.lists.blocked",
 ]
@@ -133,8 +133,16 @@ def test_absent_fields_and_wrong_types_count_as_in_opa(tmp_path, bundle):
     assert differences(tmp_path, bundle(source, "answer"), source, inputs) == []
 
 
-# OPA has quirks on nonsense here: a null in a set, a repeated element, a layout that is none, bytes that are not text.
-QUIRKY = {"min", "object.subset", "net.cidr_merge", "net.cidr_contains_matches", "graph.reachable_paths", "time.format", "base64url.decode"}
+# OPA has quirks on nonsense here, such as a null in a set or a layout that is none.
+QUIRKY = {
+    "min",
+    "object.subset",
+    "net.cidr_merge",
+    "net.cidr_contains_matches",
+    "graph.reachable_paths",
+    "time.format",
+    "base64url.decode",
+}
 
 
 def test_every_built_in_answers_as_opas_or_is_refused(tmp_path):

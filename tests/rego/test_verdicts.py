@@ -152,7 +152,8 @@ def test_avro_and_protobuf_are_plain_data_to_rego(guarded, registry):
         raw="bytes",
     )
     proto = """syntax = "proto3"; import "google/protobuf/timestamp.proto"; enum Kind { GUEST = 0; STAFF = 1; }
-    message Person { string name = 1; Kind kind = 2; double price = 3; google.protobuf.Timestamp at = 4; bytes raw = 5; }"""
+    message Person { string name = 1; Kind kind = 2; double price = 3;
+    google.protobuf.Timestamp at = 4; bytes raw = 5; }"""
     avro_id, proto_id = registry.add("a", orjson.dumps(schema).decode()), registry.add("p", proto, "PROTOBUF")
     message = encodings.compile_proto(proto)("Person")
 

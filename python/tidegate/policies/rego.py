@@ -20,8 +20,9 @@ def open_feeds(catalog: Catalog, earlier: Iterable[Feed], *, patient: bool) -> l
     """Raises PolicyError for a bundle with no good version. If `patient`, one from a URL may still come."""
     uses: dict[Location, list[Use]] = defaultdict(list)
     polls: dict[Location, list[float]] = defaultdict(list)
-    rules = [rule for rule in catalog.all(DataQualityRule).values() if rule.spec.type == "Rego"]
-    for resource in (*rules, *catalog.all(RegoPolicy).values()):
+    users: list[DataQualityRule | RegoPolicy] = [*catalog.all(RegoPolicy).values()]
+    users += (rule for rule in catalog.all(DataQualityRule).values() if rule.spec.type == "Rego")
+    for resource in users:
         location = _location(catalog, resource)
         uses[location].append(_use(catalog, resource))
         polls[location].append(resource.spec.poll_bundle_uri_frequency_seconds)

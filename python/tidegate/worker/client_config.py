@@ -82,7 +82,7 @@ def create_producer(
         fixed["batch.size"] = max(1, min(wanted, work.max_batch_bytes - _BATCH_HEADER_BYTES))
     if options.guarantee == "exactly-once":
         defaults["transaction.timeout.ms"] = int((_TRANSACTION_SECONDS + options.commit_interval) * 1000)
-        # Readers see nothing before the commit anyway, and brokers pay by the request. Much longer, and the commit waits for a large flush.
+        # Readers see nothing before the commit anyway, and a broker's work goes by the request.
         defaults["linger.ms"] = 40
         # Stable, so that a restart ends its predecessor's open transaction at once.
         fixed["transactional.id"] = f"{options.group_of(route)}/{context.worker_id}"

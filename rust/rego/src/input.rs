@@ -2,6 +2,7 @@
 
 use regorus::Value;
 use regorus::value::Object;
+use tidegate_engine::document::json::plain_text_end;
 use tidegate_engine::document::{Data, Document, Field};
 use tidegate_engine::rego::Input;
 
@@ -87,6 +88,7 @@ impl Reads {
             Data::Double(double) if let Some(exact) = exact_text(document, field, double) => {
                 output.extend_from_slice(exact.as_bytes())
             }
+            Data::String(text) => write_text(text, output),
             _ => drop(serde_json::to_writer(output, &field)),
         }
     }
@@ -142,7 +144,12 @@ fn exact_text(document: &Document<'_>, field: Field<'_>, double: f64) -> Option<
 }
 
 fn write_text(text: &str, output: &mut Vec<u8>) {
-    drop(serde_json::to_writer(output, text));
+    if plain_text_end(text.as_bytes(), 0) < text.len() {
+        return drop(serde_json::to_writer(output, text));
+    }
+    output.push(b'"');
+    output.extend_from_slice(text.as_bytes());
+    output.push(b'"');
 }
 
 fn write_name(name: &str, output: &mut Vec<u8>) {

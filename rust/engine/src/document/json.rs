@@ -258,7 +258,7 @@ fn name_bits(name: &[u8]) -> [u64; 2] {
 
 /// The first quote, backslash or control character from `at` on, or the end.
 #[inline(always)]
-pub(super) fn plain_text_end(bytes: &[u8], mut at: usize) -> usize {
+pub fn plain_text_end(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
         let chunk = u8x16::from(*chunk);
         let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);

@@ -103,7 +103,9 @@ fn split(arguments: &[Value]) -> Outcome {
         return collect((!pattern.is_empty()).then(|| "".into()).into_iter());
     }
     let cuts = regex.find_iter(text).map(|found| found.range());
-    let cuts = cuts.filter(|cut| cut.end > 0 && cut.start < text.len()).chain([text.len()..text.len()]);
+    let cuts = cuts
+        .filter(|cut| cut.end > 0 && cut.start < text.len())
+        .chain(std::iter::once(text.len()..text.len()));
     collect(
         cuts.scan(0, |start, cut| text.get(std::mem::replace(start, cut.end)..cut.start).map(Value::from)),
     )

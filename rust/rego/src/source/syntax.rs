@@ -50,7 +50,10 @@ impl<'t> Rewriter<'t> {
         loop {
             match self.rest.as_bytes() {
                 [] => return (templates == 0).then_some(()),
-                [b'}', ..] if templates > 0 && braces == 0 => return Some(self.take(1)).map(drop),
+                [b'}', ..] if templates > 0 && braces == 0 => {
+                    self.take(1);
+                    return Some(());
+                }
                 [b'#', ..] => self.copy(self.rest.find('\n').unwrap_or(self.rest.len())),
                 [b'$', quote @ (b'"' | b'`'), ..] => self.template(*quote, templates + 1)?,
                 [quote @ (b'"' | b'`'), after @ ..] => self.copy(2 + string_length(after, *quote, false)),

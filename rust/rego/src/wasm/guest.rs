@@ -7,6 +7,7 @@ use tidegate_engine::rego::Answer;
 use wasmtime::{ExternType, Instance, Memory, Module, Store, StoreLimitsBuilder, TypedFunc, format_err};
 
 use super::host::{self, Builtins, Heap, Host};
+use super::peek;
 use crate::limits;
 
 /// Rewinding the heap also empties the module's cache of compiled regexes, so garbage gathers up to this much.
@@ -33,6 +34,7 @@ pub struct Guest {
     json: Vec<u8>,
     /// Where the heap ends once the data is loaded.
     base: i32,
+    can_peek: bool,
 }
 
 impl Guest {
@@ -74,6 +76,7 @@ impl Guest {
             entrypoint: None,
             json: Vec::new(),
             base: 0,
+            can_peek: true,
             heap,
             instance,
             store,
@@ -88,6 +91,11 @@ impl Guest {
         let set_data =
             self.instance.get_typed_func::<(i32, i32), ()>(&mut self.store, "opa_eval_ctx_set_data")?;
         set_data.call(&mut self.store, (self.context, data))?;
+        for (results, expected) in peek::PROBES {
+            let text = self.heap.copy_in(&mut self.store, results.as_bytes())?;
+            let results = self.heap.parse_term.call(&mut self.store, text)?;
+            self.can_peek &= peek::answer(self.heap.memory.data(&self.store), results as usize) == expected;
+        }
         self.base = self.heap_top.call(&mut self.store, ())?;
         // This forgets the free blocks below the base, which no evaluation must build on.
         self.rewind.call(&mut self.store, self.base)
@@ -147,6 +155,11 @@ impl Guest {
         self.set_input.call(&mut self.store, (self.context, input))?;
         self.eval.call(&mut self.store, self.context)?;
         let results = self.result.call(&mut self.store, self.context)?;
+        if self.can_peek
+            && let Some(answer) = peek::answer(self.heap.memory.data(&self.store), results as usize)
+        {
+            return Ok(answer);
+        }
         let results = self.dump(results)?;
         match results.strip_prefix(r#"[{"result":"#).and_then(|rest| rest.strip_suffix("}]")) {
             Some("true") => Ok(Answer::Bool(true)),

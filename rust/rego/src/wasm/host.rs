@@ -30,7 +30,7 @@ pub struct Host {
 pub struct Heap {
     pub memory: Memory,
     pub malloc: TypedFunc<i32, i32>,
-    parse_term: TypedFunc<(i32, i32), i32>,
+    pub parse_term: TypedFunc<(i32, i32), i32>,
     dump_term: TypedFunc<i32, i32>,
 }
 

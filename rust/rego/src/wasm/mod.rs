@@ -3,6 +3,7 @@
 mod cache;
 mod guest;
 mod host;
+mod peek;
 mod reads;
 
 use std::collections::{BTreeMap, HashMap};

@@ -131,7 +131,7 @@ impl<'m> Code<'m> {
                         exports.into_iter().flatten().find(|export| export.name == "eval").map(|it| it.index)
                 }
                 Payload::CodeSectionEntry(body) => {
-                    drop(code.bodies.insert(imported + code.bodies.len() as u32, body))
+                    code.bodies.insert(imported + code.bodies.len() as u32, body);
                 }
                 Payload::CustomSection(section) if let KnownCustom::Name(names) = section.as_known() => {
                     for names in names {
