@@ -134,3 +134,11 @@ def test_the_demo_shows_records_before_and_after(cli):
         "************",
     ):
         assert words in output
+
+
+def test_check_and_validate_count_what_rego_does(cli):
+    example = ["-f", ROOT / "examples/rego"]
+    code, output, errors = cli("check", *example, "--topic", "customers", stdin=b'{"country":"KP"}\n{"card":"123456"}')
+    assert (code, output) == (0, '{"card":"**3456"}\n')
+    assert errors == "2 records: 1 forwarded (0 with violations), 0 blocked, 1 dropped\n"
+    assert "1 policy, 1 route" in cli("validate", *example)[1]

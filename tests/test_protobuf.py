@@ -2,6 +2,7 @@
 
 import base64
 import random
+import re
 
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
@@ -17,7 +18,7 @@ INTEGERS = ["int32", "int64", "uint32", "uint64", "sint32", "sint64", "fixed32",
 UNKNOWN_FIELD = b"\xfa\x3f\x03abc"
 
 
-def random_proto(rng):
+def random_proto(rng, plain):
     """A field's name tells its kind, so that one mask on a name suits every message that has it."""
     proto3 = rng.random() < 0.6
     lines = [f'syntax = "proto{3 if proto3 else 2}";', "enum E { ZERO = 0; ONE = 1; MINUS = -1; }"]
@@ -37,6 +38,9 @@ def random_proto(rng):
         fields += [f"map<{rng.choice(['string', 'sint32', 'bool'])}, {kind()}> table = {next(numbers)};"]
         fields += [f"oneof choice {{ {kind()} left = {next(numbers)}; {kind()} right = {next(numbers)}; }}"]
         fields += [] if proto3 else [f"optional group Old = {next(numbers)} {{ optional string text = 1; }}"]
+        if plain:
+            # Such a schema's records are decoded in one pass, unless they are merged.
+            fields = [each for each in fields if not re.match(r"map<|optional group|repeated (?!string|bytes|M)", each)]
         lines.append(f"message M{message} {{ {' '.join(fields)} }}")
     return "\n".join(lines)
 
@@ -98,9 +102,9 @@ def apply_masks(message, methods, redact=False):
 
 
 def test_seeded_random_schemas(registry, enforcer):
-    for seed in range(60):
+    for seed in range(90):
         rng = random.Random(seed)
-        text = random_proto(rng)
+        text = random_proto(rng, plain=seed >= 60)
         kind = compile_proto(text)("M0")
         registered = text if seed % 2 else base64.b64encode(kind.DESCRIPTOR.file.serialized_pb).decode()
         prefix = frame(registry.add("t-value", registered, "PROTOBUF"), b"\0")

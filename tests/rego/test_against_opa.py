@@ -84,7 +84,7 @@ def differences(tmp_path, path, source, inputs, files=None):
     compiled = compile_bundle(location, read(location, path)).bundle
     answers = compiled.ask("kafka/answer", [json.dumps(each).encode() for each in inputs])
     actual = ([] if answer is None else [json.loads(answer)] for answer in answers)
-    assert any(expected)
+    assert any(expected), f"no input gives an answer to compare: {source}"
     return [each for each in zip(inputs, actual, expected, strict=True) if each[1] != each[2]]
 
 
@@ -143,6 +143,8 @@ QUIRKY = {
     "time.format",
     "base64url.decode",
 }
+# No random arguments suit these. The compliance cases cover them.
+NEVER_DEFINED = {"io.jwt.decode"}
 
 
 def test_every_built_in_answers_as_opas_or_is_refused(tmp_path):
@@ -154,7 +156,7 @@ def test_every_built_in_answers_as_opas_or_is_refused(tmp_path):
             compile_bundle(Location(folder), read(Location(folder), folder)).bundle.ask("kafka/answer", [])
         except CompileError:
             continue
-        if name not in QUIRKY:
+        if name not in QUIRKY | NEVER_DEFINED:
             found[name] = differences(tmp_path, folder, source, rego_builtins.calls(name, kinds, 400))[:3]
             compared += 1
     assert {name: each for name, each in found.items() if each} == {}

@@ -127,6 +127,7 @@ def archive(*members):
         (opa.pack({"policy.wasm": b"\0asm\1\0\0\0"}), "not a usable OPA module"),
         (opa.pack({"a.rego": b"package \xff"}), "a.rego:1:9"),
         (opa.pack({"a.rego": V1.encode(), "a/data.json": b'{\n"a": }'}), "a/data.json:2"),
+        (opa.pack({"a.rego": V1.encode(), "data.yaml": b""}), "one YAML document"),
         (opa.pack({"a.rego": V1.encode(), "data.json": b"[" * 100_000}), "nests too deeply"),
         (opa.pack({"a.rego": V1.encode(), "data.yaml": b"a: 1\ncountry: NO"}), "data.yaml:2:10"),
         (opa.pack({"a.rego": V1.encode(), "data.json": b'{"a":1}', "a/data.json": b"{}"}), "the same place"),

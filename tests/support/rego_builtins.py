@@ -15,6 +15,13 @@ TEXTS = [
     *["a*", "(a)|b?", r"^\w+$", "[", "$1"],
     *["00000000-0000-4000-8000-000000000000", "c2fc67c2-47f2-11ee-b67a-9f3619c7493f"],
 ]
+# Drawn more often for the built-ins whose names start so, which take little else.
+FITTING = {
+    "net.": ["10.0.0.0/30", "10.0.0.1", "10.0.0.9/28", "::1/127", "::1"],
+    "semver.": ["1.2.3", "1.10.0", "1.2.3-rc.1+b", "1.2.3-rc.10"],
+    "regex.template_match": ["{", "}", "a{.*}", "ab"],
+    "time.parse_ns": ["2006-01-02", "2024-02-29", "RFC3339", "2024-02-29T23:30:00.5+01:00"],
+}
 NUMBERS = [0, 1, -1, 2, 3, 8, 10, 16, -7, 2.5, -2.5, 0.5, 31]
 TIMES = [1706743800_500_000_000, 1709249400_000_000_000, -1, 0]
 # Their answers differ from call to call, or need a form of input that these lack.
@@ -36,7 +43,8 @@ def _value(rng, kind, name, depth=0):
         inner = kind.get("dynamic", {}).get("value", {"type": "any"})
         return {key: _value(rng, inner, name, depth + 1) for key in rng.sample(["a", "ab", "b"], rng.randrange(3))}
     numbers = NUMBERS + TIMES * 3 * name.startswith("time.")
-    return rng.choice({"string": TEXTS, "number": numbers, "boolean": [True, False], "null": [None]}[kind["type"]])
+    texts = TEXTS + [each for start, own in FITTING.items() if name.startswith(start) for each in own * 20]
+    return rng.choice({"string": texts, "number": numbers, "boolean": [True, False], "null": [None]}[kind["type"]])
 
 
 def declared():

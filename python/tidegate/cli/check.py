@@ -67,7 +67,7 @@ def check(
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
     outcomes: Counter[Outcome] = Counter()
-    flagged = 0
+    flagged: Counter[Outcome] = Counter()
     with stream:
         for lines in _numbered_lines(stream, name):
             verdicts = enforcer.evaluate(
@@ -75,7 +75,7 @@ def check(
             )
             for (number, _), verdict in zip(lines, verdicts, strict=True):
                 outcomes[verdict.outcome] += 1
-                flagged += bool(verdict.reasons)
+                flagged[verdict.outcome] += bool(verdict.reasons)
                 value = encoding.decode(verdict.value)
                 if output == "json":
                     print_json(_as_json(number, verdict, value, as_text=format in ("string", "bytes")))
@@ -89,9 +89,11 @@ def check(
                     )
             sys.stdout.buffer.flush()
     forwarded, blocked = outcomes[Outcome.FORWARD], outcomes[Outcome.BLOCK]
-    summary = f"{forwarded:,} forwarded ({flagged - blocked:,} with violations), {blocked:,} blocked"
+    summary = f"{forwarded:,} forwarded ({flagged[Outcome.FORWARD]:,} with violations), {blocked:,} blocked"
+    if dropped := outcomes[Outcome.DROP]:
+        summary += f", {dropped:,} dropped"
     print(f"{counted(outcomes.total(), 'record')}: {summary}", file=sys.stderr)
-    raise typer.Exit(1 if flagged else 0)
+    raise typer.Exit(1 if flagged.total() else 0)
 
 
 def _numbered_lines(stream: BufferedIOBase, name: str) -> Iterator[list[tuple[int, bytes]]]:

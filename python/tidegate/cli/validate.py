@@ -49,7 +49,7 @@ def validate(
             print(f"  already applied by the route that writes its source: {', '.join(route.applied_upstream)}")
     counts = [
         counted(len(policies.catalog.all(DataQualityRule)), "rule"),
-        counted(len(policies.checks) + len(policies.masking), "policy", "policies"),
+        counted(len(policies.checks) + len(policies.masking) + len(policies.rego), "policy", "policies"),
         counted(len(routes), "route"),
         counted(len(policies.catalog.all(PolicyTest)), "test"),
     ]

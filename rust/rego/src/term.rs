@@ -29,12 +29,21 @@ pub fn write(value: &Value, output: &mut String) {
             output.push_str(": ");
             write(value, output);
         }),
-        // Regorus would print a long integer with an exponent.
+        // Regorus would print 10.0 as an integer, and a long integer with an exponent.
+        Value::Number(number) if is_double(value) && number.is_integer() => {
+            *output += &format!("{:?}", number.as_f64().unwrap_or_default())
+        }
         Value::Number(number) if number.as_i64().is_none() && number.as_big().is_some() => {
             *output += &number.format_decimal()
         }
         scalar => output.push_str(&scalar.to_json_str_compact().unwrap_or_default()),
     }
+}
+
+/// Regorus does not export the type of its numbers.
+fn is_double(value: &Value) -> bool {
+    let kind = |value: &Value| value.as_number().ok().map(std::mem::discriminant);
+    kind(value) == kind(&0.5.into())
 }
 
 pub fn parse(text: &str) -> Option<Value> {
@@ -119,7 +128,7 @@ mod tests {
     use super::*;
 
     fn random(random: &mut fastrand::Rng, depth: usize) -> Value {
-        let mut several = |rng: &mut fastrand::Rng| -> Vec<_> {
+        let several = |rng: &mut fastrand::Rng| -> Vec<_> {
             (0..rng.usize(..4)).map(|_| self::random(rng, depth + 1)).collect()
         };
         match random.usize(..if depth < 4 { 8 } else { 5 }) {

@@ -90,7 +90,9 @@ def structured(location: Location, name: str, content: bytes) -> Any:
     path = Path(location.name_of(name))
     text = decode(path, content)
     if name.endswith((".yaml", ".yml")):
-        return next((document.data for document in parse_documents(path, text, variables=False, any_version=True)), {})
+        documents = parse_documents(path, text, variables=False, any_version=True)
+        # An empty file is what a failed write leaves.
+        return documents[0].data if len(documents) == 1 else location.fail("it must hold one YAML document", name)
 
     def refuse(constant: str) -> NoReturn:
         location.fail(f"invalid JSON: {constant} is not a number", name)
