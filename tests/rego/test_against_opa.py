@@ -28,7 +28,7 @@ EXPRESSIONS = [
     "[round(input.total * 100.1), sum([item.price | some item in input.items]) < 50]",
     "[input.id % 7, input.id - 1, input.id > 9007199254740992]",
     "[x | x := input.text + 1] == []",
-    'sprintf("%s|%v|%5d|%.2f", [input.customer.email, input.customer, count(input.items), input.total])',
+    'sprintf("%s|%v|%5x|%.2f", [input.customer.email, input.customer, count(input.items), input.total])',
     '$"{input.text}: {input.nothing} {[input.id]}"',
     "[regex.match(`^\\w+\\d$`, input.text), regex.split(`[\\s,]*`, input.text), regex.find_n(`\\b\\w`, input.text, 3)]",
     'regex.replace(input.customer.email, `^(.).*@(?P<host>.*)$`, "$1***@${host}")',
@@ -136,6 +136,7 @@ def test_absent_fields_and_wrong_types_count_as_in_opa(tmp_path, bundle):
 # OPA has quirks on nonsense here, such as a null in a set or a layout that is none.
 QUIRKY = {
     "min",
+    "regex.template_match",
     "object.subset",
     "net.cidr_merge",
     "net.cidr_contains_matches",

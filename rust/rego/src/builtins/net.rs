@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use ipnet::IpNet;
 use regorus::Value;
 
-use super::{Outcome, Own, defined, elements, entries, string, strings, values};
+use super::{Outcome, Own, defined, elements, entries, library, string, strings, values};
 
 pub const ALL: &[Own] = &[
     ("net.cidr_contains", 2, contains_address),
@@ -17,6 +17,14 @@ pub const ALL: &[Own] = &[
         Ok((one.contains(&other) || other.contains(&one)).into())
     }),
     ("net.cidr_contains_matches", 2, contains_matches),
+    // Regorus gives an array.
+    ("net.cidr_expand", 1, |arguments| {
+        Ok(elements(&library("net.cidr_expand", arguments)?)?
+            .into_iter()
+            .cloned()
+            .collect::<BTreeSet<_>>()
+            .into())
+    }),
     ("net.cidr_merge", 1, merge),
 ];
 

@@ -28,6 +28,17 @@ pub const ALL: &[Own] = &[
     }),
     ("time.add_date", 4, |arguments| defined(add_date(values(arguments)?)).map(Value::from)),
     ("time.format", 1, format_time),
+    ("time.parse_ns", 2, |arguments| {
+        let [layout, text] = strings(arguments)?;
+        let is_named = layout.starts_with(char::is_alphabetic) && layout.chars().all(char::is_alphanumeric);
+        // Regorus ignores text after the time, unless the layout ends in something that must match.
+        let end = if is_named { "" } else { "\u{1}" };
+        library("time.parse_ns", &[layout, text].map(|each| format!("{each}{end}").into()))
+    }),
+    ("semver.is_valid", 1, |arguments| match strings(arguments) {
+        Ok([version]) => library("semver.is_valid", &[version.strip_prefix('v').unwrap_or(version).into()]),
+        Err(_) => Ok(false.into()),
+    }),
     ("semver.compare", 2, |arguments| {
         let versions =
             strings::<2>(arguments)?.map(|version| version.strip_prefix('v').unwrap_or(version).into());
