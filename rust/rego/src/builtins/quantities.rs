@@ -28,6 +28,11 @@ pub const ALL: &[Own] = &[
     }),
     ("time.add_date", 4, |arguments| defined(add_date(values(arguments)?)).map(Value::from)),
     ("time.format", 1, format_time),
+    ("to_number", 1, |arguments| match strings(arguments) {
+        // Regorus would trim it.
+        Ok([text]) if text.trim() != text => defined(None),
+        _ => library("to_number", arguments),
+    }),
     ("time.parse_ns", 2, |arguments| {
         let [layout, text] = strings(arguments)?;
         let is_named = layout.starts_with(char::is_alphabetic) && layout.chars().all(char::is_alphanumeric);
