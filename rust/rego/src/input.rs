@@ -1,5 +1,7 @@
 //! A record as Rego's `input`: only the fields that the policy can read, straight from the index.
 
+use std::ops::Range;
+
 use regorus::Value;
 use regorus::value::Object;
 use tidegate_engine::document::json::plain_text_end;
@@ -48,48 +50,56 @@ impl Reads {
         }
     }
 
-    pub fn write_json(&self, input: Input<'_>, output: &mut Vec<u8>) {
+    pub fn write_json(&self, input: Input<'_>, output: &mut Json) {
         match input {
             Input::Document(document) => self.write_field(document, document.root(), output),
-            Input::Text(text) => write_text(text, output),
+            Input::Text(text) => output.string(text),
             Input::Object(members) => {
-                output.push(b'{');
+                output.text.push(b'{');
                 for (name, member) in members {
                     if let Some(reads) = self.member(name) {
-                        write_name(name, output);
+                        output.name(name);
                         reads.write_json(*member, output);
-                        output.push(b',');
+                        output.text.push(b',');
                     }
                 }
-                close(b'}', output);
+                output.close(b'}');
             }
         }
     }
 
-    fn write_field(&self, document: &Document<'_>, field: Field<'_>, output: &mut Vec<u8>) {
+    fn write_field(&self, document: &Document<'_>, field: Field<'_>, output: &mut Json) {
+        let start = output.text.len();
         match field.data() {
             Data::Object { .. } => {
-                output.push(b'{');
+                output.text.push(b'{');
                 self.each_member(field, |name, member, reads| {
-                    write_name(name, output);
+                    output.name(name);
                     reads.write_field(document, member, output);
-                    output.push(b',');
+                    output.text.push(b',');
                 });
-                close(b'}', output);
+                output.close(b'}');
             }
             Data::Array { .. } => {
-                output.push(b'[');
+                output.text.push(b'[');
                 for element in field.children() {
                     WHOLE.write_field(document, element, output);
-                    output.push(b',');
+                    output.text.push(b',');
                 }
-                close(b']', output);
+                output.close(b']');
             }
             Data::Double(double) if let Some(exact) = exact_text(document, field, double) => {
-                output.extend_from_slice(exact.as_bytes())
+                output.text.extend_from_slice(exact.as_bytes());
+                output.leaves.push(start..output.text.len());
             }
-            Data::String(text) => write_text(text, output),
-            _ => drop(serde_json::to_writer(output, &field)),
+            Data::Double(double) if !double.is_finite() => output.text.extend_from_slice(b"null"),
+            Data::Null | Data::Bool(_) => drop(serde_json::to_writer(&mut output.text, &field)),
+            Data::Int(_) | Data::Uint(_) | Data::Double(_) => {
+                drop(serde_json::to_writer(&mut output.text, &field));
+                output.leaves.push(start..output.text.len());
+            }
+            Data::String(text) => output.string(text),
+            other => output.string(&other.to_text().unwrap_or_default()),
         }
     }
 
@@ -143,21 +153,40 @@ fn exact_text(document: &Document<'_>, field: Field<'_>, double: f64) -> Option<
     (double.abs() >= EXACT_BELOW).then(|| document.exact_number(field)).flatten()
 }
 
-fn write_text(text: &str, output: &mut Vec<u8>) {
-    if plain_text_end(text.as_bytes(), 0) < text.len() {
-        return drop(serde_json::to_writer(output, text));
+#[derive(Default)]
+pub struct Json {
+    pub text: Vec<u8>,
+    /// Where the numbers are, and the insides of the strings that are values and have no escape.
+    pub leaves: Vec<Range<usize>>,
+}
+
+impl Json {
+    /// Returns where it stands as it is, if it does.
+    fn quote(&mut self, text: &str) -> Option<Range<usize>> {
+        if plain_text_end(text.as_bytes(), 0) < text.len() {
+            drop(serde_json::to_writer(&mut self.text, text));
+            return None;
+        }
+        self.text.push(b'"');
+        let start = self.text.len();
+        self.text.extend_from_slice(text.as_bytes());
+        self.text.push(b'"');
+        Some(start..start + text.len())
     }
-    output.push(b'"');
-    output.extend_from_slice(text.as_bytes());
-    output.push(b'"');
-}
 
-fn write_name(name: &str, output: &mut Vec<u8>) {
-    write_text(name, output);
-    output.push(b':');
-}
+    fn string(&mut self, text: &str) {
+        if let Some(leaf) = self.quote(text) {
+            self.leaves.push(leaf);
+        }
+    }
 
-fn close(bracket: u8, output: &mut Vec<u8>) {
-    output.pop_if(|last| *last == b',');
-    output.push(bracket);
+    fn name(&mut self, name: &str) {
+        self.quote(name);
+        self.text.push(b':');
+    }
+
+    fn close(&mut self, bracket: u8) {
+        self.text.pop_if(|last| *last == b',');
+        self.text.push(bracket);
+    }
 }

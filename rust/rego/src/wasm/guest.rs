@@ -8,10 +8,12 @@ use wasmtime::{ExternType, Instance, Memory, Module, Store, StoreLimitsBuilder, 
 
 use super::host::{self, Builtins, Heap, Host};
 use super::peek;
+use super::shapes::Shapes;
+use crate::input::Json;
 use crate::limits;
 
 /// Rewinding the heap also empties the module's cache of compiled regexes, so garbage gathers up to this much.
-const GARBAGE_BYTES: i32 = 512 * 1024;
+const GARBAGE_BYTES: i32 = 1024 * 1024;
 const INPUT_BYTES: i32 = 64 * 1024;
 /// Memory never shrinks, so an instance that one record has grown by this much is replaced.
 const SWOLLEN_BYTES: usize = 16 * 1024 * 1024;
@@ -31,7 +33,10 @@ pub struct Guest {
     context: i32,
     entrypoint: Option<i32>,
     input_buffer: i32,
-    json: Vec<u8>,
+    json: Json,
+    /// `None` once the module has shown another layout.
+    shapes: Option<Shapes>,
+    input: Option<i32>,
     /// Where the heap ends once the data is loaded.
     base: i32,
     can_peek: bool,
@@ -74,7 +79,9 @@ impl Guest {
             context: instance.get_typed_func(&mut store, "opa_eval_ctx_new")?.call(&mut store, ())?,
             input_buffer: heap.malloc.call(&mut store, INPUT_BYTES)?,
             entrypoint: None,
-            json: Vec::new(),
+            json: Json::default(),
+            shapes: Some(Shapes::default()),
+            input: None,
             base: 0,
             can_peek: true,
             heap,
@@ -125,34 +132,63 @@ impl Guest {
         serde_json::from_str(self.dump(address).ok()?).ok()
     }
 
+    /// The module's value for `self.json`.
+    fn input(&mut self) -> wasmtime::Result<i32> {
+        if self.json.text.len() > INPUT_BYTES as usize {
+            let text = self.heap.copy_in(&mut self.store, &std::mem::take(&mut self.json).text)?;
+            return self.parse(text);
+        }
+        self.heap.memory.write(&mut self.store, self.input_buffer as usize, &self.json.text)?;
+        let is_new_shape = match self.shapes.as_mut().map(|shapes| shapes.find(&self.json)) {
+            Some(Ok(shape)) => {
+                shape.fill(self.heap.memory.data_mut(&mut self.store), &self.json, self.input_buffer);
+                return Ok(shape.root);
+            }
+            Some(Err(worth_learning)) => worth_learning,
+            None => false,
+        };
+        let parsed = self.parse((self.input_buffer, self.json.text.len() as i32))?;
+        if is_new_shape && !self.learn_shape(parsed)? {
+            self.shapes = None;
+        }
+        Ok(parsed)
+    }
+
+    /// False unless the shape, once filled, prints as the parsed input does.
+    fn learn_shape(&mut self, parsed: i32) -> wasmtime::Result<bool> {
+        let numbered = self.heap.copy_in(&mut self.store, &Shapes::numbered(&self.json))?;
+        let (root, leaves) = (self.parse(numbered)?, self.json.leaves.len());
+        let memory = self.heap.memory.data_mut(&mut self.store);
+        let Some(shape) = self.shapes.as_mut().and_then(|shapes| shapes.learn(memory, root, leaves)) else {
+            return Ok(false);
+        };
+        shape.fill(memory, &self.json, self.input_buffer);
+        let filled = self.dump(root)?.to_owned();
+        Ok(filled == self.dump(parsed)?)
+    }
+
     pub fn is_swollen(&self) -> bool {
         self.heap.memory.data_size(&self.store) > self.base as usize + SWOLLEN_BYTES
     }
 
-    pub fn evaluate(
-        &mut self,
-        entrypoint: i32,
-        write: impl FnOnce(&mut Vec<u8>),
-    ) -> wasmtime::Result<Answer> {
+    pub fn evaluate(&mut self, entrypoint: i32, write: impl FnOnce(&mut Json)) -> wasmtime::Result<Answer> {
         let store = &mut self.store;
         store.set_fuel(limits::WASM_FUEL)?;
         store.data_mut().begin();
         if self.heap_top.call(&mut *store, ())? - self.base > GARBAGE_BYTES {
             self.rewind.call(&mut *store, self.base)?;
+            self.shapes.iter_mut().for_each(Shapes::clear);
         }
         if self.entrypoint.replace(entrypoint) != Some(entrypoint) {
             self.set_entrypoint.call(&mut *store, (self.context, entrypoint))?;
         }
-        self.json.clear();
+        self.json.text.clear();
+        self.json.leaves.clear();
         write(&mut self.json);
-        let text = if self.json.len() <= INPUT_BYTES as usize {
-            self.heap.memory.write(&mut *store, self.input_buffer as usize, &self.json)?;
-            (self.input_buffer, self.json.len() as i32)
-        } else {
-            self.heap.copy_in(&mut *store, &std::mem::take(&mut self.json))?
-        };
-        let input = self.parse(text)?;
-        self.set_input.call(&mut self.store, (self.context, input))?;
+        let input = self.input()?;
+        if self.input.replace(input) != Some(input) {
+            self.set_input.call(&mut self.store, (self.context, input))?;
+        }
         self.eval.call(&mut self.store, self.context)?;
         let results = self.result.call(&mut self.store, self.context)?;
         if self.can_peek

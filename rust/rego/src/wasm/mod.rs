@@ -5,6 +5,7 @@ mod guest;
 mod host;
 mod peek;
 mod reads;
+mod shapes;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock};

@@ -6,7 +6,7 @@ use tidegate_engine::rego::Answer;
 
 const BOOLEAN: u8 = 2;
 const INTERNED_BOOLEAN: u8 = 9;
-const OBJECT: u8 = 6;
+pub const OBJECT: u8 = 6;
 const SET: u8 = 7;
 
 /// Result sets in Rego's notation, each with what `answer` must make of it.
@@ -18,9 +18,13 @@ pub const PROBES: [(&str, Option<Answer>); 5] = [
     (r#"{{"result": true}, {"result": false}}"#, None),
 ];
 
+pub fn word(memory: &[u8], at: usize) -> Option<usize> {
+    memory.get(at..)?.first_chunk().map(|word| u32::from_le_bytes(*word) as usize)
+}
+
 /// `None` for any other result.
 pub fn answer(memory: &[u8], results: usize) -> Option<Answer> {
-    let word = |at: usize| memory.get(at..)?.first_chunk().map(|word| u32::from_le_bytes(*word) as usize);
+    let word = |at: usize| word(memory, at);
     // A set or an object is its type, its buckets, their number and its length.
     let length = |table: usize, kind: u8| (memory.get(table) == Some(&kind)).then(|| word(table + 12))?;
     let only_entry = |table: usize, kind: u8| {
