@@ -16,6 +16,7 @@ from tests.support.bundle_server import BundleServer
 from tests.support.kafka import eventually
 from tests.support.resources import rego, resource, write
 from tidegate import Enforcer, PolicyError
+from tidegate.policies import load as load_policies
 
 V1 = "package kafka\n\nfilter if input.country in data.lists.blocked\n"
 V0 = "package kafka\n\ndefault filter = false\n\nfilter {\n\tdata.lists.blocked[_] == input.country\n}\n"
@@ -122,6 +123,7 @@ def archive(*members):
         (archive(("../outside.rego", tarfile.REGTYPE)), "outside itself"),
         (archive(("a.rego", tarfile.SYMTYPE)), "as a link"),
         (archive(("a.rego", tarfile.REGTYPE), ("./a.rego", tarfile.REGTYPE)), "twice"),
+        (opa.pack({"\udcff.rego": V1.encode()}), "not printable UTF-8"),
         (opa.pack({"README": b""}), "no .rego file"),
         (opa.pack({"patch.json": b"{}"}), "delta bundles"),
         (opa.pack({"policy.wasm": b"\0asm\1\0\0\0"}), "not a usable OPA module"),
@@ -229,6 +231,17 @@ def test_a_changed_file_is_followed_and_a_bad_one_keeps_the_last_good(tmp_path, 
         assert version_of(enforcer) == b'{"v":1}'
     publish("..4", versioned(4))
     eventually(lambda: version_of(enforcer) == b'{"v":4}')
+
+
+def test_an_edit_of_the_policy_keeps_the_last_good_bundle_unless_it_asks_for_a_signature(tmp_path):
+    bundle, file = saved(tmp_path / "policy.rego", versioned(1)), tmp_path / "policy.yaml"
+    spec = {"bundlePath": bundle.name, "filteringEntrypoint": "kafka/filter"}
+    earlier = load_policies(write(file, rego("opa", "t", **spec)))
+    bundle.write_text("broken")
+    spec |= {"maskingEntrypoint": "kafka/masks", "pollBundleUriFrequencySeconds": 5}
+    assert version_of(Enforcer(load_policies(write(file, rego("opa", "t", **spec)), earlier=earlier))) == b'{"v":1}'
+    signed = write(file, rego("opa", "t", publicKeyFile="key.pem", **spec))
+    assert "is not signed" in refusal(load_policies, signed, earlier=earlier)
 
 
 def test_a_url_is_polled_with_its_etag_and_a_token_that_may_rotate(tmp_path, filtering, caplog):

@@ -26,11 +26,14 @@ def open_feeds(catalog: Catalog, earlier: Iterable[Feed], *, patient: bool) -> l
         location = _location(catalog, resource)
         uses[location].append(_use(catalog, resource))
         polls[location].append(resource.spec.poll_bundle_uri_frequency_seconds)
-    known, feeds = {feed.location: feed for feed in earlier}, []
+    # How often a bundle is polled does not make it another.
+    known = {replace(feed.location, poll_seconds=Location.poll_seconds): feed for feed in earlier}
+    feeds = []
     for shared, its_uses in uses.items():
         location = replace(shared, poll_seconds=min(polls[shared]))
-        feed = known.get(location)
-        feeds.append(feed if feed and feed.uses == its_uses else Feed(location, its_uses, feed))
+        feed = known.get(shared)
+        unchanged = feed is not None and (feed.location, feed.uses) == (location, its_uses)
+        feeds.append(feed if feed and unchanged else Feed(location, its_uses, feed))
     missing = (feed for feed in feeds if not feed.version and (isinstance(feed.location.address, Path) or not patient))
     if problems := [problem for feed in missing if feed.error for problem in feed.error.problems]:
         raise PolicyError(problems)

@@ -26,6 +26,15 @@ mod _native {
     #[pymodule_export]
     use crate::verdict::{Verdict, evaluate};
 
+    /// A panic's message can quote the text that caused it, so only its place is printed.
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        std::panic::set_hook(Box::new(|panic| {
+            panic.location().into_iter().for_each(|place| eprintln!("tidegate: a panic at {place}"));
+        }));
+        Ok(())
+    }
+
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]

@@ -1,5 +1,6 @@
 //! What one evaluation may take. docs/rego.md states these.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -18,7 +19,8 @@ pub const CONFLICT: &str = "a rule or function gives more than one value";
 static LIMITED: Mutex<usize> = Mutex::new(0);
 
 /// Regorus installs the allocator that counts. The count is the process's, so evaluations that overlap share the allowance.
-pub fn with_memory_limit<T>(evaluate: impl FnOnce() -> T) -> T {
+/// A panic in Regorus is an error too, or one record would stop its partition for good.
+pub fn contained<T>(evaluate: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
     let count = || LIMITED.lock().unwrap_or_else(PoisonError::into_inner);
     let mut limited = count();
     if *limited == 0 {
@@ -27,7 +29,8 @@ pub fn with_memory_limit<T>(evaluate: impl FnOnce() -> T) -> T {
     }
     *limited += 1;
     drop(limited);
-    let result = evaluate();
+    let result = catch_unwind(AssertUnwindSafe(evaluate))
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("the evaluation failed")));
     let mut limited = count();
     *limited -= 1;
     if *limited == 0 {
@@ -56,4 +59,14 @@ pub fn passed(error: &anyhow::Error) -> Option<&'static str> {
 /// The caller's thread may have a small stack, and both evaluators recurse.
 pub fn with_stack<T>(evaluate: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(2 * 1024 * 1024, 16 * 1024 * 1024, evaluate)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_is_an_error_that_quotes_nothing_and_lifts_the_limit() {
+        let error = super::contained::<()>(|| panic!("secret")).unwrap_err();
+        assert_eq!(error.to_string(), "the evaluation failed");
+        assert_eq!(regorus::global_memory_limit(), None);
+    }
 }

@@ -32,16 +32,14 @@ class Contents:
 
 
 def compile_bundle(location: Location, files: Files) -> Contents:
+    for name in (name for name in files if not name.isprintable()):
+        location.fail(f"a file's name is not printable UTF-8: {name!a}")
     if "patch.json" in files:
         location.fail("delta bundles are not supported", hint="serve the whole bundle")
     manifest = structured(location, MANIFEST, files.get(MANIFEST, b"{}"))
     revision = manifest.get("revision") if isinstance(manifest, dict) else None
     if not revision or not isinstance(revision, str):
-        digests = (
-            hashlib.sha256(each).digest()
-            for name in sorted(files)
-            for each in (name.encode(errors="replace"), files[name])
-        )
+        digests = (hashlib.sha256(each).digest() for name in sorted(files) for each in (name.encode(), files[name]))
         revision = hashlib.sha256(b"".join(digests)).hexdigest()[:12]
     tree = _data(location, files)
     data = canonical(location, tree).decode()

@@ -172,7 +172,7 @@ impl SourceEntrypoint {
     fn evaluate(&self, input: Value) -> anyhow::Result<Answer> {
         let mut engine = self.idle.take().unwrap_or_else(|| Box::new(self.prepared.clone()));
         engine.set_input(input);
-        let answer = limits::with_memory_limit(|| match engine.eval_rule(self.rule.clone())? {
+        let answer = limits::contained(|| match engine.eval_rule(self.rule.clone())? {
             Value::Undefined => Ok(Answer::Undefined),
             Value::Bool(flag) => Ok(Answer::Bool(flag)),
             other => other.to_json_str_compact().map(Answer::Json),

@@ -90,7 +90,7 @@ impl Host {
         }
         let (builtin, name) =
             self.builtins.get(&id).ok_or_else(|| stop("the module called an unknown built-in"))?;
-        let value = limits::with_memory_limit(|| builtin.call(&arguments))
+        let value = limits::contained(|| builtin.call(&arguments))
             .map_err(|error| stop(limits::passed(&error).map_or_else(|| error.to_string(), String::from)))?;
         if regorus::unstable::must_cache(name).is_some() {
             self.fixed.push((id, arguments, value.clone()));
