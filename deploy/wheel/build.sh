@@ -7,7 +7,8 @@ cd "$root"
 
 rm -f dist/tidegate-*.whl
 if [ "$(uname)" = Linux ]; then
-    maturin build --release --out dist --zig --compatibility manylinux_2_28
+    # mimalloc prints its build date, which zig takes for an error.
+    CFLAGS="${CFLAGS:-} -Wno-date-time" maturin build --release --out dist --zig --compatibility manylinux_2_28
 else
     maturin build --release --out dist
 fi
