@@ -5,7 +5,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 # Stops with one line when a program is missing.
 need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
 
-.PHONY: demo install test pytest-kafka pytest-rest lint bench chaos fuzz wheel lock need-build need-kafka
+.PHONY: demo install check test pytest-broker pytest-system lint bench chaos fuzz wheel lock need-build need-kafka
 
 demo: install
 	$(BIN)/tidegate demo --records 500000
@@ -13,16 +13,16 @@ demo: install
 install: .venv/.installed
 	PIP_QUIET=1 VIRTUAL_ENV="$(CURDIR)/.venv" $(BIN)/maturin develop --release
 
-test: need-kafka lint
+check: lint
 	cargo test --release --locked --workspace
-	$(MAKE) --jobs 2 --keep-going --output-sync pytest-kafka pytest-rest
+	$(BIN)/pytest --numprocesses 2 tests/unit
+
+test: need-kafka check
+	$(MAKE) --jobs 2 --keep-going --output-sync pytest-broker pytest-system
 
 # Side by side, since both mostly wait for their brokers.
-pytest-kafka:
-	$(BIN)/pytest tests/kafka tests/test_chaos.py
-
-pytest-rest:
-	$(BIN)/pytest --ignore tests/kafka --ignore tests/test_chaos.py
+pytest-broker pytest-system: pytest-%:
+	$(BIN)/pytest tests/$*
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.broker import Broker
+from tests.support.kafka import Kafka
 from tests.support.registry import RegistryDouble
 from tests.support.resources import write
+from tests.support.site import Site
 from tidegate import Enforcer
 
 ROOT = Path(__file__).parents[1]
@@ -23,12 +26,33 @@ def hash_key(monkeypatch):
     monkeypatch.setenv("TIDEGATE_HASH_KEY", HASH_KEY)
 
 
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """One broker for all the tests of a process."""
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield Kafka(broker)
+
+
 @pytest.fixture
-def testdata():
-    """Public test data, which is not part of this repository."""
-    shared = ROOT.parent / "shared"
-    if not shared.exists():
-        pytest.skip("reads outside test data from ../shared/testdata, which is absent")
+def site(kafka, tmp_path):
+    site = Site(kafka, tmp_path)
+    yield site
+    for worker in site.workers:
+        worker.kill()
+        print(worker.log)
+        assert "Traceback" not in worker.log
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Public test data and the record of each release, which are not part of this repository."""
+    if not (folder := ROOT.parent / "shared").exists():
+        pytest.skip("reads outside test data from ../shared, which is absent")
+    return folder
+
+
+@pytest.fixture
+def testdata(shared):
     return shared / "testdata"
 
 

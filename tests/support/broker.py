@@ -92,7 +92,8 @@ class Broker:
         }
         self._properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         storage = ["kafka.tools.StorageTool", "format", "-t", "dGlkZWdhdGUtdGVzdGluZw", "-c", self._properties]
-        subprocess.run([*self._java, *storage], check=True, stdout=subprocess.DEVNULL)
+        if not (self._folder / "data").exists():
+            subprocess.run([*self._java, *storage], check=True, stdout=subprocess.DEVNULL)
 
     def __enter__(self):
         self.start()

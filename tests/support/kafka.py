@@ -6,6 +6,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 
 import orjson
 import psutil
@@ -48,6 +49,26 @@ class Kafka:
         futures[topic].result()
         eventually(lambda: self.partitions(topic) == partitions)
         return topic
+
+    def delete(self, *topics):
+        for future in self.admin.delete_topics(list(topics)).values() if topics else ():
+            future.result()
+        eventually(lambda: not self.admin.list_topics(timeout=20).topics.keys() & topics)
+
+    def recreate(self, topic, partitions=1, config=None):
+        self.delete(topic)
+        return self.create(topic, partitions, config)
+
+    @contextmanager
+    def emptied(self):
+        """For tests of what belongs to a whole cluster, such as keys, erasures and stored resources."""
+
+        def empty():
+            self.delete(*(name for name in self.admin.list_topics(timeout=20).topics if not name.startswith("__")))
+
+        empty()
+        yield self
+        empty()
 
     def grow(self, topic, partitions):
         self.admin.create_partitions([admin.NewPartitions(topic, partitions)])[topic].result()

@@ -8,10 +8,10 @@ import orjson
 import pytest
 
 from tests.conftest import MARKS, hashed
-from tests.rego.conftest import judge, outcomes
 from tests.support import encodings
 from tests.support.registry import frame
 from tests.support.resources import cel, mask, masking, policy, resource
+from tests.unit.rego.conftest import judge, outcomes
 from tidegate import PolicyError
 
 PERSONAL = "filter if input.personal == true"

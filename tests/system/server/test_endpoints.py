@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tests.server.conftest import FollowingSite
 from tests.support.kafka import eventually
 from tests.support.receivers import WebhookReceiver
 from tests.support.resources import cel, mask, masking, policy, route
 from tests.support.server import PASSWORD, alert, ok, owned, signed_in
+from tests.system.server.conftest import FollowingSite
 from tidegate.console.app import create_app
 from tidegate.server.options import ServerOptions
 

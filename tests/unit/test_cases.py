@@ -6,7 +6,7 @@ from tests.conftest import ROOT
 from tidegate.policies import load
 from tidegate.testing import run_tests
 
-PATHS = [*sorted((ROOT / "tests/cases").glob("*.yaml")), *sorted((ROOT / "examples").iterdir())]
+PATHS = [*sorted((ROOT / "tests/unit/cases").glob("*.yaml")), *sorted((ROOT / "examples").iterdir())]
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import trustme
 
-from tests.kafka.conftest import Site
 from tests.support.broker import PASSWORD
 from tests.support.kafka import Kafka, eventually, values
 from tests.support.resources import cel, mask, masking, policy, route
 from tests.support.secure import SecureBroker, token_endpoint
+from tests.support.site import Site
 from tidegate.kafka import KafkaSettings
 from tidegate.worker import Worker, WorkerOptions
 from tidegate.worker.internal_topics import COUNTS, ROUTES, VIOLATIONS

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from confluent_kafka import TopicPartition
 
-from tests.erasure.conftest import COMPACT
+from tests.broker.erasure.conftest import COMPACT
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, resource, route
 from tidegate.audit import AUDIT

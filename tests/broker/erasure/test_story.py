@@ -5,8 +5,8 @@ import itertools
 import orjson
 import pytest
 
+from tests.broker.erasure.conftest import COMPACT, lines, unzipped
 from tests.conftest import hashed
-from tests.erasure.conftest import COMPACT, lines, unzipped
 from tests.support.connect import Connect
 from tests.support.kafka import eventually, values
 from tests.support.resources import cel, mask, masking, policy, resource, route

@@ -1,18 +1,17 @@
-"""One broker and one server for these tests alone, since every worker that follows loads all that is stored."""
+"""One server on an emptied cluster, since every worker that follows loads all that is stored."""
 
 import pytest
 
-from tests.kafka.conftest import Site
-from tests.support.broker import Broker
-from tests.support.kafka import Kafka, WorkerProcess
+from tests.support.kafka import WorkerProcess
 from tests.support.receivers import MailReceiver
 from tests.support.server import ServerProcess
+from tests.support.site import Site
 
 
 @pytest.fixture(scope="package")
-def kafka(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("kafka"), heap="512m") as broker:
-        yield Kafka(broker)
+def kafka(kafka):
+    with kafka.emptied():
+        yield kafka
 
 
 @pytest.fixture(scope="package")

@@ -2,10 +2,10 @@
 
 import signal
 
-from tests.kafka.conftest import Site
 from tests.support.broker import Broker, free_ports
 from tests.support.kafka import Kafka, eventually, values
 from tests.support.resources import cel, mask, masking, policy, route, write
+from tests.support.site import Site
 
 
 def constant(site, text):

@@ -9,9 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import HASH_KEY, hashed
-from tests.support.broker import Broker
 from tests.support.browser import chromium, visit
-from tests.support.kafka import Kafka, eventually
+from tests.support.kafka import eventually
 from tests.support.resources import mask, masking, route, write
 from tests.support.server import PASSWORD, ServerProcess, ok
 from tests.support.topology import connector, processor, topic
@@ -29,10 +28,10 @@ TOPOLOGY = [
 
 
 @pytest.fixture(scope="module")
-def kafka(tmp_path_factory):
-    """Its own, since an erasure pauses workers that lack the master key."""
-    with Broker(tmp_path_factory.mktemp("kafka"), heap="512m") as broker:
-        yield Kafka(broker)
+def kafka(kafka):
+    """Emptied, since an erasure pauses workers that lack the master key."""
+    with kafka.emptied():
+        yield kafka
 
 
 @pytest.fixture(scope="module")

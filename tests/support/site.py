@@ -1,19 +1,10 @@
 import itertools
 import os
 
-import pytest
-
-from tests.support.broker import Broker
-from tests.support.kafka import Kafka, WorkerProcess
+from tests.support.kafka import WorkerProcess
 from tests.support.resources import write
 
 _numbers = itertools.count()
-
-
-@pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
-        yield Kafka(broker)
 
 
 class Site:
@@ -54,13 +45,3 @@ class Site:
 
     def events(self):
         return self.kafka.internal("_tidegate.violations.v1", self.group)
-
-
-@pytest.fixture
-def site(kafka, tmp_path):
-    site = Site(kafka, tmp_path)
-    yield site
-    for worker in site.workers:
-        worker.kill()
-        print(worker.log)
-        assert "Traceback" not in worker.log

@@ -8,11 +8,11 @@ import orjson
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from tests.broker.vault.conftest import MASTER_KEY
 from tests.support.encodings import write_avro
 from tests.support.kafka import eventually, values
 from tests.support.registry import frame
 from tests.support.resources import mask, masking, route
-from tests.vault.conftest import MASTER_KEY
 from tidegate import Decryptor, KeyErased, MasterKey, Record, TidegateError
 from tidegate.vault import KEYS
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.lineage.sql.test_sql_cases import CASES, follow, scripts
+from tests.unit.lineage.sql.test_sql_cases import CASES, follow, scripts
 from tidegate.gdpr.lineage.sql import SqlSource, read_sql
 from tidegate.gdpr.lineage.sql.statements import MAX_CHARACTERS
 

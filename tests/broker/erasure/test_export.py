@@ -4,7 +4,7 @@ import fastavro
 import orjson
 import pytest
 
-from tests.erasure.conftest import lines
+from tests.broker.erasure.conftest import lines
 from tests.support.browser import chromium
 from tests.support.registry import frame
 from tests.support.resources import cel, mask, masking, policy, resource, route

@@ -1,10 +1,5 @@
-"""A broker for these tests alone, since keys and erasures belong to a whole cluster."""
-
 import pytest
 
-from tests.kafka.conftest import site  # noqa: F401
-from tests.support.broker import Broker
-from tests.support.kafka import Kafka
 from tidegate import Decryptor, Vault
 from tidegate.kafka import KafkaSettings
 
@@ -12,9 +7,9 @@ MASTER_KEY = "the master key of the vault's tests"
 
 
 @pytest.fixture(scope="package")
-def kafka(tmp_path_factory):
-    with Broker(tmp_path_factory.mktemp("kafka"), heap="512m") as broker:
-        yield Kafka(broker)
+def kafka(kafka):
+    with kafka.emptied():
+        yield kafka
 
 
 @pytest.fixture(autouse=True)

@@ -9,9 +9,9 @@ import time
 import psutil
 import pytest
 
-from tests.kafka.test_exactly_once import QUICK_FAILOVER
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, route
+from tests.system.test_exactly_once import QUICK_FAILOVER
 from tidegate.kafka import KafkaSettings
 from tidegate.worker import WorkerOptions, WorkerPool
 from tidegate.worker.pool import slot

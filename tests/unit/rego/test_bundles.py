@@ -10,11 +10,11 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from tests.rego.conftest import judge, outcomes
 from tests.support import opa
 from tests.support.bundle_server import BundleServer
 from tests.support.kafka import eventually
 from tests.support.resources import rego, resource, write
+from tests.unit.rego.conftest import judge, outcomes
 from tidegate import Enforcer, PolicyError
 from tidegate.policies import load as load_policies
 

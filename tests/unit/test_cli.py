@@ -122,20 +122,6 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
-def test_the_demo_shows_records_before_and_after(cli):
-    code, output, _ = cli("demo", "--records", 30_000)
-    assert code == 0
-    for words in (
-        "30,000 records",
-        "A forwarded Avro record",
-        "A marked record",
-        "A blocked record",
-        "u****@example.org",
-        "************",
-    ):
-        assert words in output
-
-
 def test_check_and_validate_count_what_rego_does(cli):
     example = ["-f", ROOT / "examples/rego"]
     code, output, errors = cli("check", *example, "--topic", "customers", stdin=b'{"country":"KP"}\n{"card":"123456"}')

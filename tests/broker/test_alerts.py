@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.kafka.test_figures import Desk, caught_up
+from tests.broker.test_figures import Desk, caught_up
 from tests.support.counts import alert, now
 from tests.support.kafka import eventually
 from tests.support.receivers import MailReceiver, WebhookReceiver

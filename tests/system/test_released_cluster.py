@@ -1,0 +1,82 @@
+"""A cluster that the first release wrote opens whole. Its data and secrets are in ../shared/released."""
+
+import os
+import tarfile
+
+import orjson
+import pytest
+
+from tests.conftest import hashed
+from tests.support.broker import Broker
+from tests.support.kafka import Kafka, WorkerProcess, eventually, values
+from tests.support.server import ServerProcess, ok, signed_in
+from tidegate import Decryptor, KeyErased, MasterKey
+from tidegate.audit import AuditLog
+from tidegate.gdpr.erasure import Erasures
+from tidegate.kafka import Cluster, KafkaSettings
+from tidegate.quarantine import Quarantine
+
+NOTHING_EXPIRES = {"log.initial.task.delay.ms": 10**9, "offsets.retention.minutes": 10**8}
+FORWARDED = [number for number in range(1, 101) if number % 10]
+
+
+@pytest.fixture(scope="module")
+def kafka(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(shared / "released/b76144a-cluster.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
+    (folder / "cluster").rename(folder / "data")
+    with Broker(folder, overrides=NOTHING_EXPIRES) as broker:
+        yield Kafka(broker)
+
+
+@pytest.fixture(autouse=True)
+def secrets(shared, monkeypatch, hash_key):
+    found = dict(line.split("=") for line in (shared / "released/files/test-secrets.env").read_text().split())
+    for name, value in found.items():
+        monkeypatch.setenv(name, value)
+    return found
+
+
+@pytest.fixture
+def cluster(kafka):
+    return Cluster(KafkaSettings.from_options(kafka.broker.address))
+
+
+def test_its_keys_requests_quarantine_and_audit_log_open(kafka, cluster, cli, shared):
+    decryptor, emails = Decryptor(cluster), {each["customerId"]: each["email"] for each in values(kafka.read("people"))}
+    originals = {each["customerId"]: each["email"] for each in values(kafka.read("raw.people"))}
+    with pytest.raises(KeyErased):
+        decryptor.decrypt(emails.pop(7))
+    assert {number: decryptor.decrypt(text) for number, text in emails.items()}.items() <= originals.items()
+    assert len(emails) >= len(FORWARDED) - 1
+
+    erasures = Erasures(cluster, MasterKey.from_environment())
+    assert [request.state for request in erasures.requests()] == ["pending"]
+    assert [hold.reason for hold in erasures.holds()] == ["a test hold"]
+    assert [entry.state for entry in Quarantine(cluster).entries()] == ["blocked"] * 10
+    verification = AuditLog(cluster).verify()
+    assert (verification.problems, verification.entries > 5) == ([], True)
+    assert cli("validate", "-f", shared / "released/files/policies.yaml")[0] == 0
+
+
+def test_its_server_has_the_resources_accounts_and_figures(kafka, secrets, tmp_path):
+    with ServerProcess(kafka, tmp_path, token=secrets["TIDEGATE_ADMIN_TOKEN"]) as server:
+        names = {each["metadata"]["name"] for each in ok(server.admin.get("/api/v1/resources"))}
+        assert names == {"positive-total", "people-checks", "people-pii", "people", "many-bad"}
+        assert ok(signed_in(server, "ada", secrets["ADA_PASSWORD"]).get("/api/v1/me"))["groups"] == {"crm": ["people"]}
+        totals = ok(server.admin.get("/api/v1/figures/policies"))["people-checks"]
+        assert (totals["evaluated"], totals["violations"]) == (100, 10)
+    assert "Traceback" not in server.log
+
+
+def test_its_route_goes_on_without_a_repeat_and_keeps_the_erased_person_out(kafka, tmp_path):
+    people = [{"customerId": number, "email": "new@example.org", "phone": "1", "total": 1} for number in (7, 101)]
+    kafka.send("raw.people", *[(person, {"key": orjson.dumps(person["customerId"])}) for person in people])
+    for _ in range(2):
+        worker = WorkerProcess(["--follow", "--until-end", "-b", kafka.broker.address], tmp_path / "worker.log")
+        assert worker.exit_code() == 0, worker.log
+    eventually(lambda: len(kafka.read("people")) > len(FORWARDED))
+    phones = [(each["customerId"], each["phone"]) for each in values(kafka.read("people"))]
+    assert sorted(number for number, _ in phones) == [*FORWARDED, 101]
+    assert (101, hashed("1", os.environ["TIDEGATE_HASH_KEY"])) in phones
