@@ -10,7 +10,8 @@ import orjson
 from cachetools import LRUCache, TTLCache
 
 from tidegate._native import Schema
-from tidegate.registry.client import RegistryClient, RegistrySettings, Response
+from tidegate.http_client import Response
+from tidegate.registry.client import RegistryClient, RegistrySettings
 
 _SCHEMA_NOT_FOUND = 40403
 _SUBJECT_OR_VERSION_NOT_FOUND = (40401, 40402)
@@ -39,6 +40,10 @@ class _Entry:
 def _unknown(schema_id: str) -> _Entry:
     # The id is the record's own first bytes, which in an unframed record are its contents.
     return _Entry(Schema.unusable(f"the registry does not know its schema {'GUID' if '-' in schema_id else 'id'}"))
+
+
+def _error_code(response: Response) -> object:
+    return response.json.get("error_code") if isinstance(response.json, dict) else None
 
 
 class StaticSchemas:
@@ -75,7 +80,7 @@ class Registry:
 
     def latest(self, subject: str) -> Schema | None:
         response = self._client.request(f"subjects/{quote(subject, safe='')}/versions/latest")
-        if response.error_code in _SUBJECT_OR_VERSION_NOT_FOUND:
+        if _error_code(response) in _SUBJECT_OR_VERSION_NOT_FOUND:
             return None
         return self._compile(self._definition(response)).schema
 
@@ -83,18 +88,18 @@ class Registry:
         """Each with its type. The soft-deleted ones too, since records may still be written in those."""
         path = f"subjects/{quote(subject, safe='')}/versions"
         response = self._client.request(f"{path}?deleted=true")
-        if response.status != 200 or not isinstance(response.body, list):
+        if response.status != 200 or not isinstance(response.json, list):
             raise self._client.unavailable(f'it answered {response.status} to a request for the subject "{subject}"')
-        answers = (self._client.request(f"{path}/{int(version)}?deleted=true") for version in response.body)
+        answers = (self._client.request(f"{path}/{int(version)}?deleted=true") for version in response.json)
         return [
             (body.get("schemaType") or "AVRO", self._compile(body).schema) for body in map(self._definition, answers)
         ]
 
     def subjects(self) -> list[str]:
         response = self._client.request("subjects")
-        if response.status != 200 or not isinstance(response.body, list):
+        if response.status != 200 or not isinstance(response.json, list):
             raise self._client.unavailable(f"it answered {response.status} to a request for its subjects")
-        return response.body
+        return response.json
 
     def register(self, schema_id: str, subject: str) -> str | None:
         """Puts a schema under another subject too. Returns why not, if the registry refuses."""
@@ -103,7 +108,7 @@ class Registry:
         response = self._client.request(f"subjects/{quote(subject, safe='')}/versions", definition)
         if response.status == 200:
             return None
-        return f"{response.status} {response.body.get('message', '') if response.error_code else ''}".strip()[:300]
+        return f"{response.status} {response.json.get('message', '') if _error_code(response) else ''}".strip()[:300]
 
     def _cached(self, schema_id: str) -> _Entry | None:
         with self._lock:
@@ -123,20 +128,20 @@ class Registry:
             return _unknown(schema_id)
         response = self._client.request(f"schemas/{'guids' if is_guid else 'ids'}/{schema_id}")
         # Karapace has no GUIDs, and says so with a bare 404. From a registry that is well, that is an answer.
-        if response.status == 404 and (response.error_code == _SCHEMA_NOT_FOUND or (is_guid and self._is_well())):
+        if response.status == 404 and (_error_code(response) == _SCHEMA_NOT_FOUND or (is_guid and self._is_well())):
             return _unknown(schema_id)
         return self._compile(self._definition(response))
 
     def _is_well(self) -> bool:
         response = self._client.request("schemas/types")
-        return response.status == 200 and isinstance(response.body, list)
+        return response.status == 200 and isinstance(response.json, list)
 
     def _definition(self, response: Response) -> dict[str, Any]:
         if response.status in (401, 403):
             raise self._client.unavailable(f"it refuses the credentials ({response.status})")
-        if response.status != 200 or not isinstance(response.body, dict) or "schema" not in response.body:
+        if response.status != 200 or not isinstance(response.json, dict) or "schema" not in response.json:
             raise self._client.unavailable(f"it answered {response.status}, with no schema; check the URL")
-        return response.body
+        return response.json
 
     def _compile(self, body: dict[str, Any]) -> _Entry:
         definition = {name: body[name] for name in _DEFINITION if body.get(name)}
@@ -163,7 +168,7 @@ class Registry:
                 raise ValueError(f"it has more than {_MAX_REFERENCES} references")
             subject = quote(reference["subject"], safe="")
             response = self._client.request(f"subjects/{subject}/versions/{int(reference['version'])}?deleted=true")
-            if response.error_code in _SUBJECT_OR_VERSION_NOT_FOUND:
+            if _error_code(response) in _SUBJECT_OR_VERSION_NOT_FOUND:
                 raise LookupError(f'"{reference["subject"]}"')
             referenced = self._definition(response)
             texts += [*self._references(referenced, seen), (reference["name"], referenced["schema"])]
