@@ -10,7 +10,7 @@ import orjson
 
 from tidegate._native import Engine, Keyring, Plan, Schema, Suppression
 from tidegate.errors import Problem, TidegateError
-from tidegate.policies.bundles import Feed, Version
+from tidegate.policies.bundles import BundleWatcher, Version
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.compiler import Compiler, fingerprint
 from tidegate.policies.patterns import Pattern
@@ -61,14 +61,14 @@ class PolicySet:
         self._local_schemas = local_schemas
         self._cluster = cluster
         self._by_topic: dict[str, Selection] = {}
-        self.feeds: Sequence[Feed] = ()
+        self.feeds: Sequence[BundleWatcher] = ()
         # The policies whose bundle has no good version yet. They have no plan.
         self.waiting = Selection()
         self._versions: list[Version | None] = []
         self._compiler: Compiler | None = None
 
     @classmethod
-    def compile(cls, catalog: Catalog, compiler: Compiler, feeds: Sequence[Feed], cluster: str | None) -> Self:
+    def compile(cls, catalog: Catalog, compiler: Compiler, feeds: Sequence[BundleWatcher], cluster: str | None) -> Self:
         versions = [feed.version for feed in feeds]
         rules = {name: rule for version in versions if version for name, rule in version.rules.items()}
         rego = {name: policy for version in versions if version for name, policy in version.policies.items()}

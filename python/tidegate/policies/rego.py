@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidegate.errors import PolicyError
-from tidegate.policies.bundles import Feed, Location, Use
+from tidegate.policies.bundles import BundleWatcher, Location, Use
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.resources import HASH_KEY_VARIABLE, DataQualityRule, RegoPolicy
 
@@ -16,7 +16,7 @@ def hash_key() -> bytes | None:
     return os.fsencode(os.environ.get(HASH_KEY_VARIABLE, "")) or None
 
 
-def open_feeds(catalog: Catalog, earlier: Iterable[Feed], *, patient: bool) -> list[Feed]:
+def open_feeds(catalog: Catalog, earlier: Iterable[BundleWatcher], *, patient: bool) -> list[BundleWatcher]:
     """Raises PolicyError for a bundle with no good version. If `patient`, one from a URL may still come."""
     uses: dict[Location, list[Use]] = defaultdict(list)
     polls: dict[Location, list[float]] = defaultdict(list)
@@ -33,7 +33,7 @@ def open_feeds(catalog: Catalog, earlier: Iterable[Feed], *, patient: bool) -> l
         location = replace(shared, poll_seconds=min(polls[shared]))
         feed = known.get(shared)
         unchanged = feed is not None and (feed.location, feed.uses) == (location, its_uses)
-        feeds.append(feed if feed and unchanged else Feed(location, its_uses, feed))
+        feeds.append(feed if feed and unchanged else BundleWatcher(location, its_uses, feed))
     missing = (feed for feed in feeds if not feed.version and (isinstance(feed.location.address, Path) or not patient))
     if problems := [problem for feed in missing if feed.error for problem in feed.error.problems]:
         raise PolicyError(problems)

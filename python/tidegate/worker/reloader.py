@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tidegate.errors import Place, PolicyError, Problem
 from tidegate.metrics import Metrics
 from tidegate.policies import PolicySet, load
-from tidegate.policies.bundles import Feed
+from tidegate.policies.bundles import BundleWatcher
 from tidegate.policies.catalog import Catalog, files_in
 from tidegate.store import Snapshot, Store
 from tidegate.textfile import file_state
@@ -38,7 +38,7 @@ class Reloader:
         self._dependencies: set[Path] = set()
         self._files: _FileStates = {}
         self._stored: Snapshot | None = None
-        self._counted: dict[Feed, Counter[bool]] = {}
+        self._counted: dict[BundleWatcher, Counter[bool]] = {}
         self._measured: object = None
         self._warned: set[str] = set()
         # The last good load, and why the latest one is not it.
@@ -59,7 +59,7 @@ class Reloader:
         finally:
             stopping.set()
 
-    def _feeds(self) -> set[Feed]:
+    def _feeds(self) -> set[BundleWatcher]:
         return set(self.loaded.policies.feeds if self.loaded else ())
 
     def _poll(self, stopping: threading.Event) -> None:

@@ -233,6 +233,22 @@ def test_a_changed_file_is_followed_and_a_bad_one_keeps_the_last_good(tmp_path, 
     eventually(lambda: version_of(enforcer) == b'{"v":4}')
 
 
+def test_an_unexpected_failure_shows_as_the_error_until_the_bundle_loads(tmp_path, filtering, monkeypatch):
+    bundle = saved(tmp_path / "policy.rego", versioned(1))
+    enforcer = filtering(bundle, maskingEntrypoint="kafka/masks")
+    [watcher] = enforcer._plans.policies.feeds
+    with monkeypatch.context() as patch:
+        patch.setattr("tidegate.policies.bundles.watcher.compile_bundle", lambda *_: 1 / 0)
+        bundle.write_bytes(versioned(2))
+        eventually(lambda: watcher._thread.failures_in_a_row >= 2)
+        assert "unexpected ZeroDivisionError" in str(watcher.error)
+        assert version_of(enforcer) == b'{"v":1}'
+    eventually(lambda: not watcher.error)
+    assert version_of(enforcer) == b'{"v":2}'
+    watcher.stop()
+    eventually(lambda: not watcher._thread.is_alive())
+
+
 def test_an_edit_of_the_policy_keeps_the_last_good_bundle_unless_it_asks_for_a_signature(tmp_path):
     bundle, file = saved(tmp_path / "policy.rego", versioned(1)), tmp_path / "policy.yaml"
     spec = {"bundlePath": bundle.name, "filteringEntrypoint": "kafka/filter"}

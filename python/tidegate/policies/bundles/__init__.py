@@ -1,6 +1,6 @@
 """OPA bundles: reading, verifying and compiling them, and following their changes."""
 
-from tidegate.policies.bundles.feed import Feed, Use, Version
 from tidegate.policies.bundles.location import Location
+from tidegate.policies.bundles.watcher import BundleWatcher, Use, Version
 
-__all__ = ["Feed", "Location", "Use", "Version"]
+__all__ = ["BundleWatcher", "Location", "Use", "Version"]
