@@ -1,8 +1,11 @@
 """confluent-kafka clients that enforce policies at the edge, with no second topic."""
 
+import math
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import confluent_kafka
@@ -10,10 +13,15 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from tidegate._native import Batch, Record, Verdict
 from tidegate.enforcer import Enforcer
-from tidegate.errors import RecordBlocked, TidegateError
+from tidegate.errors import RecordBlocked
 from tidegate.outcome import Outcome
 
 _Data = bytes | str | None
+_Offsets = dict[tuple[str, int], int]
+
+# The longest that a signal is held back.
+_FETCH_SECONDS = 0.2
+_COMMITTED_SECONDS = 10
 
 
 class Producer:
@@ -90,28 +98,27 @@ class Consumer:
         self._enforcer = enforcer
         self._on_blocked = on_blocked
         self._closed = False
+        # Where each partition was rewound to, until it is read again.
+        self._unread: _Offsets = {}
 
     def consume(self, num_messages: int = 1, timeout: float = -1) -> list[Message]:
         """Waits past blocked and dropped records. Errors and events come through as confluent-kafka gives them."""
-        deadline = time.monotonic() + timeout
+        deadline = time.monotonic() + timeout if timeout >= 0 else math.inf
         while True:
-            remaining = max(0.0, deadline - time.monotonic()) if timeout >= 0 else -1
-            messages = self._consumer.consume(num_messages, remaining)
-            batch = Batch(messages)
+            messages: list[Message] = []
             try:
+                self._fetch(messages, num_messages, deadline)
+                batch = Batch(messages)
                 verdicts = iter(self._enforcer.evaluate(batch))
-            except TidegateError:
+                passed = [message for message in messages if message.error() or self._enforce(message, next(verdicts))]
+                self._store(offsets := batch.next_offsets())
+                for partition in offsets:
+                    self._unread.pop(partition, None)
+                if passed or not messages or (timeout > 0 and time.monotonic() >= deadline):
+                    return passed
+            except BaseException:
                 self._give_back(messages)
                 raise
-            passed = [message for message in messages if message.error() or self._enforce(message, next(verdicts))]
-            if self._stores_offsets and len(batch):
-                # It is refused for a partition that has just been revoked.
-                with suppress(KafkaException):
-                    self._consumer.store_offsets(
-                        offsets=[TopicPartition(*each, offset) for each, offset in batch.next_offsets().items()]
-                    )
-            if passed or not messages or (timeout > 0 and remaining == 0):
-                return passed
 
     def poll(self, timeout: float | None = -1) -> Message | None:
         return next(iter(self.consume(1, -1 if timeout is None else timeout)), None)
@@ -127,11 +134,53 @@ class Consumer:
             elif error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
 
+    def _fetch(self, messages: list[Message], most: int, deadline: float) -> None:
+        """Fills the caller's list, so that an exception loses none."""
+        while True:
+            seconds = min(_FETCH_SECONDS, max(0.0, deadline - time.monotonic()))
+            with _signals_held():
+                messages += self._consumer.consume(most - len(messages), seconds)
+            if len(messages) >= most or time.monotonic() >= deadline:
+                return
+
+    def _store(self, offsets: _Offsets) -> None:
+        if self._stores_offsets and offsets:
+            # It is refused for a partition that has just been revoked.
+            with suppress(KafkaException):
+                self._consumer.store_offsets(offsets=[TopicPartition(*each, at) for each, at in offsets.items()])
+
     def _give_back(self, messages: list[Any]) -> None:
-        """They got no verdict, so they must be read again."""
-        records = [message for message in reversed(messages) if not message.error()]
-        for partition, offset in {(each.topic(), each.partition()): each.offset() for each in records}.items():
-            self._consumer.seek(TopicPartition(*partition, offset))
+        """The caller never got them, so they must be read again."""
+        firsts = {(each.topic(), each.partition()): each.offset() for each in reversed(messages) if not each.error()}
+        self._unread |= firsts
+        self._store(firsts)
+        for partition, offset in firsts.items():
+            with suppress(KafkaException):
+                self._consumer.seek(TopicPartition(*partition, offset))
+
+    def _stores_on_fetch(self) -> bool:
+        """librdkafka shows no settings, but refuses to store offsets by hand while it stores them itself."""
+        try:
+            self._consumer.store_offsets(offsets=[])
+        except KafkaException:
+            return True
+        return False
+
+    def _uncommit(self, unread: _Offsets) -> None:
+        """An offset that was stored on fetching cannot be lowered, and only unassigning clears it."""
+        assigned = self._consumer.assignment()
+        try:
+            self._consumer.unassign()
+        except KafkaException:  # The group is cooperative.
+            self._consumer.incremental_unassign(assigned)
+        # Unassigning may have committed them. With manual commits it has not, and nothing is committed here either.
+        too_far = [
+            TopicPartition(each.topic, each.partition, first)
+            for each in self._consumer.committed(assigned, _COMMITTED_SECONDS)
+            if (first := unread.get((each.topic, each.partition), each.offset)) < each.offset
+        ]
+        if too_far:
+            self._consumer.commit(offsets=too_far, asynchronous=False)
 
     def _enforce(self, message: Message, verdict: Verdict) -> bool:
         outgoing: Any = message
@@ -143,8 +192,12 @@ class Consumer:
         return verdict.outcome is Outcome.FORWARD
 
     def close(self) -> None:
-        self._closed = True
-        self._consumer.close()
+        self._closed, unread, self._unread = True, self._unread, {}
+        try:
+            if unread and self._stores_on_fetch():
+                self._uncommit(unread)
+        finally:
+            self._consumer.close()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._consumer, name)
@@ -154,3 +207,20 @@ class Consumer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """confluent-kafka throws away the records that it has fetched when a signal's handler raises, as Ctrl-C's does."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    held: list[Any] = []
+    try:
+        for number in handlers:
+            signal.signal(number, lambda *arguments: held.append(arguments))
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for number, frame in held:
+            handlers[number](number, frame)

@@ -1,6 +1,9 @@
 """tidegate.Producer and tidegate.Consumer."""
 
 import itertools
+import os
+import signal
+import threading
 
 import confluent_kafka
 import orjson
@@ -73,3 +76,74 @@ def test_the_consumer_returns_only_what_is_forwarded(site, kafka, edge, take):
     assert (orjson.loads(plain.value()), plain.offset(), plain.headers()) == ({"n": 1, "email": "****"}, 2, None)
     assert (marked.key(), marked.headers()) == (hashed("ada").encode(), [(MARKS, b'{"should":["small"]}')])
     assert blocked == [b'{"n":1}', b'{"n":-1,"email":"****"}', None]
+
+
+def failing_once(error):
+    errors = [error]
+
+    def on_blocked(*_):
+        if errors:
+            raise errors.pop()
+
+    return on_blocked
+
+
+def reader(site, kafka, edge, made, on_blocked=None, settings=None):
+    config = kafka.config | {"group.id": site.group, "auto.offset.reset": "earliest"} | (settings or {})
+    consumer = tidegate.Consumer(made(config), edge, on_blocked=on_blocked)
+    consumer.subscribe([site.raw])
+    return consumer
+
+
+def committed(site, kafka):
+    with confluent_kafka.Consumer(kafka.config | {"group.id": site.group}) as consumer:
+        return consumer.committed([confluent_kafka.TopicPartition(site.raw, 0)], 30)[0].offset
+
+
+both_ways = pytest.mark.parametrize("made", [dict, confluent_kafka.Consumer], ids=["settings", "object"])
+
+
+@both_ways
+@pytest.mark.parametrize("error", [OSError, KeyboardInterrupt])
+def test_a_batch_is_read_again_after_on_blocked_raises(site, kafka, edge, made, error):
+    kafka.grow(site.raw, 2)
+    kafka.send(site.raw, {"n": 1}, {"n": -1}, {"n": 2}, ({"n": 3}, {"partition": 1}))
+    with reader(site, kafka, edge, made, failing_once(error)) as consumer:
+        with pytest.raises(error):
+            consumer.consume(4, 30)
+        assert sorted(each["n"] for each in values(consumer.consume(4, 30))) == [1, 2, 3]
+    assert committed(site, kafka) == 3
+
+
+@pytest.mark.parametrize(
+    ("made", "settings", "offset"),
+    [
+        (dict, {}, 1),
+        (confluent_kafka.Consumer, {}, 1),
+        (confluent_kafka.Consumer, {"partition.assignment.strategy": "cooperative-sticky"}, 1),
+        (confluent_kafka.Consumer, {"group.protocol": "consumer"}, 1),
+        (confluent_kafka.Consumer, {"enable.auto.commit": False}, confluent_kafka.OFFSET_INVALID),
+        (confluent_kafka.Consumer, {"enable.auto.offset.store": False}, confluent_kafka.OFFSET_INVALID),
+    ],
+    ids=["settings", "object", "cooperative", "new-protocol", "manual-commit", "manual-store"],
+)
+def test_closing_after_an_exception_does_not_commit_past_the_batch(site, kafka, edge, made, settings, offset):
+    kafka.send(site.raw, {"n": 1}, {"n": 2}, {"n": -1}, {"n": 3})
+    with reader(site, kafka, edge, made, failing_once(KeyError), settings) as consumer:
+        assert consumer.poll(30).offset() == 0
+        with pytest.raises(KeyError):
+            consumer.consume(3, 30)
+    assert committed(site, kafka) == offset
+
+
+@both_ways
+def test_ctrl_c_while_a_batch_fills_loses_nothing(site, kafka, edge, made):
+    kafka.send(site.raw, {"n": 1}, {"n": 2}, {"n": 3})
+    with reader(site, kafka, edge, made) as consumer:
+        assert consumer.poll(30).offset() == 0
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            consumer.consume(100)
+        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+        assert values(consumer.consume(2, 30)) == [{"n": 2}, {"n": 3}]
