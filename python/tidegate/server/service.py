@@ -9,14 +9,14 @@ from tidegate.presence import Roster
 from tidegate.server.accounts import Accounts
 from tidegate.server.actor import POLICY, Actor
 from tidegate.server.alerting import Alerting
-from tidegate.server.blocked import Blocked
+from tidegate.server.dry_runs import DryRuns
 from tidegate.server.figures import Figures
 from tidegate.server.monitoring import Monitoring
 from tidegate.server.options import ServerOptions
+from tidegate.server.quarantine import QuarantineService
 from tidegate.server.resources import Resources
 from tidegate.server.sessions import Sessions
 from tidegate.server.state import State
-from tidegate.server.trials import Trials
 from tidegate.store import RESOURCES
 
 
@@ -35,8 +35,8 @@ class Service:
         self.monitoring = Monitoring(cluster, state, figures, roster)
         self.alerts = Alerting(cluster, state, figures, self.monitoring, options)
         self.resources = Resources(state, roster, self.alerts, options)
-        self.trials = Trials(cluster, state, self.resources, options)
-        self.quarantine = Blocked(cluster, state, roster, options)
+        self.trials = DryRuns(cluster, state, self.resources, options)
+        self.quarantine = QuarantineService(cluster, state, roster, options)
         # These two take no Actor: whoever uses them authorises first.
         self.audit_log = state.audit_log
         self.store = state.stores[RESOURCES]

@@ -5,8 +5,8 @@ from typing import Any
 from tidegate.console.api.replies import Limit, routes
 from tidegate.console.security import TheService, Viewer
 from tidegate.quarantine import Filter
+from tidegate.server.dry_runs import RuleTrial
 from tidegate.server.shapes import Sample, Shape
-from tidegate.server.trials import RuleTrial
 
 router = routes("trials and quarantine")
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from tidegate.console.pages.visit import Visit
 from tidegate.quarantine import Filter
-from tidegate.server.blocked import MAX_REPLAY
+from tidegate.server.quarantine import MAX_REPLAY
 from tidegate.server.refusals import Invalid
 
 router = APIRouter(prefix="/quarantine")

@@ -3,7 +3,7 @@
 from fastapi import Depends, FastAPI
 
 from tidegate.console.privacy import api, lineage_pages, request_pages
-from tidegate.console.privacy.desk import Desk
+from tidegate.console.privacy.service import PrivacyService
 from tidegate.console.security import Viewer
 from tidegate.gdpr.lineage import Sources
 
@@ -17,7 +17,7 @@ def install(app: FastAPI, sources: Sources | None = None) -> None:
     service, permitted = app.state.service, [Depends(_permitted)]
     options = service.options
     usual = Sources(options.files, service.cluster, options.registry, cluster_name=options.cluster)
-    app.state.privacy = Desk(service, sources or usual)
+    app.state.privacy = PrivacyService(service, sources or usual)
     app.include_router(api.router, prefix="/api/v1/privacy", dependencies=permitted)
     for module in (lineage_pages, request_pages):
         app.include_router(module.router, prefix="/privacy", dependencies=permitted, include_in_schema=False)

@@ -7,8 +7,8 @@ from fastapi import Response
 from pydantic import Field
 
 from tidegate.console.api.replies import routes
-from tidegate.console.privacy.desk import Copy, Intent, TheDesk, refusing
 from tidegate.console.privacy.jobs import Job
+from tidegate.console.privacy.service import Copy, Intent, Privacy, refusing
 from tidegate.console.security import Viewer
 from tidegate.gdpr.erasure import Hold, Override, Status
 from tidegate.gdpr.inventory import Inventory
@@ -73,104 +73,104 @@ def _job(job: Job) -> Json:
 
 
 @router.get("/lineage")
-def lineage(desk: TheDesk) -> Json:
-    return desk.lineage().as_json()
+def lineage(privacy: Privacy) -> Json:
+    return privacy.lineage().as_json()
 
 
 @router.get("/openlineage")
-def openlineage_events(desk: TheDesk) -> list[Json]:
-    return list(events(desk.lineage(), desk.sources.bootstrap_servers))
+def openlineage_events(privacy: Privacy) -> list[Json]:
+    return list(events(privacy.lineage(), privacy.sources.bootstrap_servers))
 
 
 @router.get("/inventory")
-def inventory(desk: TheDesk) -> Json:
-    return Inventory(desk.lineage()).as_json()
+def inventory(privacy: Privacy) -> Json:
+    return Inventory(privacy.lineage()).as_json()
 
 
 @router.get("/report", response_model=None)
-def record_of_processing(desk: TheDesk, format: Literal["json", "html", "csv"] = "json") -> Json | Response:
-    return Report(desk.lineage()).as_json() if format == "json" else desk.report(format)
+def record_of_processing(privacy: Privacy, format: Literal["json", "html", "csv"] = "json") -> Json | Response:
+    return Report(privacy.lineage()).as_json() if format == "json" else privacy.report(format)
 
 
 @router.post("/scans", status_code=202)
-def start_scan(actor: Viewer, desk: TheDesk, scan: Sampling) -> Json:
-    return _job(desk.scan(actor.name, scan.topics, scan.records))
+def start_scan(actor: Viewer, privacy: Privacy, scan: Sampling) -> Json:
+    return _job(privacy.scan(actor.name, scan.topics, scan.records))
 
 
 @router.post("/exports", status_code=202)
-def start_export(actor: Viewer, desk: TheDesk, export: NewExport) -> Json:
-    return _job(desk.export(actor.name, export.parsed, export.own))
+def start_export(actor: Viewer, privacy: Privacy, export: NewExport) -> Json:
+    return _job(privacy.export(actor.name, export.parsed, export.own))
 
 
 @router.post("/plans", status_code=202)
-def plan_erasure(actor: Viewer, desk: TheDesk, plan: NewPlan) -> Json:
+def plan_erasure(actor: Viewer, privacy: Privacy, plan: NewPlan) -> Json:
     """Writes nothing."""
-    return _job(desk.plan(actor.name, Intent(plan.parsed, plan.overrides, plan.received)))
+    return _job(privacy.plan(actor.name, Intent(plan.parsed, plan.overrides, plan.received)))
 
 
 @router.post("/erasures", status_code=202)
-def erase(actor: Viewer, desk: TheDesk, confirmation: Confirmation) -> Json:
-    return _job(desk.erase(actor.name, confirmation.plan, confirmation.confirm))
+def erase(actor: Viewer, privacy: Privacy, confirmation: Confirmation) -> Json:
+    return _job(privacy.erase(actor.name, confirmation.plan, confirmation.confirm))
 
 
 @router.get("/jobs/{job_id}")
-def job(actor: Viewer, desk: TheDesk, job_id: str) -> Json:
-    return _job(desk.jobs.get(actor.name, job_id))
+def job(actor: Viewer, privacy: Privacy, job_id: str) -> Json:
+    return _job(privacy.jobs.get(actor.name, job_id))
 
 
 @router.get("/jobs/{job_id}/archive")
-def export_archive(actor: Viewer, desk: TheDesk, job_id: str) -> Response:
-    return desk.archive(actor.name, job_id)
+def export_archive(actor: Viewer, privacy: Privacy, job_id: str) -> Response:
+    return privacy.archive(actor.name, job_id)
 
 
 @router.delete("/jobs/{job_id}", status_code=204)
-def discard_job(actor: Viewer, desk: TheDesk, job_id: str) -> None:
+def discard_job(actor: Viewer, privacy: Privacy, job_id: str) -> None:
     """Deletes an export's archive now."""
-    desk.discard(actor.name, job_id)
+    privacy.discard(actor.name, job_id)
 
 
 @router.get("/erasures")
-def erasure_requests(desk: TheDesk) -> list[Status]:
+def erasure_requests(privacy: Privacy) -> list[Status]:
     """As of each one's last scan."""
-    with desk.erasures() as erasures:
+    with privacy.erasures() as erasures:
         return erasures.requests()
 
 
 @router.get("/erasures/{request_id}")
-def erasure_request(desk: TheDesk, request_id: str) -> Status:
-    with desk.erasures(request_id) as erasures:
+def erasure_request(privacy: Privacy, request_id: str) -> Status:
+    with privacy.erasures(request_id) as erasures:
         return erasures.get(request_id)
 
 
 @router.post("/erasures/{request_id}/checks", status_code=202)
-def scan_again(actor: Viewer, desk: TheDesk, request_id: str) -> Json:
-    return _job(desk.check(actor.name, request_id))
+def scan_again(actor: Viewer, privacy: Privacy, request_id: str) -> Json:
+    return _job(privacy.check(actor.name, request_id))
 
 
 @router.post("/erasures/{request_id}/plans", status_code=202)
-def plan_to_resume(actor: Viewer, desk: TheDesk, request_id: str) -> Json:
-    return _job(desk.resume(actor.name, request_id))
+def plan_to_resume(actor: Viewer, privacy: Privacy, request_id: str) -> Json:
+    return _job(privacy.resume(actor.name, request_id))
 
 
 @router.post("/erasures/{request_id}/sign-offs")
-def sign_off(actor: Viewer, desk: TheDesk, request_id: str, signed: NewSignOff) -> Status:
-    with desk.erasures(request_id) as erasures:
+def sign_off(actor: Viewer, privacy: Privacy, request_id: str, signed: NewSignOff) -> Status:
+    with privacy.erasures(request_id) as erasures:
         return erasures.sign_off(request_id, signed.step, actor=actor.name, note=signed.note)
 
 
 @router.get("/holds")
-def legal_holds(desk: TheDesk) -> list[Hold]:
-    with desk.erasures() as erasures:
+def legal_holds(privacy: Privacy) -> list[Hold]:
+    with privacy.erasures() as erasures:
         return erasures.holds()
 
 
 @router.post("/holds", status_code=201)
-def place_hold(actor: Viewer, desk: TheDesk, hold: NewHold) -> Hold:
-    with desk.erasures() as erasures:
+def place_hold(actor: Viewer, privacy: Privacy, hold: NewHold) -> Hold:
+    with privacy.erasures() as erasures:
         return erasures.hold(hold.parsed, hold.reason, actor=actor.name)
 
 
 @router.delete("/holds/{digest}", status_code=204)
-def release_hold(actor: Viewer, desk: TheDesk, digest: str) -> None:
-    with desk.erasures() as erasures:
+def release_hold(actor: Viewer, privacy: Privacy, digest: str) -> None:
+    with privacy.erasures() as erasures:
         erasures.release(digest, actor=actor.name)

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Response
 from tidegate.console.pages.rendering import redirect
 from tidegate.console.pages.visit import Visit
 from tidegate.console.privacy.api import MAX_SAMPLED, Sampling
-from tidegate.console.privacy.desk import TheDesk
 from tidegate.console.privacy.layout import MAX_PLACES, draw
+from tidegate.console.privacy.service import Privacy
 from tidegate.gdpr.inventory import Inventory
 from tidegate.gdpr.lineage import Lineage
 from tidegate.gdpr.lineage.graph import reachable
@@ -30,8 +30,8 @@ def _around(lineage: Lineage, node: str) -> list[Link]:
 
 
 @router.get("")
-def graph(visit: Visit, desk: TheDesk, node: str = "") -> Response:
-    lineage = desk.lineage()
+def graph(visit: Visit, privacy: Privacy, node: str = "") -> Response:
+    lineage = privacy.lineage()
     if node and node not in lineage.fields and node not in lineage.carriers and not lineage.reasons(node):
         raise NotFound("place with personal data", node)
     links = _around(lineage, node) if node else lineage.personal_links
@@ -54,26 +54,26 @@ def graph(visit: Visit, desk: TheDesk, node: str = "") -> Response:
 
 
 @router.get("/inventory")
-def inventory(visit: Visit, desk: TheDesk) -> Response:
-    lineage = desk.lineage()
+def inventory(visit: Visit, privacy: Privacy) -> Response:
+    lineage = privacy.lineage()
     return visit.render("privacy/inventory.html", lineage=lineage, inventory=Inventory(lineage))
 
 
 @router.get("/report")
-def report(visit: Visit, desk: TheDesk, format: Literal["html", "csv"] | None = None) -> Response:
-    return desk.report(format) if format else visit.render("privacy/report.html", report=Report(desk.lineage()))
+def report(visit: Visit, privacy: Privacy, format: Literal["html", "csv"] | None = None) -> Response:
+    return privacy.report(format) if format else visit.render("privacy/report.html", report=Report(privacy.lineage()))
 
 
 @router.get("/scan")
-def scan_form(visit: Visit, desk: TheDesk) -> Response:
-    jobs = [job for job in desk.jobs.of(visit.who.name) if job.kind == "scan"]
+def scan_form(visit: Visit, privacy: Privacy) -> Response:
+    jobs = [job for job in privacy.jobs.of(visit.who.name) if job.kind == "scan"]
     typed = visit.typed.but(records=visit.typed.text("records") or Sampling().records)
     return visit.render("privacy/scan.html", jobs=jobs, typed=typed, most=MAX_SAMPLED)
 
 
 @router.post("/scan")
-def scan(visit: Visit, desk: TheDesk) -> Response:
+def scan(visit: Visit, privacy: Privacy) -> Response:
     with visit.attempt():
         wanted = parse(Sampling, {"topics": visit.typed.words("topics"), "records": visit.typed.text("records")})
-        return redirect(f"/privacy/jobs/{desk.scan(visit.who.name, wanted.topics, wanted.records).id}")
-    return scan_form(visit, desk)
+        return redirect(f"/privacy/jobs/{privacy.scan(visit.who.name, wanted.topics, wanted.records).id}")
+    return scan_form(visit, privacy)

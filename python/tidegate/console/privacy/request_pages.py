@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from tidegate.console.pages.rendering import redirect
 from tidegate.console.pages.visit import Visit
 from tidegate.console.privacy.api import NewPlan
-from tidegate.console.privacy.desk import CONFIRMATION, Intent, TheDesk
 from tidegate.console.privacy.jobs import Job
+from tidegate.console.privacy.service import CONFIRMATION, Intent, Privacy
 from tidegate.gdpr.scan import render
 from tidegate.server.refusals import Invalid
 from tidegate.server.shapes import parse
@@ -27,39 +27,39 @@ def _follow(job: Job) -> Response:
 
 
 @router.get("/requests")
-def requests(visit: Visit, desk: TheDesk) -> Response:
+def requests(visit: Visit, privacy: Privacy) -> Response:
     jobs = [
         job
-        for job in desk.jobs.of(visit.who.name)
+        for job in privacy.jobs.of(visit.who.name)
         if job.kind != "scan" and (job.kind in ("export", "plan") or job.state != "done")
     ]
     try:
-        with desk.erasures() as erasures:
+        with privacy.erasures() as erasures:
             known, unavailable = erasures.requests(), None
     except Invalid as error:
         known, unavailable = [], str(error)
     context = {"requests": known, "unavailable": unavailable, "jobs": jobs}
-    return visit.render("privacy/requests.html", tags=desk.lineage().identifiers, **context)
+    return visit.render("privacy/requests.html", tags=privacy.lineage().identifiers, **context)
 
 
 @router.post("/exports")
-def export(visit: Visit, desk: TheDesk) -> Response:
+def export(visit: Visit, privacy: Privacy) -> Response:
     with visit.attempt():
-        return _follow(desk.export(visit.who.name, _asked(visit).parsed, list(map(str, visit.typed.getlist("own")))))
-    return requests(visit, desk)
+        return _follow(privacy.export(visit.who.name, _asked(visit).parsed, list(map(str, visit.typed.getlist("own")))))
+    return requests(visit, privacy)
 
 
 @router.post("/plans")
-def plan(visit: Visit, desk: TheDesk) -> Response:
+def plan(visit: Visit, privacy: Privacy) -> Response:
     with visit.attempt():
         asked = _asked(visit)
-        return _follow(desk.plan(visit.who.name, Intent(asked.parsed, received=asked.received)))
-    return requests(visit, desk)
+        return _follow(privacy.plan(visit.who.name, Intent(asked.parsed, received=asked.received)))
+    return requests(visit, privacy)
 
 
 @router.get("/jobs/{job_id}")
-def progress(visit: Visit, desk: TheDesk, job_id: str) -> Response:
-    job = desk.jobs.get(visit.who.name, job_id)
+def progress(visit: Visit, privacy: Privacy, job_id: str) -> Response:
+    job = privacy.jobs.get(visit.who.name, job_id)
     if job.state == "running":
         return visit.render("privacy/running.html", job=job)
     if job.state == "done" and job.kind in ("erasure", "status"):
@@ -68,8 +68,8 @@ def progress(visit: Visit, desk: TheDesk, job_id: str) -> Response:
 
 
 @router.get("/jobs/{job_id}/result")
-def result(visit: Visit, desk: TheDesk, job_id: str) -> Response:
-    job = desk.jobs.get(visit.who.name, job_id)
+def result(visit: Visit, privacy: Privacy, job_id: str) -> Response:
+    job = privacy.jobs.get(visit.who.name, job_id)
     match job.state, job.kind:
         case "failed", _:
             return visit.render("privacy/failed.html", job=job)
@@ -84,80 +84,80 @@ def result(visit: Visit, desk: TheDesk, job_id: str) -> Response:
 
 
 @router.get("/jobs/{job_id}/archive")
-def archive(visit: Visit, desk: TheDesk, job_id: str) -> Response:
-    return desk.archive(visit.who.name, job_id)
+def archive(visit: Visit, privacy: Privacy, job_id: str) -> Response:
+    return privacy.archive(visit.who.name, job_id)
 
 
 @router.post("/jobs/{job_id}/discard")
-def discard(visit: Visit, desk: TheDesk, job_id: str) -> Response:
-    desk.discard(visit.who.name, job_id)
+def discard(visit: Visit, privacy: Privacy, job_id: str) -> Response:
+    privacy.discard(visit.who.name, job_id)
     return redirect("/privacy/requests", "It is deleted from this server")
 
 
 @router.post("/jobs/{job_id}/overrides")
-def plan_again(visit: Visit, desk: TheDesk, job_id: str) -> Response:
+def plan_again(visit: Visit, privacy: Privacy, job_id: str) -> Response:
     with visit.attempt():
-        intent = replace(desk.intent(visit.who.name, job_id), overrides=_asked(visit).overrides, plan=None)
-        job = desk.plan(visit.who.name, intent)
-        desk.discard(visit.who.name, job_id)
+        intent = replace(privacy.intent(visit.who.name, job_id), overrides=_asked(visit).overrides, plan=None)
+        job = privacy.plan(visit.who.name, intent)
+        privacy.discard(visit.who.name, job_id)
         return _follow(job)
-    return result(visit, desk, job_id)
+    return result(visit, privacy, job_id)
 
 
 @router.post("/jobs/{job_id}/erase")
-def erase(visit: Visit, desk: TheDesk, job_id: str) -> Response:
+def erase(visit: Visit, privacy: Privacy, job_id: str) -> Response:
     with visit.attempt():
-        return _follow(desk.erase(visit.who.name, job_id, visit.typed.text("confirm")))
-    return result(visit, desk, job_id)
+        return _follow(privacy.erase(visit.who.name, job_id, visit.typed.text("confirm")))
+    return result(visit, privacy, job_id)
 
 
 @router.get("/requests/{request_id}")
-def status(visit: Visit, desk: TheDesk, request_id: str) -> Response:
-    with desk.erasures(request_id) as erasures:
+def status(visit: Visit, privacy: Privacy, request_id: str) -> Response:
+    with privacy.erasures(request_id) as erasures:
         return visit.render("privacy/status.html", erasure=erasures.get(request_id))
 
 
 @router.post("/requests/{request_id}/check")
-def check(visit: Visit, desk: TheDesk, request_id: str) -> Response:
-    return _follow(desk.check(visit.who.name, request_id))
+def check(visit: Visit, privacy: Privacy, request_id: str) -> Response:
+    return _follow(privacy.check(visit.who.name, request_id))
 
 
 @router.post("/requests/{request_id}/resume")
-def resume(visit: Visit, desk: TheDesk, request_id: str) -> Response:
-    return _follow(desk.resume(visit.who.name, request_id))
+def resume(visit: Visit, privacy: Privacy, request_id: str) -> Response:
+    return _follow(privacy.resume(visit.who.name, request_id))
 
 
 @router.post("/requests/{request_id}/sign-off")
-def sign_off(visit: Visit, desk: TheDesk, request_id: str) -> Response:
-    with visit.attempt(), desk.erasures(request_id) as erasures:
+def sign_off(visit: Visit, privacy: Privacy, request_id: str) -> Response:
+    with visit.attempt(), privacy.erasures(request_id) as erasures:
         signed = erasures.sign_off(
             request_id, visit.typed.exactly("step"), actor=visit.who.name, note=visit.typed.text("note")
         )
         return redirect(f"/privacy/requests/{signed.id}", "The step is signed off")
-    return status(visit, desk, request_id)
+    return status(visit, privacy, request_id)
 
 
 @router.get("/holds")
-def holds(visit: Visit, desk: TheDesk) -> Response:
+def holds(visit: Visit, privacy: Privacy) -> Response:
     try:
-        with desk.erasures() as erasures:
+        with privacy.erasures() as erasures:
             known, unavailable = erasures.holds(), None
     except Invalid as error:
         known, unavailable = [], str(error)
-    return visit.render("privacy/holds.html", holds=known, unavailable=unavailable, tags=desk.lineage().identifiers)
+    return visit.render("privacy/holds.html", holds=known, unavailable=unavailable, tags=privacy.lineage().identifiers)
 
 
 @router.post("/holds")
-def hold(visit: Visit, desk: TheDesk) -> Response:
-    with visit.attempt(), desk.erasures() as erasures:
+def hold(visit: Visit, privacy: Privacy) -> Response:
+    with visit.attempt(), privacy.erasures() as erasures:
         erasures.hold(_asked(visit).parsed, visit.typed.text("reason"), actor=visit.who.name)
         return redirect("/privacy/holds", "The hold is placed")
-    return holds(visit, desk)
+    return holds(visit, privacy)
 
 
 @router.post("/holds/{digest}/release")
-def release(visit: Visit, desk: TheDesk, digest: str) -> Response:
-    with visit.attempt(), desk.erasures() as erasures:
+def release(visit: Visit, privacy: Privacy, digest: str) -> Response:
+    with visit.attempt(), privacy.erasures() as erasures:
         erasures.release(digest, actor=visit.who.name)
         return redirect("/privacy/holds", "The hold is released")
-    return holds(visit, desk)
+    return holds(visit, privacy)

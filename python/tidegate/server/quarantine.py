@@ -24,7 +24,7 @@ MAX_REPLAY = 500
 _APPLIED = (DataQualityPolicy, MaskingPolicy, RegoPolicy, Route)
 
 
-class Blocked:
+class QuarantineService:
     def __init__(self, cluster: Cluster, state: State, roster: Roster, options: ServerOptions) -> None:
         self._cluster = cluster
         self._state = state

@@ -60,7 +60,7 @@ def refusing() -> Iterator[None]:
         raise Invalid(str(error)) from None
 
 
-class Desk:
+class PrivacyService:
     """Whoever uses it has authorised the actor."""
 
     def __init__(self, service: Service, sources: Sources) -> None:
@@ -193,9 +193,9 @@ class Desk:
         return job
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.privacy
-    return desk
+async def _privacy(request: Request) -> PrivacyService:
+    privacy: PrivacyService = request.app.state.privacy
+    return privacy
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+Privacy = Annotated[PrivacyService, Depends(_privacy)]

@@ -41,7 +41,7 @@ class PolicyTrial:
     problems: list[str]
 
 
-class Trials:
+class DryRuns:
     def __init__(self, cluster: Cluster, state: State, resources: Resources, options: ServerOptions) -> None:
         self._cluster = cluster
         self._state = state
