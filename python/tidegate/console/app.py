@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 
 from tidegate._native import VERSION
 from tidegate.console import api, pages, privacy
-from tidegate.console.guard import Guard, is_loopback
+from tidegate.console.guard import RequestGuard, is_loopback
 from tidegate.console.security import TheService
 from tidegate.errors import PolicyError, Problem, TidegateError, UsageError
 from tidegate.gdpr.lineage import Sources
@@ -36,7 +36,7 @@ def create_app(
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="Tidegate", version=VERSION, docs_url=None, redoc_url=None)
     app.state.service, app.state.https = service, bool(public_url and public_url.startswith("https:"))
-    app.add_middleware(Guard, refuse=_refuse, loopback=loopback, public_url=public_url)
+    app.add_middleware(RequestGuard, refuse=_refuse, loopback=loopback, public_url=public_url)
     for kind in (TidegateError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
 

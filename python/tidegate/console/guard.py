@@ -29,7 +29,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-class Guard:
+class RequestGuard:
     def __init__(
         self, app: ASGIApp, refuse: Callable[[Request, int, str], Response], loopback: bool, public_url: str | None
     ) -> None:

@@ -16,7 +16,7 @@ _ORIGIN_HEADERS = ("tidegate.route", "tidegate.source.topic")
 
 
 @dataclass(frozen=True)
-class Shape:
+class FinderInput:
     """How the finder reads the records of a topic, or those of one source in a quarantine."""
 
     spec: dict[str, Any]
@@ -88,7 +88,7 @@ class Scope:
                 found += [each for each in fields if nobodys or self._has_tag(each) or self.shreds(each)]
         return found
 
-    def shapes(self, name: str) -> Sequence[Shape]:
+    def shapes(self, name: str) -> Sequence[FinderInput]:
         topic, shapes = self.topics[name], []
         blind = {each.origin for each in self.unsearchable(topic)}
         for origin in self._origins(topic):
@@ -101,7 +101,9 @@ class Scope:
                 # A quarantine can hold the records of routes that are gone.
                 "everywhere": topic.possibly_personal or origin in blind or (topic.is_quarantine and not origin),
             }
-            shapes.append(Shape(spec, [(each.value_schema, each.key_schema) for each in encodings] or [(None, None)]))
+            shapes.append(
+                FinderInput(spec, [(each.value_schema, each.key_schema) for each in encodings] or [(None, None)])
+            )
         return shapes
 
     def _role(self, field: PersonalField) -> str:

@@ -16,7 +16,7 @@ from tidegate.server.actor import POLICY, RULE, Actor
 from tidegate.server.options import ServerOptions
 from tidegate.server.refusals import Forbidden, Invalid, TooManyAttempts
 from tidegate.server.resources import Resources
-from tidegate.server.shapes import Sample
+from tidegate.server.shapes import RecordText
 from tidegate.server.state import State
 from tidegate.server.submission import read_all
 from tidegate.server.validation import compile_for_trial, reporting_to
@@ -49,7 +49,7 @@ class DryRuns:
         self._options = options
         self._backtests = threading.Semaphore(2)
 
-    def try_rule(self, actor: Actor, rule: str | dict[str, Any], sample: Sample) -> RuleTrial:
+    def try_rule(self, actor: Actor, rule: str | dict[str, Any], sample: RecordText) -> RuleTrial:
         """`rule` is the name of a stored or built-in rule, or the spec of a draft."""
         if not actor.admin and not any(actor.groups.values()):
             raise Forbidden("only admins and groups that manage data quality may try rules")

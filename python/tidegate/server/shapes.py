@@ -49,19 +49,19 @@ def iso(milliseconds: int) -> str:
     return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
-class Shape(Model):
+class ApiModel(Model):
     # FastAPI warns of every body whose model is built late.
     model_config = ConfigDict(defer_build=False)
 
 
-class User(Shape):
+class User(ApiModel):
     name: UserName
     display_name: Label = ""
     admin: bool = False
     password: Password | None = Field(None, repr=False, description="Left out, it stays as it is.")
 
 
-class Group(Shape):
+class Group(ApiModel):
     name: Name
     display_name: Label = ""
     description: Label = ""
@@ -70,7 +70,7 @@ class Group(Shape):
     privacy: bool = False
 
 
-class NewToken(Shape):
+class NewToken(ApiModel):
     """By default it is your own."""
 
     name: Annotated[str, _matching(r"[^\x00-\x1f\x7f-\x9f]{1,100}", "a name is one line of 1 to 100 characters")]
@@ -78,7 +78,7 @@ class NewToken(Shape):
     group: Name | None = None
 
 
-class Sample(Shape):
+class RecordText(ApiModel):
     """A record, with its parts as text."""
 
     value: str
@@ -87,7 +87,7 @@ class Sample(Shape):
     topic: TopicName = "sample"
 
 
-class Applied(Shape):
+class Applied(ApiModel):
     kind: str
     name: str
     result: Literal["Created", "Updated", "NotChanged", "Deleted"]

@@ -6,12 +6,12 @@ from fastapi import Request
 
 from tidegate.console.api.replies import routes
 from tidegate.console.security import TheService, Viewer, address_of, session_of
-from tidegate.server.shapes import Group, NewToken, Password, Shape, User
+from tidegate.server.shapes import ApiModel, Group, NewToken, Password, User
 
 router = routes("access")
 
 
-class PasswordChange(Shape):
+class PasswordChange(ApiModel):
     current: Password = ""
     new: Password
 

@@ -17,7 +17,7 @@ from tidegate.server.monitoring import PolicyFigures
 router = routes("monitoring")
 
 
-class Worker(Heartbeat):
+class LiveWorker(Heartbeat):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, from_attributes=True)
 
 
@@ -48,8 +48,8 @@ def violations(actor: Viewer, service: TheService, name: str, limit: Limit = 50,
 
 
 @router.get("/workers")
-def workers(actor: Viewer, service: TheService) -> list[Worker]:
-    return [Worker.model_validate(dict(worker)) for worker in service.monitoring.workers(actor)]
+def workers(actor: Viewer, service: TheService) -> list[LiveWorker]:
+    return [LiveWorker.model_validate(dict(worker)) for worker in service.monitoring.workers(actor)]
 
 
 @router.get("/topics")

@@ -6,14 +6,14 @@ from fastapi import Body, Query
 
 from tidegate.console.api.replies import DryRun, routes
 from tidegate.console.security import TheService, Viewer
-from tidegate.server.shapes import Applied, Shape
+from tidegate.server.shapes import ApiModel, Applied
 
 router = routes("resources")
 
 Resource = dict[str, Any]
 
 
-class Reference(Shape):
+class Reference(ApiModel):
     kind: str
     name: str
 

@@ -6,17 +6,17 @@ from tidegate.console.api.replies import Limit, routes
 from tidegate.console.security import TheService, Viewer
 from tidegate.quarantine import Filter
 from tidegate.server.dry_runs import RuleTrial
-from tidegate.server.shapes import Sample, Shape
+from tidegate.server.shapes import ApiModel, RecordText
 
 router = routes("trials and quarantine")
 
 
-class RuleAndSample(Shape):
+class RuleAndSample(ApiModel):
     rule: str | dict[str, Any]
-    record: Sample
+    record: RecordText
 
 
-class Backtest(Shape):
+class BacktestRequest(ApiModel):
     policy: str | list[Any]
     last: int = 10_000
 
@@ -28,7 +28,7 @@ def try_rule(actor: Viewer, service: TheService, trial: RuleAndSample) -> RuleTr
 
 
 @router.post("/backtests")
-def backtest(actor: Viewer, service: TheService, request: Backtest) -> dict[str, Any]:
+def backtest(actor: Viewer, service: TheService, request: BacktestRequest) -> dict[str, Any]:
     """`policy` is a name, or a list of one draft policy and its new rules. `last` counts offsets of each topic."""
     trial = service.trials.backtest(actor, request.policy, request.last)
     return vars(trial) | {"result": trial.result and trial.result.to_json()}

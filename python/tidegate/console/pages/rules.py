@@ -9,7 +9,7 @@ from tidegate.console.pages.visit import Fields, Typed, Visit
 from tidegate.policies.resources import BUILT_IN_RULES
 from tidegate.server.actor import POLICY, RULE
 from tidegate.server.refusals import Invalid
-from tidegate.server.shapes import Sample, parse
+from tidegate.server.shapes import RecordText, parse
 
 router = APIRouter(prefix="/rules")
 
@@ -65,7 +65,8 @@ def try_rule(visit: Visit, name: str) -> Response:
             raise Invalid('each header is a line such as "source: web"')
         headers = {header.strip(): value.strip() for header, _, value in lines}
         sample = parse(
-            Sample, {"value": typed.exactly("sample"), "key": typed.exactly("sampleKey") or None, "headers": headers}
+            RecordText,
+            {"value": typed.exactly("sample"), "key": typed.exactly("sampleKey") or None, "headers": headers},
         )
         trial = visit.service.trials.try_rule(visit.who, rule_from(typed)["spec"] if "type" in typed else name, sample)
     return visit.render("rules/trial.html", trial=trial)

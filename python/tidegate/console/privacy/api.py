@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tidegate.console.api.replies import routes
 from tidegate.console.privacy.jobs import Job
-from tidegate.console.privacy.service import Copy, Intent, Privacy, refusing
+from tidegate.console.privacy.service import ArchivedExport, Intent, Privacy, refusing
 from tidegate.console.security import Viewer
 from tidegate.gdpr.erasure import Hold, Override, Status
 from tidegate.gdpr.inventory import Inventory
@@ -16,19 +16,19 @@ from tidegate.gdpr.lineage.openlineage import events
 from tidegate.gdpr.report import Report
 from tidegate.gdpr.scan import masking_policies
 from tidegate.gdpr.subject import Subject
-from tidegate.server.shapes import Shape
+from tidegate.server.shapes import ApiModel
 
 router = routes("privacy")
 MAX_SAMPLED = 100_000
 Json = dict[str, Any]
 
 
-class Sampling(Shape):
+class Sampling(ApiModel):
     topics: list[str] = Field(default_factory=list)
     records: int = Field(default=1000, ge=1, le=MAX_SAMPLED)
 
 
-class Person(Shape):
+class Person(ApiModel):
     subject: str = Field(description="Such as customerId=42.")
 
     @property
@@ -50,19 +50,19 @@ class NewHold(Person):
     reason: str
 
 
-class Confirmation(Shape):
+class Confirmation(ApiModel):
     plan: str = Field(description="The id of a finished plan's job.")
     confirm: str = Field(description="ERASE")
 
 
-class NewSignOff(Shape):
+class NewSignOff(ApiModel):
     step: str
     note: str = ""
 
 
 def _job(job: Job) -> Json:
     state, result = job.state, job.result
-    if isinstance(result, Copy):
+    if isinstance(result, ArchivedExport):
         result = result.export.to_json()
     elif isinstance(result, Intent):
         result = result.plan

@@ -29,7 +29,7 @@ _LINEAGE_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Copy:
+class ArchivedExport:
     export: Export
     archive: Path
 
@@ -104,7 +104,7 @@ class PrivacyService:
         return self.jobs.start("scan", actor, work)
 
     def export(self, actor: str, subject: Subject, own: Collection[str]) -> Job:
-        def work(job: Job) -> Copy:
+        def work(job: Job) -> ArchivedExport:
             archive = Path(job.kept.enter_context(TemporaryDirectory(prefix="tidegate-export-")), "export.zip")
             found = export(
                 subject,
@@ -118,12 +118,12 @@ class PrivacyService:
                 audit=self._service.audit_log,
                 progress=job.advance,
             )
-            return Copy(found, archive)
+            return ArchivedExport(found, archive)
 
         return self.jobs.start("export", actor, work)
 
     def archive(self, actor: str, job_id: str) -> Response:
-        copy: Copy = self._finished(actor, job_id, "export").result
+        copy: ArchivedExport = self._finished(actor, job_id, "export").result
         self._service.audit_log.append(actor, "gdpr.download", f"Export/{copy.export.id}")
         return FileResponse(copy.archive, filename=f"export-{copy.export.id}.zip")
 

@@ -77,7 +77,7 @@ class TopicMetadata(Metadata):
     name: TopicName
 
 
-class Topic(Resource):
+class TopicResource(Resource):
     metadata: TopicMetadata
     spec: TopicSpec
 
@@ -102,7 +102,7 @@ class Connector(Resource):
 
 class Topology:
     def __init__(self, documents: Iterable[Document]) -> None:
-        self.topics: dict[str, Topic] = {}
+        self.topics: dict[str, TopicResource] = {}
         self.processors: dict[str, Processor] = {}
         self.connectors: dict[str, Connector] = {}
         self.documents: dict[tuple[str, str], Document] = {}
@@ -111,7 +111,7 @@ class Topology:
 
     def _add(self, document: Document) -> list[Problem]:
         kinds: dict[str, tuple[type[Resource], dict[str, Any]]] = {
-            "Topic": (Topic, self.topics),
+            "Topic": (TopicResource, self.topics),
             "Processor": (Processor, self.processors),
             "Connector": (Connector, self.connectors),
         }

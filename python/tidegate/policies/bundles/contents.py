@@ -23,7 +23,7 @@ _MAX_REVISION = 128
 
 
 @dataclass(frozen=True)
-class Contents:
+class CompiledBundle:
     location: Location
     # The manifest's, or else a digest of the files.
     revision: str
@@ -31,7 +31,7 @@ class Contents:
     sources: dict[str, str]
 
 
-def compile_bundle(location: Location, files: Files) -> Contents:
+def compile_bundle(location: Location, files: Files) -> CompiledBundle:
     for name in (name for name in files if not name.isprintable()):
         location.fail(f"a file's name is not printable UTF-8: {name!a}")
     if "patch.json" in files:
@@ -56,7 +56,7 @@ def compile_bundle(location: Location, files: Files) -> Contents:
     with located(location, sources):
         listed = orjson.dumps([{"name": name, "text": text} for name, text in sources.items()])
         bundle = Bundle.from_wasm(modules, data) if modules else Bundle.from_source(listed, data)
-    return Contents(location, revision[:_MAX_REVISION], bundle, sources)
+    return CompiledBundle(location, revision[:_MAX_REVISION], bundle, sources)
 
 
 def _check_numeric_keys(location: Location, tree: dict[str, Any], data: str) -> None:

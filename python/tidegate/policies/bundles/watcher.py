@@ -12,7 +12,7 @@ import orjson
 from tidegate._native import RegoPolicy, RegoRule
 from tidegate.errors import Place, PolicyError, Problem
 from tidegate.policies.bundles import files
-from tidegate.policies.bundles.contents import Contents, compile_bundle, located
+from tidegate.policies.bundles.contents import CompiledBundle, compile_bundle, located
 from tidegate.policies.bundles.location import Location
 from tidegate.supervised import Supervised
 from tidegate.textfile import file_state
@@ -39,7 +39,7 @@ class Use:
 
 @dataclass(frozen=True, eq=False)
 class Version:
-    contents: Contents
+    contents: CompiledBundle
     rules: dict[str, RegoRule]
     policies: dict[str, RegoPolicy]
 
@@ -141,7 +141,7 @@ class BundleWatcher:
             verify(self.location, key_file, found)
         return self._bind(compile_bundle(self.location, found))
 
-    def _bind(self, contents: Contents) -> Version:
+    def _bind(self, contents: CompiledBundle) -> Version:
         version = Version(contents, {}, {})
         for use in self.uses:
             label = f'{"DataQualityRule" if use.entrypoint else "RegoPolicy"} "{use.name}": '

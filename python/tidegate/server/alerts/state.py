@@ -9,11 +9,11 @@ from pydantic.alias_generators import to_camel
 ALERTS = "_tidegate.alerts.v1"
 
 
-class _Fields(BaseModel):
+class _CamelCased(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
 
-class Notification(_Fields):
+class Notification(_CamelCased):
     id: str
     state: Literal["firing", "resolved", "test"]
     time: int
@@ -25,7 +25,7 @@ class Notification(_Fields):
     next_attempt: int = 0
 
 
-class AlertState(_Fields):
+class AlertState(_CamelCased):
     # When the alert was created. One that is deleted and made again starts afresh.
     created: int
     # What it watches, or nothing while it is disabled, and from when on windows count.

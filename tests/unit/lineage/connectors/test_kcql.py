@@ -3,8 +3,8 @@ import string
 
 import pytest
 
-from tidegate.gdpr.lineage.connectors.config import Config, Unreadable
-from tidegate.gdpr.lineage.connectors.kcql import Statement, read_kcql
+from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
+from tidegate.gdpr.lineage.connectors.kcql import KcqlStatement, read_kcql
 
 
 def parse(text):
@@ -49,7 +49,7 @@ def generated(rng):
     for word in words:
         touches = word in ",()=" or text[-1:] in ",()="
         text += rng.choice([" ", "\r\n\t", "" if touches else "  "]) + word
-    return text, Statement(target, source, fields, clauses)
+    return text, KcqlStatement(target, source, fields, clauses)
 
 
 def test_generated_statements_read_as_they_were_meant():
@@ -71,7 +71,7 @@ def test_damaged_statements_are_read_or_refused_without_being_quoted():
             for statement in parse(text):
                 assert all(path for path, _ in statement.fields)
                 assert isinstance(statement.properties, dict)
-        except Unreadable as cause:
+        except UnreadableConfig as cause:
             refusals.add(str(cause))
     assert 5 < len(refusals) < 30
 
@@ -86,5 +86,5 @@ def test_damaged_statements_are_read_or_refused_without_being_quoted():
     ],
 )
 def test_a_refusal_names_the_statement_and_what_it_lacks(text, lacks):
-    with pytest.raises(Unreadable, match=f"statement {lacks}"):
+    with pytest.raises(UnreadableConfig, match=f"statement {lacks}"):
         parse(text)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from tidegate.gdpr.lineage.connectors.config import Config, Unreadable
+from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
 from tidegate.gdpr.lineage.connectors.java import Regex
 from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, UNKNOWN, Path, merged, move, then
-from tidegate.gdpr.lineage.connectors.transforms import Step, step_of
+from tidegate.gdpr.lineage.connectors.transforms import TransformEffect, step_of
 from tidegate.gdpr.lineage.flow import Flow, Part
 
 Fields = Mapping[Part, Collection[Path]] | None
@@ -59,16 +59,16 @@ class Chain:
 
     def _steps(
         self, alias: str, topic: str, fields: Callable[[Part], list[Path] | None], is_tombstone: bool
-    ) -> list[Step]:
+    ) -> list[TransformEffect]:
         """Two, where the predicate depends on the record."""
         config = self._config.section(f"transforms.{alias}.")
         try:
             verdicts = self._verdicts(config, topic, is_tombstone)
-            return [step_of(config, topic, fields) if applies else Step() for applies in verdicts]
-        except Unreadable as cause:
+            return [step_of(config, topic, fields) if applies else TransformEffect() for applies in verdicts]
+        except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
             # What went in may also come out as it was.
-            return [Step(EVERYTHING + UNKNOWN, tombstone="unknown")]
+            return [TransformEffect(EVERYTHING + UNKNOWN, tombstone="unknown")]
 
     def _verdicts(self, transform: Config, topic: str, is_tombstone: bool) -> list[bool]:
         if not transform.has("predicate"):

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from tidegate.gdpr.lineage.connectors import lenses, mongodb, sinks, sources
-from tidegate.gdpr.lineage.connectors.config import Config, Unreadable
+from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
 
 _LENSES = "io.lenses.streamreactor.connect"
 _DEBEZIUM = ["Db2", "Informix", "MariaDb", "MongoDb", "MySql", "Oracle", "SqlServer", "Vitess"]
@@ -52,5 +52,5 @@ def class_of(config: Config) -> str:
     endings = (f".{name}", f".{name}Connector")
     found = [each for each in [*SINKS, *SOURCES] if each.endswith(endings) and each.startswith(_LENSES) == has_kcql]
     if len(found) != 1:
-        raise Unreadable(f"the class {written} is {'the name of several connectors' if found else 'not known'}")
+        raise UnreadableConfig(f"the class {written} is {'the name of several connectors' if found else 'not known'}")
     return found[0]

@@ -10,7 +10,7 @@ _CLASS = re.compile(r"[\w.$]{1,200}", re.ASCII)
 _MAX_CHARACTERS = 100_000
 
 
-class Unreadable(Exception):
+class UnreadableConfig(Exception):
     """Why lineage cannot be followed. It names settings and never quotes one, since they hold passwords."""
 
 
@@ -43,8 +43,8 @@ class Config:
         texts = (_as_text(value) for name, value in self._settings.items() if str(name).startswith("transforms."))
         return any(field in map(str.strip, re.split("[,:]", text)) for text in texts)
 
-    def fault(self, name: str, cause: str) -> Unreadable:
-        return Unreadable(f'"{self._prefix}{name}" {cause}')
+    def fault(self, name: str, cause: str) -> UnreadableConfig:
+        return UnreadableConfig(f'"{self._prefix}{name}" {cause}')
 
     def text(self, name: str, default: str | None = None) -> str:
         """With no default, the setting is required."""

@@ -16,7 +16,7 @@ _CLAUSES = re.compile(
 
 
 @dataclass(frozen=True)
-class Statement:
+class KcqlStatement:
     target: str
     source: str
     # Each with its alias, or None. A path may end in `*`.
@@ -37,7 +37,7 @@ class _Malformed(Exception):
     """What was expected."""
 
 
-def read_kcql(config: Config, name: str) -> list[Statement]:
+def read_kcql(config: Config, name: str) -> list[KcqlStatement]:
     groups: list[list[str]] = [[]]
     for token in _TOKEN.findall(config.text(name)):
         if token == ";":
@@ -87,7 +87,7 @@ class _Parser:
             raise _Malformed(meaning)
         return self._left.pop()
 
-    def statement(self) -> Statement:
+    def statement(self) -> KcqlStatement:
         self._expect("INSERT", "UPSERT")
         keys = {"PK": [self._word("a key")]} if self._takes("PK") else {}
         self._expect("INTO")
@@ -97,7 +97,7 @@ class _Parser:
         while self._takes(","):
             fields += self._field()
         self._expect("FROM")
-        return Statement(target, _unquoted(self._word("a source")), fields, keys | self._clauses())
+        return KcqlStatement(target, _unquoted(self._word("a source")), fields, keys | self._clauses())
 
     def _field(self) -> list[tuple[Path, str | None]]:
         path = _path(self._word("a field"))

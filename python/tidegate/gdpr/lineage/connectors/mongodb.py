@@ -4,11 +4,11 @@ import orjson
 
 from tidegate.gdpr.lineage.connectors.config import Config
 from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, move, rename, then, within
-from tidegate.gdpr.lineage.connectors.sinks import CHANGED_ROW, UNCERTAIN, Target
+from tidegate.gdpr.lineage.connectors.sinks import CHANGED_ROW, UNCERTAIN, SinkDataset
 from tidegate.gdpr.lineage.flow import Flow
 
 
-def sink(connector: Config, topic: str) -> list[Target]:
+def sink(connector: Config, topic: str) -> list[SinkDataset]:
     config = connector.overridden(f"topic.override.{topic}.")
     name = f"{config.text('database')}.{config.text('collection', topic)}"
     if config.text("namespace.mapper", "DefaultNamespaceMapper").rpartition(".")[2] != "DefaultNamespaceMapper":
@@ -16,9 +16,9 @@ def sink(connector: Config, topic: str) -> list[Target]:
     tolerant = config.text(config.current("mongo.errors.tolerance", "errors.tolerance"), "none").lower() != "none"
     if handler := config.java_class("change.data.capture.handler", ""):
         if ".debezium.rdbms." not in handler:
-            return [Target(name, [move("value", kind="derived"), move("key")], "stops", UNCERTAIN)]
+            return [SinkDataset(name, [move("value", kind="derived"), move("key")], "stops", UNCERTAIN)]
         moves = then(CHANGED_ROW, [move("value"), move("key")])
-        return [Target(name, moves, "keeps", "change.data.capture.handler skips tombstones")]
+        return [SinkDataset(name, moves, "keeps", "change.data.capture.handler skips tombstones")]
     strategy = config.java_class("document.id.strategy", "BsonOidStrategy").rpartition(".")[2]
     moves = [move("value"), move("key")] if "Key" in strategy else [move("value")]
     for processor in config.items("post.processor.chain"):
@@ -30,9 +30,9 @@ def sink(connector: Config, topic: str) -> list[Target]:
         for path in ["_id"] if strategy == "ProvidedInValueStrategy" else listed if allows else [""]:
             moves.append(move("value", tuple(step for step in path.split("*")[0].split(".") if step)))
     if config.flag("delete.on.null.values"):
-        return [Target(name, moves, "deletes", "delete.on.null.values is true")]
+        return [SinkDataset(name, moves, "deletes", "delete.on.null.values is true")]
     note = "delete.on.null.values is false" + (", and errors are tolerated" if tolerant else "")
-    return [Target(name, moves, "keeps" if tolerant else "stops", note)]
+    return [SinkDataset(name, moves, "keeps" if tolerant else "stops", note)]
 
 
 def _post_processor(config: Config, name: str) -> list[Flow]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from tidegate.gdpr.lineage.connectors.config import Unreadable
+from tidegate.gdpr.lineage.connectors.config import UnreadableConfig
 from tidegate.gdpr.lineage.flow import Column, Flow, Part
 
 Path = tuple[str, ...]
@@ -46,7 +46,7 @@ def rename(part: Part, paths: Mapping[Path, Path]) -> list[Flow]:
 
 def then(first: list[Flow], second: list[Flow]) -> list[Flow]:
     if len(first) * len(second) > _MAX_PAIRS:
-        raise Unreadable("its transforms move too many fields to follow")
+        raise UnreadableConfig("its transforms move too many fields to follow")
     return merged(flow for earlier in first for later in second if (flow := _join(earlier, later)))
 
 

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 
 from tidegate.gdpr.lineage.connectors.chain import Chain, Fields, Routed, Tombstone
 from tidegate.gdpr.lineage.connectors.classes import SINKS, SOURCES, class_of
-from tidegate.gdpr.lineage.connectors.config import Config, Unreadable
+from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
 from tidegate.gdpr.lineage.connectors.java import Regex
 from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, UNKNOWN, between, move, then, within
-from tidegate.gdpr.lineage.connectors.sinks import UNCERTAIN, Sink, Target
-from tidegate.gdpr.lineage.connectors.sources import Origin
+from tidegate.gdpr.lineage.connectors.sinks import UNCERTAIN, Sink, SinkDataset
+from tidegate.gdpr.lineage.connectors.sources import SourceDataset
 from tidegate.gdpr.lineage.flow import FieldsOf, Flow, Reading, Store
 
 _DEAD_LETTERS = "errors.deadletterqueue.topic.name"
@@ -27,10 +27,10 @@ def read_connector(
     active_topics: Collection[str] | None = None,
 ) -> Reading:
     """`active_topics` are those that Connect has seen it use. What cannot be read is unresolved, and never raises."""
-    return _Reader(name, Config(config), topics, fields_of, active_topics).read()
+    return _ConnectorReader(name, Config(config), topics, fields_of, active_topics).read()
 
 
-class _Reader:
+class _ConnectorReader:
     def __init__(
         self, name: str, config: Config, topics: Collection[str], fields_of: FieldsOf, active: Collection[str] | None
     ) -> None:
@@ -46,7 +46,7 @@ class _Reader:
         try:
             kind = class_of(self._config)
             self._system = (SINKS.get(kind) or SOURCES[kind])[0]
-        except Unreadable as cause:
+        except UnreadableConfig as cause:
             self._unresolved.append(str(cause) if self._config.names() else "its settings cannot be had")
         # Connect refuses a sink that has neither.
         if kind in SINKS or (not kind and (self._config.has("topics") or self._config.has("topics.regex"))):
@@ -79,28 +79,28 @@ class _Reader:
             if config.has("topics.regex"):
                 return list(filter(Regex(config, "topics.regex").matches, self._topics))
             return [config.topic("topics", topic) for topic in config.items("topics", None)]
-        except Unreadable as cause:
+        except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
             for topic in self._any_topic():
-                self._add_target(topic, Target("*", EVERYTHING + UNKNOWN, "stops", UNCERTAIN))
+                self._add_target(topic, SinkDataset("*", EVERYTHING + UNKNOWN, "stops", UNCERTAIN))
                 self._read_dead_letters(topic)
             return []
 
     def _read_sink(self, topic: str, sink: Sink | None) -> None:
-        targets = [Target(topic, EVERYTHING + UNKNOWN, "stops", UNCERTAIN)]
+        targets = [SinkDataset(topic, EVERYTHING + UNKNOWN, "stops", UNCERTAIN)]
         try:
             targets = self._targets(topic, sink) if sink else targets
-        except Unreadable as cause:
+        except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
         for target in targets:
             self._add_target(topic, target)
 
-    def _add_target(self, topic: str, target: Target) -> None:
+    def _add_target(self, topic: str, target: SinkDataset) -> None:
         deletes, stops = target.on_tombstone == "deletes", target.on_tombstone == "stops"
         store = Store(self._name, self._system, target.name, "sink", (topic,), deletes, stops, target.note)
         self._add(store, target.moves)
 
-    def _targets(self, topic: str, sink: Sink) -> list[Target]:
+    def _targets(self, topic: str, sink: Sink) -> list[SinkDataset]:
         chain, fields = Chain(self._config, self._unresolved), self._fields_of(topic)
         plain, tombstone = chain.record(topic, fields), chain.tombstone(topic, fields)
         enveloped = chain.record(topic, fields, _PAYLOAD) if self._may_have_envelope(fields) else {}
@@ -116,13 +116,13 @@ class _Reader:
     def _may_have_envelope(self, fields: Fields) -> bool:
         """The JSON converter hands on only the `payload` of {schema, payload}. It may be the worker's own."""
         converter, schemas = "JsonConverter", True
-        with suppress(Unreadable):
+        with suppress(UnreadableConfig):
             converter = self._config.text("value.converter", converter)
             schemas = self._config.flag("value.converter.schemas.enable", True)
         has_payload = fields is None or any(path[:1] == ("payload",) for path in fields.get("value", [("payload",)]))
         return converter.endswith("JsonConverter") and schemas and has_payload
 
-    def _after_transforms(self, target: Target, routed: str, record: Routed, tombstone: Tombstone) -> Target:
+    def _after_transforms(self, target: SinkDataset, routed: str, record: Routed, tombstone: Tombstone) -> SinkDataset:
         """What a tombstone does, given what the transforms do to it first."""
         fates = tombstone.fates
         if "fails" in fates and self._config.text("errors.tolerance", "none").lower() != "all":
@@ -151,7 +151,7 @@ class _Reader:
         try:
             if self._config.has(_DEAD_LETTERS):
                 self._flows += between(f"topic:{topic}", f"topic:{self._config.topic(_DEAD_LETTERS)}", EVERYTHING)
-        except Unreadable as cause:
+        except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
 
     def _read_source(self, kind: str) -> None:
@@ -161,7 +161,7 @@ class _Reader:
                 for origin in SOURCES[kind][1](self._config, self._topics):
                     for routed, moves in chain.record(origin.topic, None, origin.moves).items():
                         self._add_origin(origin, routed, moves)
-        except Unreadable as cause:
+        except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
             kind = ""
         # A transform that could not be read may have sent records elsewhere.
@@ -173,7 +173,7 @@ class _Reader:
     def _guessed_topics(self) -> list[str]:
         """Of a source that could not be read."""
         config = self._config
-        with suppress(Unreadable):
+        with suppress(UnreadableConfig):
             if not config.has("transforms"):
                 if config.has(setting := config.current("kafka.topic", "topic")):
                     return list(dict.fromkeys([config.topic(setting), *(self._active or ())]))
@@ -184,7 +184,7 @@ class _Reader:
                     ]
         return self._any_topic()
 
-    def _add_origin(self, origin: Origin, routed: str, moves: list[Flow]) -> None:
+    def _add_origin(self, origin: SourceDataset, routed: str, moves: list[Flow]) -> None:
         tables: dict[str, str | None] = {routed: origin.name}
         if origin.table_of and routed == origin.topic:
             tables = {topic: origin.table_of(topic) for topic in self._topics if fnmatchcase(topic, routed)}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from tidegate.gdpr.lineage.connectors.config import Config, Unreadable
+from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
 from tidegate.gdpr.lineage.connectors.java import Regex, hash_code
 from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, PARTS, move, select, then, within
 from tidegate.gdpr.lineage.flow import Flow, Part
@@ -14,7 +14,7 @@ OnTombstone = Literal["deletes", "keeps", "stops"]
 
 
 @dataclass(frozen=True)
-class Target:
+class SinkDataset:
     name: str
     moves: list[Flow]
     on_tombstone: OnTombstone
@@ -22,7 +22,7 @@ class Target:
 
 
 # Takes the topic as the transforms left it.
-Sink = Callable[[Config, str], list[Target]]
+Sink = Callable[[Config, str], list[SinkDataset]]
 UNCERTAIN = "what a tombstone does to it is not known, so it may stop"
 # The row of a change event, or a plain record as it is.
 CHANGED_ROW = within("value", move("value", ("after",), ()), move("value", without=[("after",), ("before",)]))
@@ -38,16 +38,18 @@ def _row(config: Config, mode: str, key_fields: str, columns: list[Flow]) -> lis
     return columns + (select(part, config.items(key_fields)) if part == "value" else [move(part)])
 
 
-def confluent_jdbc(config: Config, topic: str) -> list[Target]:
+def confluent_jdbc(config: Config, topic: str) -> list[SinkDataset]:
     name = config.text("table.name.format", "${topic}").replace("${topic}", topic)
     mode = config.choice("pk.mode", "none", "kafka", "record_key", "record_value")
     moves = _row(config, mode, "pk.fields", select("value", config.items("fields.whitelist")))
     if config.flag("delete.enabled") and mode == "record_key":
-        return [Target(name, moves, "deletes", "delete.enabled is true")]
-    return [Target(name, moves, "stops", "a tombstone fails it without delete.enabled=true and pk.mode=record_key")]
+        return [SinkDataset(name, moves, "deletes", "delete.enabled is true")]
+    return [
+        SinkDataset(name, moves, "stops", "a tombstone fails it without delete.enabled=true and pk.mode=record_key")
+    ]
 
 
-def debezium_jdbc(config: Config, topic: str) -> list[Target]:
+def debezium_jdbc(config: Config, topic: str) -> list[SinkDataset]:
     template = config.text(config.current("collection.name.format", "table.name.format"), "${topic}")
     name = re.sub(r"\$\{source\.\w+\}", "*", template.replace("${topic}", topic.replace(".", "_")))
 
@@ -61,13 +63,15 @@ def debezium_jdbc(config: Config, topic: str) -> list[Target]:
     mode = config.choice("primary.key.mode", "none", "kafka", "record_key", "record_value", "record_header")
     moves = then(CHANGED_ROW, _row(config, mode, "primary.key.fields", columns))
     if config.flag("delete.enabled") and mode == "record_key":
-        return [Target(name, moves, "deletes", "delete.enabled is true")]
+        return [SinkDataset(name, moves, "deletes", "delete.enabled is true")]
     return [
-        Target(name, moves, "keeps", "it skips tombstones without delete.enabled=true, primary.key.mode=record_key")
+        SinkDataset(
+            name, moves, "keeps", "it skips tombstones without delete.enabled=true, primary.key.mode=record_key"
+        )
     ]
 
 
-def elasticsearch(config: Config, topic: str) -> list[Target]:
+def elasticsearch(config: Config, topic: str) -> list[SinkDataset]:
     kind, dataset = config.text("data.stream.type", "none").lower(), config.text("data.stream.dataset", "")
     usage = config.text("external.resource.usage", "disabled").lower()
     is_stream = "datastream" in usage if usage != "disabled" else kind != "none" and bool(dataset)
@@ -85,25 +89,27 @@ def elasticsearch(config: Config, topic: str) -> list[Target]:
     behavior = config.choice("behavior.on.null.values", "fail", "ignore", "delete")
     note = f"behavior.on.null.values is {behavior}"
     if behavior == "delete" and is_stream:
-        return [Target(name, moves, "stops", f"it writes a data stream, and {UNCERTAIN}")]
+        return [SinkDataset(name, moves, "stops", f"it writes a data stream, and {UNCERTAIN}")]
     if behavior == "delete" and keyless:
-        return [Target(name, moves, "keeps", f"{note}, but a document's id is not its record's key")]
+        return [SinkDataset(name, moves, "keeps", f"{note}, but a document's id is not its record's key")]
     if behavior == "fail" and config.flag("drop.invalid.message"):
-        return [Target(name, moves, "keeps", f"{note}, but drop.invalid.message is true")]
+        return [SinkDataset(name, moves, "keeps", f"{note}, but drop.invalid.message is true")]
     outcomes: dict[str, OnTombstone] = {"fail": "stops", "ignore": "keeps", "delete": "deletes"}
-    return [Target(name, moves, outcomes[behavior], note)]
+    return [SinkDataset(name, moves, outcomes[behavior], note)]
 
 
-def cassandra_row(name: str, moves: list[Flow], deletes_enabled: bool) -> Target:
+def cassandra_row(name: str, moves: list[Flow], deletes_enabled: bool) -> SinkDataset:
     """As DataStax's sink writes it."""
     if not any(each.source.part == "key" for each in moves):
-        return Target(name, moves, "stops", "no column comes from the key, so a tombstone names no row")
+        return SinkDataset(name, moves, "stops", "no column comes from the key, so a tombstone names no row")
     if not deletes_enabled:
-        return Target(name, moves, "keeps", "deletesEnabled is false")
-    return Target(name, moves, "deletes", "deletesEnabled is true; the mapping must cover every column of the table")
+        return SinkDataset(name, moves, "keeps", "deletesEnabled is false")
+    return SinkDataset(
+        name, moves, "deletes", "deletesEnabled is true; the mapping must cover every column of the table"
+    )
 
 
-def datastax(connector: Config, topic: str) -> list[Target]:
+def datastax(connector: Config, topic: str) -> list[SinkDataset]:
     parts: dict[str, Part] = {"value": "value", "key": "key", "header": "headers"}
     tables = connector.section(f"topic.{topic}.")
     targets = []
@@ -120,34 +126,34 @@ def datastax(connector: Config, topic: str) -> list[Target]:
             moves += [move(parts[origin], each, (column.strip('"'),), into="value") for each in sorted(paths)]
         targets.append(cassandra_row(name, moves, config.flag("deletesEnabled", True)))
     if not targets:
-        raise Unreadable(f'no mapping names the topic "{topic}"')
+        raise UnreadableConfig(f'no mapping names the topic "{topic}"')
     return targets
 
 
-def confluent_cassandra(config: Config, topic: str) -> list[Target]:
+def confluent_cassandra(config: Config, topic: str) -> list[SinkDataset]:
     name = f"{config.text('cassandra.keyspace')}.{topic}"
-    return [Target(name, [move("value"), move("key")], "stops", UNCERTAIN)]
+    return [SinkDataset(name, [move("value"), move("key")], "stops", UNCERTAIN)]
 
 
-def confluent_s3(config: Config, topic: str) -> list[Target]:
+def confluent_s3(config: Config, topic: str) -> list[SinkDataset]:
     name = f"{config.text('s3.bucket.name')}/{config.text('topics.dir', 'topics').strip('/')}/{topic}"
     stored = [True, config.flag("store.kafka.keys"), config.flag("store.kafka.headers")]
     moves = [move(part) for part, is_stored in zip(PARTS, stored, strict=True) if is_stored]
     behavior = config.choice("behavior.on.null.values", "fail", "ignore", "write")
     note = f"it never deletes, and behavior.on.null.values is {behavior}"
-    return [Target(name, moves, "stops" if behavior == "fail" else "keeps", note)]
+    return [SinkDataset(name, moves, "stops" if behavior == "fail" else "keeps", note)]
 
 
-def hdfs(config: Config, topic: str) -> list[Target]:
+def hdfs(config: Config, topic: str) -> list[SinkDataset]:
     folder = config.text("topics.dir", "topics").replace("${topic}", topic)
     if config.has("topic.capture.groups.regex"):
         for number, group in enumerate(Regex(config, "topic.capture.groups.regex").groups(topic)):
             folder = folder.replace(f"${{{number}}}", group)
     note = "it never deletes, and has no setting to skip tombstones, which its writers may fail on"
-    return [Target(f"{folder.rstrip('/')}/{topic}", [move("value")], "stops", note)]
+    return [SinkDataset(f"{folder.rstrip('/')}/{topic}", [move("value")], "stops", note)]
 
 
-def snowflake(config: Config, topic: str, *, sanitizes: bool = True) -> list[Target]:
+def snowflake(config: Config, topic: str, *, sanitizes: bool = True) -> list[SinkDataset]:
     setting = "snowflake.topic2table.map"
     tables = {pattern.strip('"'): table for pattern, table in config.pairs(setting)}
     matching = (pattern for pattern in tables if Regex(config, setting, pattern).matches(topic))
@@ -165,8 +171,8 @@ def snowflake(config: Config, topic: str, *, sanitizes: bool = True) -> list[Tar
         table = f"{safe}_{'*' if '*' in topic else abs(hash_code(topic))}"
     name = f"{config.text('snowflake.database.name')}.{config.text('snowflake.schema.name')}.{table}"
     # The key and headers go into the column RECORD_METADATA.
-    return [Target(name, EVERYTHING, "keeps", "it never deletes")]
+    return [SinkDataset(name, EVERYTHING, "keeps", "it never deletes")]
 
 
-def file(config: Config, _topic: str) -> list[Target]:
-    return [Target(config.text("file", "standard output"), [move("value")], "keeps", "it only appends")]
+def file(config: Config, _topic: str) -> list[SinkDataset]:
+    return [SinkDataset(config.text("file", "standard output"), [move("value")], "keeps", "it only appends")]

@@ -12,7 +12,7 @@ from tidegate.gdpr.lineage.flow import Flow
 
 
 @dataclass(frozen=True)
-class Origin:
+class SourceDataset:
     name: str
     # With a `*` where only the database knows the tables.
     topic: str
@@ -23,21 +23,21 @@ class Origin:
 
 
 # Takes the known topics.
-Source = Callable[[Config, Collection[str]], list[Origin]]
+Source = Callable[[Config, Collection[str]], list[SourceDataset]]
 _NO_TOMBSTONE = "deleting there writes no tombstone"
 
 
-def jdbc(config: Config, _topics: Collection[str]) -> list[Origin]:
+def jdbc(config: Config, _topics: Collection[str]) -> list[SourceDataset]:
     prefix, moves = config.text("topic.prefix", ""), [move("value")]
     if config.has("query") or config.has("query.masked"):
-        return [Origin("query", config.topic("topic.prefix"), moves, _NO_TOMBSTONE)]
+        return [SourceDataset("query", config.topic("topic.prefix"), moves, _NO_TOMBSTONE)]
 
     def tables(setting: str) -> list[str]:
         return [re.sub(r'["`\[\]]', "", name) for name in config.items(setting)]
 
     if listed := tables("table.whitelist"):
         topics = [config.topic("table.whitelist", prefix + name.rpartition(".")[2]) for name in listed]
-        return [Origin(name, topic, moves, _NO_TOMBSTONE) for name, topic in zip(listed, topics, strict=True)]
+        return [SourceDataset(name, topic, moves, _NO_TOMBSTONE) for name, topic in zip(listed, topics, strict=True)]
     # A topic's name lacks the schema that table.include.list and a qualified name are matched against.
     excluded = {prefix + name for name in tables("table.blacklist") if "." not in name}
 
@@ -45,7 +45,7 @@ def jdbc(config: Config, _topics: Collection[str]) -> list[Origin]:
         return None if topic in excluded else topic.removeprefix(prefix)
 
     return [
-        Origin(
+        SourceDataset(
             "*",
             config.topic("topic.prefix", f"{prefix}*", wild=True),
             moves,
@@ -55,7 +55,7 @@ def jdbc(config: Config, _topics: Collection[str]) -> list[Origin]:
     ]
 
 
-def debezium(config: Config, topics: Collection[str]) -> list[Origin]:
+def debezium(config: Config, topics: Collection[str]) -> list[SourceDataset]:
     strategy = config.java_class("topic.naming.strategy", "SchemaTopicNamingStrategy").rpartition(".")[2]
     if strategy not in ("SchemaTopicNamingStrategy", "DefaultTopicNamingStrategy"):
         raise config.fault("topic.naming.strategy", "is not known")
@@ -85,27 +85,29 @@ def debezium(config: Config, topics: Collection[str]) -> list[Origin]:
     for database in config.items("database.names") or [""]:
         for name in (f"{database}.{table}".lstrip(".") for table in literals):
             topic = prefix + name.replace(".", delimiter)
-            origins.append(Origin(name, topic if topic in topics else spelling.get(topic.lower(), topic), moves, note))
+            origins.append(
+                SourceDataset(name, topic if topic in topics else spelling.get(topic.lower(), topic), moves, note)
+            )
     if not items or len(literals) < len(items):
-        origins.append(Origin("*", f"{prefix}*", moves, note, table_of))
+        origins.append(SourceDataset("*", f"{prefix}*", moves, note, table_of))
     return origins
 
 
-def confluent_mqtt(config: Config, _topics: Collection[str]) -> list[Origin]:
+def confluent_mqtt(config: Config, _topics: Collection[str]) -> list[SourceDataset]:
     topic = config.topic("kafka.topic")
-    return [Origin(name, topic, [move("value")], _NO_TOMBSTONE) for name in config.items("mqtt.topics", None)]
+    return [SourceDataset(name, topic, [move("value")], _NO_TOMBSTONE) for name in config.items("mqtt.topics", None)]
 
 
-def lenses_mqtt(config: Config, _topics: Collection[str]) -> list[Origin]:
+def lenses_mqtt(config: Config, _topics: Collection[str]) -> list[SourceDataset]:
     origins = []
     for each in read_kcql(config, "connect.mqtt.kcql"):
         # The target $ is the MQTT topic itself.
         own = re.sub("[+#]", "*", re.sub("/+", "_", re.sub(r"^(\$share/[^/]*)?/", "", each.source)))
         topic = config.topic("connect.mqtt.kcql", own if each.target == "$" else each.target, wild=True)
         keys = [move("value", path, (), into="key", kind="derived") for path in each.paths("WITHKEY")]
-        origins.append(Origin(each.source, topic, [move("value"), *keys], _NO_TOMBSTONE))
+        origins.append(SourceDataset(each.source, topic, [move("value"), *keys], _NO_TOMBSTONE))
     return origins
 
 
-def file(config: Config, _topics: Collection[str]) -> list[Origin]:
-    return [Origin(config.text("file", "standard input"), config.topic("topic"), [move("value")], _NO_TOMBSTONE)]
+def file(config: Config, _topics: Collection[str]) -> list[SourceDataset]:
+    return [SourceDataset(config.text("file", "standard input"), config.topic("topic"), [move("value")], _NO_TOMBSTONE)]

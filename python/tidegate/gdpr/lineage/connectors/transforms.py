@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tidegate.gdpr.lineage.connectors.config import Config, Unreadable
+from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
 from tidegate.gdpr.lineage.connectors.java import Regex
 from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, Path, move, rename, select, then, within
 from tidegate.gdpr.lineage.flow import Flow, Part
@@ -24,7 +24,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Step:
+class TransformEffect:
     moves: list[Flow] = field(default_factory=lambda: EVERYTHING)
     # What the topic can become, with `*` for what depends on the record. None leaves it, and none at all drops it.
     topics: Sequence[str] | None = None
@@ -36,72 +36,74 @@ def _needs(part: Part) -> Literal["passes", "fails"]:
     return "fails" if part == "value" else "passes"
 
 
-def _replace_field(record: Input) -> Step:
+def _replace_field(record: Input) -> TransformEffect:
     config, part = record.config, record.part
     excluded = [(name,) for name in config.items(config.current("exclude", "blacklist"))]
     included = select(part, config.items(config.current("include", "whitelist")))
     kept = within(part, *then(included, [move(part, without=excluded)]))
-    return Step(then(kept, rename(part, {(old,): (new,) for old, new in config.pairs("renames")})))
+    return TransformEffect(then(kept, rename(part, {(old,): (new,) for old, new in config.pairs("renames")})))
 
 
-def _mask_field(record: Input) -> Step:
+def _mask_field(record: Input) -> TransformEffect:
     masked = [(name,) for name in record.config.items("fields", None)]
-    return Step(within(record.part, move(record.part, without=masked)), tombstone=_needs(record.part))
+    return TransformEffect(within(record.part, move(record.part, without=masked)), tombstone=_needs(record.part))
 
 
-def _extract_field(record: Input) -> Step:
+def _extract_field(record: Input) -> TransformEffect:
     path: Path = (record.config.text("field"),)
     if record.config.choice("field.syntax.version", "v1", "v2") == "v2":
         path = tuple(quoted or plain for quoted, plain in re.findall(r"`(.+?)`(?=\.|$)|([^.]+)", path[0]))
-    return Step(within(record.part, move(record.part, path, ())))
+    return TransformEffect(within(record.part, move(record.part, path, ())))
 
 
-def _hoist_field(record: Input) -> Step:
+def _hoist_field(record: Input) -> TransformEffect:
     moves = within(record.part, move(record.part, (), (record.config.text("field"),)))
-    return Step(moves, tombstone="filled" if record.part == "value" else "passes")
+    return TransformEffect(moves, tombstone="filled" if record.part == "value" else "passes")
 
 
-def _flatten(record: Input) -> Step:
+def _flatten(record: Input) -> TransformEffect:
     part, joined = record.part, record.config.text("delimiter", ".").join
     if (fields := record.fields()) is None:
-        return Step(within(part, move(part, kind="derived")))
+        return TransformEffect(within(part, move(part, kind="derived")))
     nested = [path for path in fields if len(path) > 1]
     moves = [move(part, path, (joined(path),)) for path in nested]
     # Flatten leaves an array whole. Paths do not show arrays, but a later transform that names one does.
     stems = {path[:size] for path in nested for size in range(1, len(path))}
     moves += [move(part, stem, (joined(stem),)) for stem in sorted(stems) if record.config.mentions(joined(stem))]
-    return Step(within(part, move(part, without=nested), *moves))
+    return TransformEffect(within(part, move(part, without=nested), *moves))
 
 
-def _value_to_key(record: Input) -> Step:
+def _value_to_key(record: Input) -> TransformEffect:
     keys = [move("value", (name,), into="key") for name in record.config.items("fields", None)]
-    return Step(within("key", *keys), tombstone="fails")
+    return TransformEffect(within("key", *keys), tombstone="fails")
 
 
-def _header_from(record: Input) -> Step:
+def _header_from(record: Input) -> TransformEffect:
     config, part = record.config, record.part
     fields, headers = [(name,) for name in config.items("fields", None)], config.items("headers", None)
     if len(fields) != len(headers):
         raise config.fault("headers", 'is not as long as "fields"')
     moved = fields if config.choice("operation", "copy", "move") == "move" else []
     copies = [move(part, path, (name,), into="headers") for path, name in zip(fields, headers, strict=True)]
-    return Step(within(part, move(part, without=moved), *copies), tombstone=_needs(part))
+    return TransformEffect(within(part, move(part, without=moved), *copies), tombstone=_needs(part))
 
 
-def _drop_headers(record: Input) -> Step:
-    return Step(within("headers", move("headers", without=[(name,) for name in record.config.items("headers")])))
+def _drop_headers(record: Input) -> TransformEffect:
+    return TransformEffect(
+        within("headers", move("headers", without=[(name,) for name in record.config.items("headers")]))
+    )
 
 
-def _timestamp_router(record: Input) -> Step:
+def _timestamp_router(record: Input) -> TransformEffect:
     template = record.config.text("topic.format", "${topic}-${timestamp}")
-    return Step(topics=[template.replace("${topic}", record.topic).replace("${timestamp}", "*")])
+    return TransformEffect(topics=[template.replace("${topic}", record.topic).replace("${timestamp}", "*")])
 
 
-def _router(regex: str, replacement: str) -> Callable[[Input], Step]:
-    return lambda record: Step(topics=Regex(record.config, regex).rename(record.topic, replacement))
+def _router(regex: str, replacement: str) -> Callable[[Input], TransformEffect]:
+    return lambda record: TransformEffect(topics=Regex(record.config, regex).rename(record.topic, replacement))
 
 
-def _unwrap(record: Input) -> Step:
+def _unwrap(record: Input) -> TransformEffect:
     config = record.config
     if config.has(setting := "delete.tombstone.handling.mode"):
         mode = config.choice(setting, "tombstone", "drop", "rewrite", "rewrite-with-tombstone", "delete-to-tombstone")
@@ -121,29 +123,29 @@ def _unwrap(record: Input) -> Step:
                 moves.append(move("value", path, (name,), into=into))
     topics = ["*"] if config.has("route.by.field") else None
     if not keeps_tombstones and not any(map(config.has, ["delete.tombstone.handling.mode", "drop.tombstones"])):
-        return Step(within("value", *moves), topics, "may drop")
-    return Step(within("value", *moves), topics, "passes" if keeps_tombstones else "dropped")
+        return TransformEffect(within("value", *moves), topics, "may drop")
+    return TransformEffect(within("value", *moves), topics, "passes" if keeps_tombstones else "dropped")
 
 
-def _outbox_router(record: Input) -> Step:
+def _outbox_router(record: Input) -> TransformEffect:
     template = record.config.text("route.topic.replacement", "outbox.event.${routedByValue}")
     moves = [move("value", into=part, kind="derived") for part in ("value", "key", "headers")]
-    return Step(moves, [re.sub(r"\$(\{\w+\}|\d+)", "*", template)], "dropped")
+    return TransformEffect(moves, [re.sub(r"\$(\{\w+\}|\d+)", "*", template)], "dropped")
 
 
-def _tombstone_handler(record: Input) -> Step:
-    return Step(tombstone="fails" if record.config.text("behavior", "").lower() == "fail" else "dropped")
+def _tombstone_handler(record: Input) -> TransformEffect:
+    return TransformEffect(tombstone="fails" if record.config.text("behavior", "").lower() == "fail" else "dropped")
 
 
-def _keeps_fields(_: Input) -> Step:
-    return Step()
+def _keeps_fields(_: Input) -> TransformEffect:
+    return TransformEffect()
 
 
-_APACHE: dict[str, Callable[[Input], Step]] = {
+_APACHE: dict[str, Callable[[Input], TransformEffect]] = {
     "Cast": _keeps_fields,
     "DropHeaders": _drop_headers,
     "ExtractField": _extract_field,
-    "Filter": lambda _: Step(topics=[], tombstone="dropped"),
+    "Filter": lambda _: TransformEffect(topics=[], tombstone="dropped"),
     "Flatten": _flatten,
     "HeaderFrom": _header_from,
     "HoistField": _hoist_field,
@@ -166,9 +168,9 @@ _TRANSFORMS = {f"org.apache.kafka.connect.transforms.{name}": read for name, rea
 }
 
 
-def step_of(config: Config, topic: str, fields: Callable[[Part], list[Path] | None]) -> Step:
+def step_of(config: Config, topic: str, fields: Callable[[Part], list[Path] | None]) -> TransformEffect:
     name, _, variant = (written := config.java_class("type")).partition("$")
     if name not in _TRANSFORMS or variant not in ("", "Key", "Value"):
-        raise Unreadable(f"the transform {written} is not known")
+        raise UnreadableConfig(f"the transform {written} is not known")
     part: Part = "key" if variant == "Key" else "value"
     return _TRANSFORMS[name](Input(config, part, topic, lambda: fields(part)))

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tidegate.gdpr.lineage.sql.model import Statement
-from tidegate.gdpr.lineage.sql.tokens import Unreadable, quote
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.values import Path
 
 
-class Catalog:
+class Declarations:
     def __init__(self, statements: Sequence[Statement]) -> None:
         self._position = {statement: at for at, statement in enumerate(statements)}
         self._declared: dict[tuple[str, str], list[Statement]] = defaultdict(list)
@@ -37,7 +37,7 @@ class Catalog:
     def declaration(self, user: Statement, name: Path) -> Statement | None:
         found = self.candidates(user, name)
         if len(found) > 1:
-            raise Unreadable(f"{quote(name[-1])} is altered, or declared in more than one way")
+            raise UnreadableSql(f"{quote(name[-1])} is altered, or declared in more than one way")
         return found[0] if found else None
 
 

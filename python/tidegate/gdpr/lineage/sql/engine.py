@@ -20,7 +20,7 @@ class Written:
 
 
 @dataclass
-class Engine(ABC):
+class SqlEngine(ABC):
     topics: Topics
     # The rows of a query, in the name of a statement, over a table of the name "" if one is given.
     query: Callable[[Statement, Sequence[Token], Relation | None], Relation]

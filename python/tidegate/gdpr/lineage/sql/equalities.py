@@ -8,8 +8,8 @@ from sqlglot import exp
 
 from tidegate.gdpr.lineage.flow import Flow
 from tidegate.gdpr.lineage.sql.expressions import Evaluator, conjuncts
-from tidegate.gdpr.lineage.sql.scope import Place, Scope, Source
-from tidegate.gdpr.lineage.sql.tokens import Unreadable
+from tidegate.gdpr.lineage.sql.scope import QueryScope, Source, SourceField
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql
 from tidegate.gdpr.lineage.sql.values import Value
 
 _MAX_ROUNDS = 32
@@ -17,11 +17,11 @@ _MAX_PAIRS = 400
 
 
 class Equality(NamedTuple):
-    place: Place
+    place: SourceField
     # It is asked again and again, since it gains from other equalities.
     other: Callable[[], Value]
     # The other side, where it is a field too.
-    partners: Sequence[Place] = ()
+    partners: Sequence[SourceField] = ()
 
 
 def equalities(condition: exp.Expr | None, evaluator: Evaluator) -> Iterator[Equality]:
@@ -32,28 +32,28 @@ def equalities(condition: exp.Expr | None, evaluator: Evaluator) -> Iterator[Equ
             rows = Source("", evaluator.subquery(query, evaluator.scope, True))
             operands = term.this.expressions if isinstance(term.this, exp.Tuple) else [term.this]
             if len(rows.declared.columns) != len(operands):
-                raise Unreadable("the columns of a subquery are unknown or do not fit")
+                raise UnreadableSql("the columns of a subquery are unknown or do not fit")
             for operand, (name, _) in zip(operands, rows.declared.columns, strict=True):
-                other = Place(rows, (name,))
+                other = SourceField(rows, (name,))
                 yield from (Equality(place, other.value, [other]) for place in _places(operand, evaluator))
         elif isinstance(term, exp.EQ | exp.NullSafeEQ):
             yield from _one_way(term.this, term.expression, evaluator)
             yield from _one_way(term.expression, term.this, evaluator)
 
 
-def shared_columns(scope: Scope, joined: Source, names: Sequence[str]) -> Iterator[Equality]:
+def shared_columns(scope: QueryScope, joined: Source, names: Sequence[str]) -> Iterator[Equality]:
     """As in USING."""
     earlier = replace(scope, outer=None, sources=scope.sources[: scope.sources.index(joined)])
     for name in names:
-        places = [*earlier.places((name,)), Place(joined, (name,))]
+        places = [*earlier.places((name,)), SourceField(joined, (name,))]
         yield from (Equality(place, other.value, [other]) for place in places for other in places if other != place)
 
 
-def equate(pairs: Sequence[Equality], scope: Scope) -> set[Flow]:
+def equate(pairs: Sequence[Equality], scope: QueryScope) -> set[Flow]:
     """Adds to each field what it equals. Gives the same for the topics themselves, where two sources are joined."""
     pairs = [pair for pair in pairs if scope.owns(pair.place.source)]
     if len(pairs) > _MAX_PAIRS:
-        raise Unreadable("it has too many equalities")
+        raise UnreadableSql("it has too many equalities")
     joined = {
         Flow(source, target, "equated")
         for pair in pairs
@@ -68,7 +68,7 @@ def equate(pairs: Sequence[Equality], scope: Scope) -> set[Flow]:
         news = [pair.place.equate(pair.other()) for pair in pairs]
         if not any(news):
             return joined
-    raise Unreadable("its equalities do not settle")
+    raise UnreadableSql("its equalities do not settle")
 
 
 def _one_way(side: exp.Expr, other: exp.Expr, evaluator: Evaluator) -> Iterator[Equality]:
@@ -78,7 +78,7 @@ def _one_way(side: exp.Expr, other: exp.Expr, evaluator: Evaluator) -> Iterator[
     return (Equality(place, lambda: evaluator.value(other), certain) for place in places)
 
 
-def _places(node: exp.Expr, evaluator: Evaluator) -> list[Place]:
+def _places(node: exp.Expr, evaluator: Evaluator) -> list[SourceField]:
     path = evaluator.field_path(node)
     places = evaluator.scope.places(path) if path else []
     # Where `t.a` can be a column of the source `t`, it is.

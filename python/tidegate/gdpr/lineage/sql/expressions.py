@@ -8,9 +8,9 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from tidegate.gdpr.lineage.sql.prepass import ARROW, NAME, STAR
-from tidegate.gdpr.lineage.sql.scope import Member, Scope, member
-from tidegate.gdpr.lineage.sql.tokens import Unreadable, quote
-from tidegate.gdpr.lineage.sql.values import ANY_KEY, NOTHING, Path, Relation, Shape, Value, derive, merge, struct
+from tidegate.gdpr.lineage.sql.scope import Member, QueryScope, member
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
+from tidegate.gdpr.lineage.sql.values import ANY_KEY, NOTHING, Path, Relation, Structure, Value, derive, merge, struct
 
 _OPERATORS = (
     *(exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg, exp.DPipe, exp.And, exp.Or, exp.Not, exp.Is, exp.In),
@@ -32,7 +32,7 @@ _JSON_PATH = re.compile(r"(?:lax |strict )?\$((?:\.\w+|\[\d+\])*)")
 PSEUDO_COLUMNS = frozenset({"ROWTIME", "ROWOFFSET", "ROWPARTITION", "WINDOWSTART", "WINDOWEND"})
 
 
-class Reference(NamedTuple):
+class ColumnReference(NamedTuple):
     path: Path
     # It ends in `.*`, or is `*`.
     star: bool
@@ -40,19 +40,19 @@ class Reference(NamedTuple):
     arrows: int
 
 
-def not_followed(node: exp.Expr) -> Unreadable:
-    return Unreadable(f"{node.key.upper()} is not followed here")
+def not_followed(node: exp.Expr) -> UnreadableSql:
+    return UnreadableSql(f"{node.key.upper()} is not followed here")
 
 
 def allow(node: exp.Expr, *arguments: str) -> None:
     for name, argument in node.args.items():
         if argument and name not in arguments:
-            raise Unreadable(f"{name.strip('_').upper()} is not followed in a {node.key.upper()}")
+            raise UnreadableSql(f"{name.strip('_').upper()} is not followed in a {node.key.upper()}")
 
 
 def name_of(node: exp.Expr) -> str:
     if not isinstance(node, exp.Identifier) or not node.name.startswith((NAME, ARROW)):
-        raise Unreadable("a name is missing")
+        raise UnreadableSql("a name is missing")
     return node.name[1:]
 
 
@@ -62,7 +62,7 @@ def bare(node: exp.Expr) -> exp.Expr:
     return node
 
 
-def reference(node: exp.Expr) -> Reference | None:
+def reference(node: exp.Expr) -> ColumnReference | None:
     """For `a`, `t.a.b`, `a->b`, `t.*` and `*`."""
     parts: list[exp.Expr] = []
     node = bare(node)
@@ -74,7 +74,7 @@ def reference(node: exp.Expr) -> Reference | None:
     parts = [*node.parts, *parts]
     star = parts[-1].name in (STAR, ARROW + STAR)
     path = (Member(name_of(part)) if part.name[:1] == ARROW else name_of(part) for part in parts[: len(parts) - star])
-    return Reference(tuple(path), star, sum(part.name[:1] == ARROW for part in parts))
+    return ColumnReference(tuple(path), star, sum(part.name[:1] == ARROW for part in parts))
 
 
 def function_of(node: exp.Expr) -> str:
@@ -97,10 +97,10 @@ def _text(node: exp.Expr) -> str | None:
 
 @dataclass(frozen=True)
 class Evaluator:
-    scope: Scope
-    casts: Sequence[Shape]
+    scope: QueryScope
+    casts: Sequence[Structure]
     # Reads a subquery inside a scope, given whether its equalities hold outside it.
-    subquery: Callable[[exp.Expr, Scope, bool], Relation]
+    subquery: Callable[[exp.Expr, QueryScope, bool], Relation]
 
     def value(self, node: exp.Expr) -> Value:
         node = bare(node)
@@ -135,7 +135,7 @@ class Evaluator:
 
     def only_column(self, relation: Relation) -> Value:
         if len(relation.columns) != 1:
-            raise Unreadable("a subquery does not give one known column")
+            raise UnreadableSql("a subquery does not give one known column")
         return relation.columns[0][1]
 
     def field_path(self, node: exp.Expr) -> Path | None:
@@ -155,7 +155,7 @@ class Evaluator:
             return path[-1] == "$rowtime"
         return not {"_meta", "_metadata"}.isdisjoint(path[:2])
 
-    def _reference(self, found: Reference) -> Value:
+    def _reference(self, found: ColumnReference) -> Value:
         if found.star:
             # As an argument, such as that of a user's function.
             sources = self.scope.named(found.path[0]) if found.path else self.scope.sources
@@ -164,7 +164,7 @@ class Evaluator:
             return self.scope.value(found.path)
         columns = len(found.path) - found.arrows
         if self.scope.dialect == "ksql" and columns > 1 and not (columns == 2 and self.scope.named(found.path[0])):
-            raise Unreadable(f"no source has the field {quote('.'.join(found.path))}")
+            raise UnreadableSql(f"no source has the field {quote('.'.join(found.path))}")
         return NOTHING if not found.arrows and self._is_pseudo(found.path) else self.scope.value(found.path)
 
     def _element(self, collection: Value, index: exp.Expr) -> Value:
@@ -219,7 +219,7 @@ class Evaluator:
         plain = derive(self.value(argument) for argument in arguments if function_of(argument) != "=>")
         return derive([plain, *(self._lambda(body, plain) for body in arguments if function_of(body) == "=>")])
 
-    def _cast(self, value: Value, shape: Shape) -> Value:
+    def _cast(self, value: Value, shape: Structure) -> Value:
         if value.shape.members and not shape.members:
             return derive([value])
         return value.as_type(shape, "position" if self.scope.dialect == "flink" else "name")

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import takewhile
 
 from tidegate.gdpr.lineage.flow import Column
-from tidegate.gdpr.lineage.sql.engine import Engine, Written
+from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.expressions import reference
 from tidegate.gdpr.lineage.sql.flink_tables import places, store_of, topics_of
 from tidegate.gdpr.lineage.sql.model import Declared, Statement
 from tidegate.gdpr.lineage.sql.queries import Select, renamed
-from tidegate.gdpr.lineage.sql.tokens import Token, Unreadable, quote
+from tidegate.gdpr.lineage.sql.tokens import Token, UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import column, is_legal
 from tidegate.gdpr.lineage.sql.values import Path, Relation, Value, merge
 
@@ -19,7 +19,7 @@ _MAX_LIKES = 16
 _HINTED_TOPIC = re.compile(r"'topic'\s*=\s*'([^']*)'")
 
 
-class Flink(Engine):
+class Flink(SqlEngine):
     def undeclared(self, name: Path) -> Relation:
         return Relation.of(self.topics.read(name[-1], "value"))
 
@@ -50,7 +50,7 @@ class Flink(Engine):
             return Written(relation=renamed(rows, statement.names))
         if statement.verb == "table":
             if statement.columns or not rows.closed:
-                raise Unreadable("CREATE TABLE AS is followed only with known columns, all from its query")
+                raise UnreadableSql("CREATE TABLE AS is followed only with known columns, all from its query")
             table = replace(statement, columns=[Declared(name, value.shape) for name, value in rows.columns])
             return Written(self._write(table, rows, statement), self._read(table))
         target = self.declaration(statement, statement.name)
@@ -62,7 +62,7 @@ class Flink(Engine):
             each.name for each in table.columns if not each.virtual and each.name not in constants
         ]
         if target.problem or target.query or not names:
-            raise Unreadable(f"the columns of {quote(target.name[-1])} are not known")
+            raise UnreadableSql(f"the columns of {quote(target.name[-1])} are not known")
         return Written(self._write(table, renamed(rows, names), statement))
 
     def nodes(self, name: Path, declaration: Statement | None, writer: Statement | None = None) -> list[str]:
@@ -81,7 +81,7 @@ class Flink(Engine):
             if store := self._store(table, writer):
                 return [store]
             return [f"topic:{topic}" for topic in topics_of(table, self.topics.names) if is_legal(topic)]
-        except Unreadable:
+        except UnreadableSql:
             return []
 
     def _inherited(self, table: Statement, depth: int = 0) -> Statement:
@@ -89,7 +89,7 @@ class Flink(Engine):
             return table
         base = self.declaration(table, table.like)
         if base is None or base.problem or base.query or depth > _MAX_LIKES:
-            raise Unreadable(f"the table {quote(table.like[-1])} of its LIKE is not known")
+            raise UnreadableSql(f"the table {quote(table.like[-1])} of its LIKE is not known")
         base = self._inherited(base, depth + 1)
         everything = table.like_excludes != "ALL"
         columns = [each for each in base.columns if everything or each.role == "value"]
@@ -112,7 +112,7 @@ class Flink(Engine):
 
     def _read(self, table: Statement) -> Relation:
         if not table.columns:
-            raise Unreadable("a table without columns is not followed")
+            raise UnreadableSql("a table without columns is not followed")
         homes = self._places(table, None)
         stored = {
             each.name: merge(map(Value.read, homes.get(each.name, ()))).as_type(each.shape, "name")
@@ -133,7 +133,7 @@ class Flink(Engine):
         homes = self._places(table, writer)
         declared = {each.name: each for each in table.columns}
         if unknown := [name for name, _ in rows.columns if name not in declared]:
-            raise Unreadable(f"the target has no column {quote(unknown[0])}")
+            raise UnreadableSql(f"the target has no column {quote(unknown[0])}")
         return [
             (place, value.as_type(declared[name].shape, "position"))
             for name, value in rows.columns

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from tidegate.gdpr.lineage.flow import Column, Store
 from tidegate.gdpr.lineage.sql.model import Statement
-from tidegate.gdpr.lineage.sql.tokens import Unreadable, quote
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import column
 from tidegate.gdpr.lineage.sql.values import Path
 
@@ -49,15 +49,15 @@ def topics_of(table: Statement, known: Collection[str]) -> list[str]:
     if pattern := options.get("topic-pattern"):
         repeats, choices = (sum(map(pattern.count, marks)) for marks in ("*+", "?|"))
         if not _PLAIN_PATTERN.fullmatch(pattern) or repeats > _MAX_REPEATS or choices > _MAX_CHOICES:
-            raise Unreadable("its topic-pattern is too intricate to be followed")
+            raise UnreadableSql("its topic-pattern is too intricate to be followed")
         try:
             return sorted(topic for topic in known if re.fullmatch(pattern, topic))
         except re.error:
-            raise Unreadable("its topic-pattern is no regular expression") from None
+            raise UnreadableSql("its topic-pattern is no regular expression") from None
     if topics := options.get("topic", options.get("connector.topic")):
         return _listed(topics)
     if _connector(table) != "confluent":
-        raise Unreadable("the table names no topic")
+        raise UnreadableSql("the table names no topic")
     return [table.name[-1]]
 
 
@@ -70,7 +70,7 @@ def places(table: Statement, topics: Collection[str]) -> dict[str, list[Column]]
     included = options.get("value.fields-include", "except_key" if connector == "confluent" else "all").lower()
     physical = [each.name for each in table.columns if each.role == "value"]
     if not set(keys) <= set(physical):
-        raise Unreadable("a key field is not one of the table's columns")
+        raise UnreadableSql("a key field is not one of the table's columns")
     values = [name for name in physical if included == "all" or name not in keys]
     prefix = options.get("key.fields-prefix", "")
     homes: dict[str, list[Column]] = {each.name: [] for each in table.columns}
@@ -92,7 +92,7 @@ def _paths(name: str, format: str, options: Mapping[str, str]) -> list[Path]:
     if format in _PLAIN_FORMATS:
         return [(name,)]
     if format not in _ENVELOPES:
-        raise Unreadable(f"the format {quote(format)} is not followed")
+        raise UnreadableSql(f"the format {quote(format)} is not followed")
     with_schema = any(options.get(f"{part}{format}.schema-include", "").lower() == "true" for part in ("", "value."))
     return [("payload",) * with_schema + (envelope, name) for envelope in _ENVELOPES[format]]
 

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tidegate.gdpr.lineage.flow import Column
-from tidegate.gdpr.lineage.sql.engine import Engine, Written
+from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.ksql_select import HEADERS, ROWKEY, project
 from tidegate.gdpr.lineage.sql.model import Declared, Statement
 from tidegate.gdpr.lineage.sql.queries import Select
-from tidegate.gdpr.lineage.sql.tokens import Unreadable
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql
 from tidegate.gdpr.lineage.sql.topics import column, is_legal
 from tidegate.gdpr.lineage.sql.values import ANY_KEY, NOTHING, Path, Relation, Value, merge
 
 _REGISTRY_FORMATS = ("AVRO", "PROTOBUF", "JSON_SR")
 
 
-class Ksql(Engine):
+class Ksql(SqlEngine):
     def undeclared(self, name: Path) -> Relation:
         topics = self.topics.in_any_case(".".join(name))
         key = _inferred(merge(self.topics.read(topic, "key") for topic in topics))
@@ -31,7 +31,7 @@ class Ksql(Engine):
         if not statement.query:
             return Written(relation=self._declared(statement))
         if statement.names or {"key_schema_id", "value_schema_id"} & statement.options.keys():
-            raise Unreadable("a query whose fields are named by a schema id or a list of columns is not followed")
+            raise UnreadableSql("a query whose fields are named by a schema id or a list of columns is not followed")
         rows = self.query(statement, statement.query, None)
         target = self.declaration(statement, statement.name) if statement.verb == "insert" else statement
         topics = self._topics(statement.name, target)
@@ -56,7 +56,7 @@ class Ksql(Engine):
             # The key comes from the registry; or, with the option KEY, this is a version from before key columns.
             key_rows = _from_schema(key, ROWKEY if _is_bare_key(1, formats) else None)
             if not key_rows.closed:
-                raise Unreadable("the columns of its key come from a schema that is not known")
+                raise UnreadableSql("the columns of its key come from a schema that is not known")
         rows = Relation(_columns(value, values, _is_bare_value(len(values), formats)))
         if not values:
             rows = _from_schema(value, "ROWVAL" if _is_bare_value(1, formats) else None)

@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from tidegate.gdpr.lineage.sql.expressions import PSEUDO_COLUMNS, bare, name_of, reference
 from tidegate.gdpr.lineage.sql.queries import Item, Select
-from tidegate.gdpr.lineage.sql.scope import Place, Source
-from tidegate.gdpr.lineage.sql.tokens import Unreadable
+from tidegate.gdpr.lineage.sql.scope import Source, SourceField
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql
 from tidegate.gdpr.lineage.sql.values import NOTHING, Relation, Value, merge
 
 ROWKEY = "ROWKEY"
@@ -69,10 +69,11 @@ def project(select: Select) -> Relation:
         for alias, relation in select.starred(found):
             prefix = f"{alias}_" if alias and select.joins else ""
             if prefix and not relation.closed:
-                raise Unreadable("* in a join renames every column, and those of a source are unknown")
+                raise UnreadableSql("* in a join renames every column, and those of a source are unknown")
             source = next(iter(select.scope.named(alias)), None)
             columns += [
-                _Selected(prefix + name, value, source and Place(source, (name,))) for name, value in relation.columns
+                _Selected(prefix + name, value, source and SourceField(source, (name,)))
+                for name, value in relation.columns
             ]
             rests.append(relation)
     return _keyed(select, columns, rests, keys)
@@ -85,14 +86,14 @@ def _keyed(select: Select, columns: list[_Selected], rests: list[Relation], keys
     rest = merge(relation.rest for relation in rests)
     values = {column.name: column.value for column in columns}
     if len(values) < len(columns):
-        raise Unreadable("two columns have the same name")
+        raise UnreadableSql("two columns have the same name")
     names = []
     for key in keys:
         name = next((column.name for each in key.selected_as for column in columns if column.identity == each), None)
         if name is None:
             # Either `*` selected it from unknown columns, or it has no column.
             name = key.name if key.name not in values else f"{key.name}_KEY"
-            places = (each for each in key.selected_as if isinstance(each, Place))
+            places = (each for each in key.selected_as if isinstance(each, SourceField))
             rest = rest.without(place.path[0] for place in places if len(place.path) == 1)
         (hidden if name == ROWKEY and name not in values else values)[name] = key.value
         names.append(name)
@@ -130,7 +131,7 @@ def _identity(select: Select, node: exp.Expr) -> Hashable:
 
 
 def _own_keys(source: Source) -> list[_Key]:
-    return [_Key(source.column(name), [Place(source, (name,))], name) for name in source.declared.keys]
+    return [_Key(source.column(name), [SourceField(source, (name,))], name) for name in source.declared.keys]
 
 
 def _source_keys(select: Select, names: _Names) -> tuple[list[_Key], str | None]:
@@ -141,10 +142,10 @@ def _source_keys(select: Select, names: _Names) -> tuple[list[_Key], str | None]
     synthetic = False
     for join in select.joins:
         if len(join.equalities) != 1:
-            raise Unreadable("a ksqlDB join is followed only with one equality, which makes its key")
+            raise UnreadableSql("a ksqlDB join is followed only with one equality, which makes its key")
         values = [select.evaluator.value(side) for side in join.equalities[0]]
         sides = [_identity(select, side) for side in join.equalities[0]]
-        if isinstance(sides[0], Place) and sides[0].source is join.source:
+        if isinstance(sides[0], SourceField) and sides[0].source is join.source:
             sides.reverse()
         on_key = len(keys) == 1 and sides[0] in keys[0].selected_as
         if first.declared.is_table and join.source.declared.is_table and not on_key and len(select.joins) == 1:
@@ -152,7 +153,7 @@ def _source_keys(select: Select, names: _Names) -> tuple[list[_Key], str | None]
             continue
         same_key = any(side in equivalent for side in sides)
         equivalent = [] if join.is_full else [*equivalent, *sides] if same_key else sides
-        columns: list[Hashable] = [each for each in equivalent if isinstance(each, Place) and len(each.path) == 1]
+        columns: list[Hashable] = [each for each in equivalent if isinstance(each, SourceField) and len(each.path) == 1]
         keys = [_Key(merge([keys[0].value, *values] if same_key else values), columns)]
         synthetic = not columns
     if not synthetic:

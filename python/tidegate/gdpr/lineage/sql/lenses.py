@@ -4,19 +4,19 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from tidegate.gdpr.lineage.sql.engine import Engine, Written
+from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.expressions import reference
 from tidegate.gdpr.lineage.sql.model import Statement
 from tidegate.gdpr.lineage.sql.prepass import STEP
 from tidegate.gdpr.lineage.sql.queries import Item, Select
-from tidegate.gdpr.lineage.sql.tokens import Unreadable
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql
 from tidegate.gdpr.lineage.sql.topics import column, is_legal
 from tidegate.gdpr.lineage.sql.values import NOTHING, Path, Relation, Value, derive, merge, struct
 
 KEY, VALUE, HEADERS = "_key", "_value", "_headers"
 
 
-class Lenses(Engine):
+class Lenses(SqlEngine):
     def undeclared(self, name: Path) -> Relation:
         topic = ".".join(name)
         hidden = {KEY: self.topics.read(topic, "key"), HEADERS: self.topics.read(topic, "headers")}
@@ -40,7 +40,7 @@ class Lenses(Engine):
 
     def run(self, statement: Statement) -> Written:
         if statement.names:
-            raise Unreadable("an INSERT with a list of columns is not followed")
+            raise UnreadableSql("an INSERT with a list of columns is not followed")
         rows = self.query(statement, statement.query, None)
         if statement.verb == "view":
             return Written(relation=rows)
@@ -62,7 +62,7 @@ def _projection(select: Select, item: Item, at: int) -> tuple[Value, Path]:
     if alias or (found and found.path[-1] == VALUE):
         return value, alias or ()
     if not found and value.links:
-        raise Unreadable(f"column {at + 1} has no alias, and Lenses does not document the name that it gets")
+        raise UnreadableSql(f"column {at + 1} has no alias, and Lenses does not document the name that it gets")
     return value, (VALUE, found.path[-1] if found else f"#{at + 1}")
 
 
@@ -91,6 +91,8 @@ def _grouped_key(select: Select, expressions: list[exp.Expr]) -> Value:
             [step for step in found.path if step not in (KEY, VALUE) and not select.scope.named(step)] if found else []
         )
         if value.links and len(steps) != 1:
-            raise Unreadable("Lenses does not document where a nested field or an expression goes in a composite key")
+            raise UnreadableSql(
+                "Lenses does not document where a nested field or an expression goes in a composite key"
+            )
         members += [(step, value) for step in steps[:1]]
     return struct(members)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from tidegate.gdpr.lineage.sql.tokens import Dialect, Token, Unreadable
-from tidegate.gdpr.lineage.sql.values import SCALAR, Path, Shape
+from tidegate.gdpr.lineage.sql.tokens import Dialect, Token, UnreadableSql
+from tidegate.gdpr.lineage.sql.values import SCALAR, Path, Structure
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Declared:
     """A column of CREATE STREAM or CREATE TABLE."""
 
     name: str
-    shape: Shape = SCALAR
+    shape: Structure = SCALAR
     role: Literal["value", "key", "headers", "metadata", "computed"] = "value"
     # The one header that it holds.
     header: str | None = None
@@ -49,7 +49,7 @@ class Statement:
     like: Path = ()
     like_excludes: str = ""
     query: Sequence[Token] = ()
-    problem: Unreadable | None = None
+    problem: UnreadableSql | None = None
 
     @property
     def declares(self) -> bool:

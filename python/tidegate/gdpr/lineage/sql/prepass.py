@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 import sqlglot
 from sqlglot import exp
 
-from tidegate.gdpr.lineage.sql.tokens import Cursor, Dialect, Token, Unreadable, split
+from tidegate.gdpr.lineage.sql.tokens import Cursor, Dialect, Token, UnreadableSql, split
 from tidegate.gdpr.lineage.sql.types import read_type
-from tidegate.gdpr.lineage.sql.values import Shape
+from tidegate.gdpr.lineage.sql.values import Structure
 
 # The first character of each name in the tree: a plain name, one after ksqlDB's `->`, or `*`.
 NAME, ARROW, STAR = "_", ">", "*"
@@ -54,13 +54,15 @@ _MAX_BARE_JOINS = 6
 _MAX_STEPS = 100
 
 
-def parse_query(tokens: Sequence[Token], dialect: Dialect, types: Mapping[str, Shape]) -> tuple[exp.Expr, list[Shape]]:
+def parse_query(
+    tokens: Sequence[Token], dialect: Dialect, types: Mapping[str, Structure]
+) -> tuple[exp.Expr, list[Structure]]:
     """The tree, and the types of its casts, to which `CAST(x, n)` refers by number."""
     rewriter = _Rewriter(dialect, types)
     try:
         return sqlglot.parse_one(rewriter.text(tokens)), rewriter.casts
     except sqlglot.errors.SqlglotError:
-        raise Unreadable("the query's syntax is not understood") from None
+        raise UnreadableSql("the query's syntax is not understood") from None
 
 
 def _name(text: str, prefix: str = NAME) -> str:
@@ -72,10 +74,10 @@ def _string(text: str) -> str:
 
 
 class _Rewriter:
-    def __init__(self, dialect: Dialect, types: Mapping[str, Shape]) -> None:
+    def __init__(self, dialect: Dialect, types: Mapping[str, Structure]) -> None:
         self.dialect = dialect
         self.types = types
-        self.casts: list[Shape] = []
+        self.casts: list[Structure] = []
         self.bare_joins = 0
         self.keywords = _FLINK_KEYWORDS if dialect == "flink" else _KEYWORDS
         self.clause = {"lenses": self._lenses, "ksql": self._ksql, "flink": self._flink}[dialect]
@@ -91,10 +93,10 @@ class _Rewriter:
             self.bare_joins += joining and word == "JOIN"
             joining = words[-1] != "CROSS" if word == "JOIN" else joining and word not in ("ON", "USING")
             if self.bare_joins > _MAX_BARE_JOINS:
-                raise Unreadable("too many joins have no condition")
+                raise UnreadableSql("too many joins have no condition")
             steps = steps + 1 if "." in (word, words[-1]) or word[:1] in (".", "[") else 0
             if steps > _MAX_STEPS:
-                raise Unreadable("a path is too long")
+                raise UnreadableSql("a path is too long")
             words += [word] if word else []
         return " ".join(words[1:])
 
@@ -117,7 +119,7 @@ class _Rewriter:
         if previous == ".":
             return _name(token.text)
         if key in _REFUSED and following.key == "(":
-            raise Unreadable(f"{key} is not followed", token.line)
+            raise UnreadableSql(f"{key} is not followed", token.line)
         if key in ("DATE", "TIME", "TIMESTAMP") and following.kind == "string":
             return ""
         if key in self.keywords and not (key in ("LEFT", "RIGHT") and following.key == "("):
@@ -240,7 +242,7 @@ class _Rewriter:
     def _window_table(self, cursor: Cursor) -> str:
         """`TUMBLE(TABLE t, DESCRIPTOR(time), ...)` is `t` and three more columns."""
         if not cursor.accept(*_WINDOW_TABLES):
-            raise Unreadable("of table functions, only windows and LATERAL TABLE are followed", cursor.peek().line)
+            raise UnreadableSql("of table functions, only windows and LATERAL TABLE are followed", cursor.peek().line)
         table = time = ""
         for argument in map(Cursor, split(cursor.group(), ",")):
             argument.accept("DATA =>", "TIMECOL =>")

@@ -10,8 +10,8 @@ from sqlglot import exp
 from tidegate.gdpr.lineage.flow import Flow
 from tidegate.gdpr.lineage.sql.equalities import equalities, equate, shared_columns
 from tidegate.gdpr.lineage.sql.expressions import (
+    ColumnReference,
     Evaluator,
-    Reference,
     allow,
     conjuncts,
     function_of,
@@ -19,9 +19,19 @@ from tidegate.gdpr.lineage.sql.expressions import (
     not_followed,
     reference,
 )
-from tidegate.gdpr.lineage.sql.scope import Scope, Source
-from tidegate.gdpr.lineage.sql.tokens import Dialect, Unreadable
-from tidegate.gdpr.lineage.sql.values import ANY_KEY, NOTHING, Path, Relation, Shape, Value, by_position, derive, merge
+from tidegate.gdpr.lineage.sql.scope import QueryScope, Source
+from tidegate.gdpr.lineage.sql.tokens import Dialect, UnreadableSql
+from tidegate.gdpr.lineage.sql.values import (
+    ANY_KEY,
+    NOTHING,
+    Path,
+    Relation,
+    Structure,
+    Value,
+    by_position,
+    derive,
+    merge,
+)
 
 _MAX_JOINS = 64
 # A subquery in a condition is read more than once, so their number can grow exponentially with their depth.
@@ -52,10 +62,10 @@ class Select:
     grouped_by: list[exp.Expr] | None
 
     @property
-    def scope(self) -> Scope:
+    def scope(self) -> QueryScope:
         return self.evaluator.scope
 
-    def starred(self, star: Reference | None = None) -> list[tuple[str, Relation]]:
+    def starred(self, star: ColumnReference | None = None) -> list[tuple[str, Relation]]:
         """What `*`, `alias.*` or `struct.*` selects from, with the sources' aliases."""
         sources = self.scope.sources
         if star and star.path:
@@ -63,14 +73,14 @@ class Select:
             if not sources:
                 return [("", Relation.of(self.scope.value(star.path)))]
         if not sources:
-            raise Unreadable("* has no source")
+            raise UnreadableSql("* has no source")
         return [(source.alias, source.relation()) for source in sources]
 
 
 @dataclass(frozen=True)
 class Query:
     dialect: Dialect
-    casts: Sequence[Shape]
+    casts: Sequence[Structure]
     table: Callable[[Path], Relation]
     project: Callable[[Select], Relation]
     views: Mapping[str, Relation]
@@ -78,7 +88,7 @@ class Query:
     joined: set[Flow]
     selects: Iterator[int] = field(default_factory=count)
 
-    def rows(self, node: exp.Expr, outer: Scope | None = None, binds_outer: bool = False) -> Relation:
+    def rows(self, node: exp.Expr, outer: QueryScope | None = None, binds_outer: bool = False) -> Relation:
         query = self
         if with_ := node.args.get("with_"):
             allow(with_, "expressions")
@@ -91,9 +101,9 @@ class Query:
                 allow(node, "this", "alias", "with_", "limit")
                 return query.rows(node.this, outer, binds_outer)
             case exp.Select():
-                return query._select(node, Scope(self.dialect, outer, binds_outer))
+                return query._select(node, QueryScope(self.dialect, outer, binds_outer))
             case exp.Values():
-                evaluator = Evaluator(Scope(self.dialect, outer), self.casts, query.rows)
+                evaluator = Evaluator(QueryScope(self.dialect, outer), self.casts, query.rows)
                 return _union([Relation.of(evaluator.value(row)) for row in node.expressions])
             case exp.Union() | exp.Intersect() | exp.Except() if self.dialect == "flink":
                 allow(node, "this", "expression", "distinct", "with_", "limit")
@@ -102,13 +112,13 @@ class Query:
                 return left if isinstance(node, exp.Except) else _union([left, right])
         raise not_followed(node)
 
-    def _select(self, node: exp.Select, scope: Scope) -> Relation:
+    def _select(self, node: exp.Select, scope: QueryScope) -> Relation:
         allow(node, "expressions", "from_", "joins", "where", "group", "having", "limit", "distinct", "with_")
         if next(self.selects) > _MAX_SELECTS or len(node.args.get("joins") or ()) > _MAX_JOINS:
-            raise Unreadable("it has too many subqueries or joins")
+            raise UnreadableSql("it has too many subqueries or joins")
         evaluator = Evaluator(scope, self.casts, self.rows)
         if not node.expressions or not (node.args.get("from_") or self.dialect == "flink"):
-            raise Unreadable("a SELECT lacks its columns or its source")
+            raise UnreadableSql("a SELECT lacks its columns or its source")
         if from_ := node.args.get("from_"):
             scope.sources.append(self._source(from_.this, evaluator))
         joins = [self._join(join, evaluator) for join in node.args.get("joins") or ()]
@@ -124,7 +134,7 @@ class Query:
             for item in node.expressions
         ]
         if sum(found.star for item in items if (found := reference(item.expression))) > _MAX_JOINS:
-            raise Unreadable("it has too many *")
+            raise UnreadableSql("it has too many *")
         return self.project(Select(evaluator, items, joins, group.expressions if group else None))
 
     def _shared(self, join: Join) -> list[str]:
@@ -179,7 +189,7 @@ class Query:
         using = [name_of(name.this if isinstance(name, exp.Column) else name) for name in node.args.get("using") or ()]
         if node.method:
             if not all(each.declared.closed for each in [*earlier, source]):
-                raise Unreadable("a NATURAL JOIN needs the columns of both sides")
+                raise UnreadableSql("a NATURAL JOIN needs the columns of both sides")
             using = [name for name, _ in source.declared.columns if any(each.knows(name) for each in earlier)]
         earlier.append(source)
         sides = [(term.this, term.expression) for term in conjuncts(node.args.get("on")) if type(term) is exp.EQ]
@@ -204,7 +214,7 @@ def _union(branches: Sequence[Relation]) -> Relation:
     first = branches[0]
     names = [name for name, _ in first.columns]
     if not names:
-        raise Unreadable("the columns of a union are unknown")
+        raise UnreadableSql("the columns of a union are unknown")
     rows = [renamed(replace(branch, ordered=branch.ordered and first.ordered), names).named for branch in branches]
     columns = [(name, merge(row[name].as_type(own.shape, "position") for row in rows)) for name, own in first.columns]
     return replace(first, columns=columns, rest=merge(branch.rest for branch in branches))

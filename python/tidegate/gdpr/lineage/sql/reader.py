@@ -7,8 +7,8 @@ from functools import cached_property
 
 from tidegate.gdpr.lineage.flow import Column, FieldsOf, Flow, Part, Reading, Store
 from tidegate.gdpr.lineage.model import kind_of, name_of
-from tidegate.gdpr.lineage.sql.catalog import Catalog, mentions
-from tidegate.gdpr.lineage.sql.engine import Engine, Written
+from tidegate.gdpr.lineage.sql.catalog import Declarations, mentions
+from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.flink import Flink
 from tidegate.gdpr.lineage.sql.ksql import Ksql
 from tidegate.gdpr.lineage.sql.lenses import Lenses
@@ -16,7 +16,7 @@ from tidegate.gdpr.lineage.sql.model import SqlSource, Statement
 from tidegate.gdpr.lineage.sql.prepass import parse_query
 from tidegate.gdpr.lineage.sql.queries import Query
 from tidegate.gdpr.lineage.sql.statements import read_statements, read_types
-from tidegate.gdpr.lineage.sql.tokens import Token, Unreadable, quote
+from tidegate.gdpr.lineage.sql.tokens import Token, UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import Topics
 from tidegate.gdpr.lineage.sql.values import Path, Relation
 
@@ -27,22 +27,22 @@ _PASSES = 3
 
 def read_sql(processors: Sequence[SqlSource], topics: Collection[str], fields_of: FieldsOf) -> dict[str, Reading]:
     """A Reading for each processor's name. SQL that is not understood is unresolved, and never an exception."""
-    return _Reader(processors, Topics(topics, fields_of)).readings()
+    return _SqlReader(processors, Topics(topics, fields_of)).readings()
 
 
-class _Reader:
+class _SqlReader:
     def __init__(self, processors: Sequence[SqlSource], topics: Topics) -> None:
         self._topics = topics
         self._types = read_types(processors)
         self._scripts = {each: list(read_statements(each, self._types)) for each in processors}
         self._statements = [statement for script in self._scripts.values() for statement in script]
-        self._catalog = Catalog(self._statements)
+        self._catalog = Declarations(self._statements)
         self._stores: dict[str, Store] = {}
-        self._engines: dict[str, Engine] = {
+        self._engines: dict[str, SqlEngine] = {
             name: kind(topics, self._query, self._catalog.declaration, self._stores)
             for name, kind in (("lenses", Lenses), ("ksql", Ksql), ("flink", Flink))
         }
-        self._outcomes: dict[Statement, Written | Unreadable] = {}
+        self._outcomes: dict[Statement, Written | UnreadableSql] = {}
         self._joined: dict[Statement, set[Flow]] = {}
         self._sinks: set[str] = set()
 
@@ -89,10 +89,10 @@ class _Reader:
                     stack[needed] = needs(needed)
         return list(done), cyclic
 
-    def _engine(self, statement: Statement) -> Engine:
+    def _engine(self, statement: Statement) -> SqlEngine:
         return self._engines[statement.processor.dialect]
 
-    def _run(self, statement: Statement) -> Written | Unreadable:
+    def _run(self, statement: Statement) -> Written | UnreadableSql:
         self._joined[statement] = set()
         if statement.problem or statement.verb == "other":
             return statement.problem or Written()
@@ -101,10 +101,10 @@ class _Reader:
             self._topics.record(statement, written.parts)
             if statement.processor.dialect == "ksql":
                 self._joined[statement] = set(map(self._as_written, self._joined[statement]))
-        except Unreadable as problem:
+        except UnreadableSql as problem:
             return problem
         except RecursionError:
-            return Unreadable("it is nested too deeply")
+            return UnreadableSql("it is nested too deeply")
         return written
 
     def _query(self, statement: Statement, tokens: Sequence[Token], itself: Relation | None) -> Relation:
@@ -116,7 +116,7 @@ class _Reader:
             outcome = self._outcomes.get(declaration)
             if isinstance(outcome, Written) and outcome.relation:
                 return outcome.relation
-            raise Unreadable(f"it reads {quote(name[-1])}, which is unresolved or defined by itself")
+            raise UnreadableSql(f"it reads {quote(name[-1])}, which is unresolved or defined by itself")
 
         tree, casts = parse_query(tokens, dialect, self._types)
         views = {"": itself} if itself else {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tidegate.gdpr.lineage.flow import Column
-from tidegate.gdpr.lineage.sql.tokens import Dialect, Unreadable, quote
+from tidegate.gdpr.lineage.sql.tokens import Dialect, UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.values import ANY_KEY, NOTHING, Path, Relation, Value, merge
 
 
@@ -41,7 +41,7 @@ class Source:
         return Value(value.links | self.equal[name].links, value.shape) if name in self.equal else value
 
 
-class Place(NamedTuple):
+class SourceField(NamedTuple):
     """A field of a source. The empty path is its whole row."""
 
     source: Source
@@ -74,14 +74,14 @@ class Place(NamedTuple):
 def member(value: Value, name: str) -> Value:
     members = value.shape.members
     if value.shape.closed and members and name not in members and ANY_KEY not in members:
-        raise Unreadable(f"no struct has the field {quote(name)}")
+        raise UnreadableSql(f"no struct has the field {quote(name)}")
     return value.member(name)
 
 
 @dataclass
-class Scope:
+class QueryScope:
     dialect: Dialect
-    outer: "Scope | None" = None
+    outer: "QueryScope | None" = None
     # The outer query keeps only rows that this one matches, so that equalities here hold there too.
     binds_outer: bool = False
     sources: list[Source] = field(default_factory=list)
@@ -96,11 +96,11 @@ class Scope:
             value = member(value, name)
         return value
 
-    def places(self, path: Path) -> list[Place]:
+    def places(self, path: Path) -> list[SourceField]:
         """Without a schema, several sources may have the field. Only one really does, so taking all adds nothing."""
         if places := self._places(path):
             return places
-        raise Unreadable(f"no source has the field {quote('.'.join(path))}")
+        raise UnreadableSql(f"no source has the field {quote('.'.join(path))}")
 
     def owns(self, source: Source) -> bool:
         return source in self.sources or bool(self.binds_outer and self.outer and self.outer.owns(source))
@@ -108,7 +108,7 @@ class Scope:
     def named(self, alias: str | None) -> Sequence[Source]:
         return [source for source in self.sources if source.alias == alias]
 
-    def _places(self, path: Path) -> list[Place]:
+    def _places(self, path: Path) -> list[SourceField]:
         alias = path[0] if len(path) > 1 and not isinstance(path[1], Member) else None
         qualified = [self._place(source, path[1:]) for source in self.named(alias)]
         bare = [self._place(source, path) for source in self.sources if self.dialect != "ksql" or alias is None]
@@ -122,11 +122,11 @@ class Scope:
                 return known
         return [place for place in qualified + guesses if not place.source.declared.closed] + outer
 
-    def _place(self, source: Source, path: Path) -> Place:
+    def _place(self, source: Source, path: Path) -> SourceField:
         if self.dialect == "lenses" and path[0] == "_value":
-            return Place(source, path[1:])
+            return SourceField(source, path[1:])
         if self.dialect == "lenses" and path[0] == "_header":
-            return Place(source, ("_headers", *path[1:]))
+            return SourceField(source, ("_headers", *path[1:]))
         if self.dialect == "ksql" and not source.knows(path[0]) and source.knows(path[0].upper()):
-            return Place(source, (path[0].upper(), *path[1:]))
-        return Place(source, path)
+            return SourceField(source, (path[0].upper(), *path[1:]))
+        return SourceField(source, path)

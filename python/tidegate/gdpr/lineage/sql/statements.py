@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from tidegate.gdpr.lineage.sql.model import Declared, SqlSource, Statement
-from tidegate.gdpr.lineage.sql.tokens import Cursor, Token, Unreadable, nest, quote, split, statements
+from tidegate.gdpr.lineage.sql.tokens import Cursor, Token, UnreadableSql, nest, quote, split, statements
 from tidegate.gdpr.lineage.sql.types import read_type
-from tidegate.gdpr.lineage.sql.values import Shape
+from tidegate.gdpr.lineage.sql.values import Structure
 
 MAX_CHARACTERS = 200_000
 MAX_STATEMENTS = 500
@@ -26,7 +26,7 @@ _HARMLESS = (
 _STARTS = ("INSERT INTO", "INSERT OVERWRITE", "CREATE STREAM", "CREATE TABLE", "CREATE OR")
 
 
-def read_types(processors: Sequence[SqlSource]) -> dict[str, Shape]:
+def read_types(processors: Sequence[SqlSource]) -> dict[str, Structure]:
     """ksqlDB's CREATE TYPE, from any processor. An unreadable one is reported where its processor is read."""
     definitions = [
         tokens
@@ -35,17 +35,17 @@ def read_types(processors: Sequence[SqlSource]) -> dict[str, Shape]:
         for tokens in statements(processor.sql[:MAX_CHARACTERS], "ksql")
         if Cursor(tokens).accept("CREATE TYPE")
     ]
-    types: dict[str, Shape] = {}
+    types: dict[str, Structure] = {}
     # A type may use one that comes later.
     for tokens in definitions * 4:
         try:
             types |= _custom_type(Cursor(nest(tokens)[2:]), types)
-        except Unreadable:
+        except UnreadableSql:
             continue
     return types
 
 
-def _custom_type(cursor: Cursor, types: Mapping[str, Shape]) -> dict[str, Shape]:
+def _custom_type(cursor: Cursor, types: Mapping[str, Structure]) -> dict[str, Structure]:
     cursor.accept("IF NOT EXISTS")
     name = cursor.name().upper()
     cursor.expect("AS")
@@ -54,21 +54,23 @@ def _custom_type(cursor: Cursor, types: Mapping[str, Shape]) -> dict[str, Shape]
     return {name: shape}
 
 
-def read_statements(processor: SqlSource, types: Mapping[str, Shape]) -> Iterator[Statement]:
+def read_statements(processor: SqlSource, types: Mapping[str, Structure]) -> Iterator[Statement]:
     script = statements(processor.sql[:MAX_CHARACTERS], processor.dialect)
     pieces = [piece for tokens in script for piece in _pieces(tokens)]
     refusal = None
     if len(processor.sql) > MAX_CHARACTERS or len(pieces) > MAX_STATEMENTS:
-        refusal = Unreadable(f"the SQL has more than {MAX_CHARACTERS:,} characters or {MAX_STATEMENTS} statements", 1)
+        refusal = UnreadableSql(
+            f"the SQL has more than {MAX_CHARACTERS:,} characters or {MAX_STATEMENTS} statements", 1
+        )
     elif setting := _LAYOUT_SETTING.search(processor.sql):
-        refusal = Unreadable(f"the setting {setting.group()} is not followed", 1)
+        refusal = UnreadableSql(f"the setting {setting.group()} is not followed", 1)
     for piece in pieces[:MAX_STATEMENTS]:
         statement = Statement(processor, piece)
         try:
             # The head comes first, so that a statement whose brackets do not match still has its name.
             _head(statement, cursor := Cursor(piece))
             _body(statement, Cursor(nest(piece[cursor.at :])), types)
-        except Unreadable as problem:
+        except UnreadableSql as problem:
             statement.problem = problem
             statement.options |= _salvaged_options(piece)
         statement.problem = refusal or statement.problem
@@ -112,12 +114,12 @@ def _head(statement: Statement, cursor: Cursor) -> None:
     statement.name = cursor.dotted() if dialect == "flink" else (cursor.name(),)
 
 
-def _body(statement: Statement, cursor: Cursor, types: Mapping[str, Shape]) -> None:
+def _body(statement: Statement, cursor: Cursor, types: Mapping[str, Structure]) -> None:
     if statement.verb == "alter":
         if cursor.accept("MODIFY WATERMARK", "ADD WATERMARK", "DROP WATERMARK"):
             statement.verb = "other"
             return None
-        raise Unreadable("ALTER is not followed")
+        raise UnreadableSql("ALTER is not followed")
     if statement.verb == "other":
         return _other(statement, cursor, types)
     if statement.verb == "insert":
@@ -143,18 +145,18 @@ def _body(statement: Statement, cursor: Cursor, types: Mapping[str, Shape]) -> N
     return None
 
 
-def _other(statement: Statement, cursor: Cursor, types: Mapping[str, Shape]) -> None:
+def _other(statement: Statement, cursor: Cursor, types: Mapping[str, Structure]) -> None:
     if cursor.accept("CREATE TYPE"):
         _custom_type(cursor, types)
     elif cursor.peek().key == "SELECT":
-        raise Unreadable("the query does not say where it writes")
+        raise UnreadableSql("the query does not say where it writes")
     elif cursor.accept(*_HARMLESS) or (statement.processor.dialect == "lenses" and cursor.accept("CREATE TABLE")):
         for token in cursor.until():
             if token.key in ("SELECT", "INSERT"):
-                raise Unreadable(f"a semicolon is missing before {token.key}", token.line)
+                raise UnreadableSql(f"a semicolon is missing before {token.key}", token.line)
     elif not cursor.accept("EXPLAIN") and [token.key for token in cursor.tokens] != ["EXECUTE"]:
         words = " ".join(token.key for token in cursor.tokens[:3] if token.kind == "word")
-        raise Unreadable(f"a statement that starts with {quote(words)} is not followed")
+        raise UnreadableSql(f"a statement that starts with {quote(words)} is not followed")
 
 
 def _insert(statement: Statement, cursor: Cursor) -> None:
@@ -210,7 +212,7 @@ def _like(statement: Statement, cursor: Cursor) -> None:
         inner.end()
 
 
-def _elements(statement: Statement, cursor: Cursor, types: Mapping[str, Shape]) -> None:
+def _elements(statement: Statement, cursor: Cursor, types: Mapping[str, Structure]) -> None:
     while cursor:
         if cursor.accept("CONSTRAINT"):
             cursor.name()
@@ -225,7 +227,7 @@ def _elements(statement: Statement, cursor: Cursor, types: Mapping[str, Shape]) 
             cursor.expect(",")
 
 
-def _column(statement: Statement, cursor: Cursor, types: Mapping[str, Shape]) -> Declared:
+def _column(statement: Statement, cursor: Cursor, types: Mapping[str, Structure]) -> Declared:
     name = cursor.name()
     if cursor.accept("AS"):
         column = Declared(name, role="computed", virtual=True, expression=cursor.until(",", "COMMENT"))

@@ -27,7 +27,7 @@ _LAYOUT_HINT = re.compile(r"'(topic|connector|format|key\.|value\.|table-name|in
 _CLOSERS = {"(": ")", "[": "]"}
 
 
-class Unreadable(Exception):
+class UnreadableSql(Exception):
     """A statement is not understood. The message quotes no string literal, since options hold passwords."""
 
     def __init__(self, reason: str, line: int = 0) -> None:
@@ -57,9 +57,9 @@ class Token:
     def is_name(self) -> bool:
         return self.kind in ("word", "quoted")
 
-    def unexpected(self) -> Unreadable:
+    def unexpected(self) -> UnreadableSql:
         shown = {"string": "string", "number": "number"}.get(self.kind, quote(self.text))
-        return Unreadable(f"unexpected {shown}", self.line)
+        return UnreadableSql(f"unexpected {shown}", self.line)
 
 
 def quote(name: str) -> str:
@@ -126,14 +126,14 @@ def nest(tokens: Sequence[Token]) -> list[Token]:
     levels: list[list[Token]] = [[]]
     for token in tokens:
         if token.kind == "unclosed":
-            raise Unreadable("a quote or comment is not closed", token.line)
+            raise UnreadableSql("a quote or comment is not closed", token.line)
         if token.kind == "hint":
-            raise Unreadable("a hint that changes a table's place or format is not followed", token.line)
+            raise UnreadableSql("a hint that changes a table's place or format is not followed", token.line)
         if token.key in _CLOSERS:
             opened.append(token)
             levels.append([])
             if len(opened) > MAX_DEPTH:
-                raise Unreadable(f"brackets are nested more than {MAX_DEPTH} deep", token.line)
+                raise UnreadableSql(f"brackets are nested more than {MAX_DEPTH} deep", token.line)
         elif token.key in _CLOSERS.values():
             if not opened or _CLOSERS[opened[-1].key] != token.key:
                 raise token.unexpected()
@@ -142,7 +142,7 @@ def nest(tokens: Sequence[Token]) -> list[Token]:
         else:
             levels[-1].append(token)
     if opened:
-        raise Unreadable("a bracket is not closed", opened[-1].line)
+        raise UnreadableSql("a bracket is not closed", opened[-1].line)
     return levels[0]
 
 
@@ -164,7 +164,7 @@ class Cursor:
 
     def take(self, *kinds: str) -> Token:
         if not self:
-            raise Unreadable("the statement or a bracket ends too soon", self.peek(-1).line)
+            raise UnreadableSql("the statement or a bracket ends too soon", self.peek(-1).line)
         if kinds and self.peek().kind not in kinds:
             raise self.peek().unexpected()
         self.at += 1

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Set
 from functools import cache
 
 from tidegate.gdpr.lineage.flow import Column, FieldsOf, Part
-from tidegate.gdpr.lineage.sql.tokens import Unreadable
-from tidegate.gdpr.lineage.sql.values import UNKNOWN, Path, Shape, Value
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql
+from tidegate.gdpr.lineage.sql.values import UNKNOWN, Path, Structure, Value
 
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
@@ -17,7 +17,7 @@ def is_legal(topic: str) -> bool:
 
 def column(topic: str, part: Part = "value", path: Path = ()) -> Column:
     if not is_legal(topic):
-        raise Unreadable("a topic's name is not a legal one")
+        raise UnreadableSql("a topic's name is not a legal one")
     return Column(f"topic:{topic}", part, path)
 
 
@@ -26,7 +26,7 @@ class Topics:
         self.names: set[str] = set()
         self._by_upper: dict[str, set[str]] = {}
         self._fields_of = cache(fields_of)
-        self._written: dict[tuple[str, Part], dict[object, Shape]] = {}
+        self._written: dict[tuple[str, Part], dict[object, Structure]] = {}
         self.add(names)
 
     def add(self, names: Iterable[str]) -> None:
@@ -43,9 +43,11 @@ class Topics:
             shapes = self._written.setdefault((target.node, target.part), {})
             shapes[writer, target.path] = value.under(*target.path).shape
 
-    def schema(self, topic: str, part: Part) -> Shape:
+    def schema(self, topic: str, part: Part) -> Structure:
         paths: Collection[Path] = (self._fields_of(topic) or {}).get(part, ())
-        return Shape.of(sorted(paths), ordered=False) if isinstance(paths, Set) else Shape.of(paths, ordered=True)
+        return (
+            Structure.of(sorted(paths), ordered=False) if isinstance(paths, Set) else Structure.of(paths, ordered=True)
+        )
 
     def read(self, topic: str, part: Part) -> Value:
         shape = self.schema(topic, part)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from tidegate.gdpr.lineage.sql.tokens import MAX_DEPTH, Cursor, Unreadable
-from tidegate.gdpr.lineage.sql.values import ANY_KEY, SCALAR, Shape
+from tidegate.gdpr.lineage.sql.tokens import MAX_DEPTH, Cursor, UnreadableSql
+from tidegate.gdpr.lineage.sql.values import ANY_KEY, SCALAR, Structure
 
 _SUFFIXES = (
     *("NOT NULL", "NULL", "ARRAY", "MULTISET", "PRECISION", "VARYING"),
@@ -11,10 +11,10 @@ _SUFFIXES = (
 )
 
 
-def read_type(cursor: Cursor, custom: Mapping[str, Shape], depth: int = 0) -> Shape:
+def read_type(cursor: Cursor, custom: Mapping[str, Structure], depth: int = 0) -> Structure:
     """`custom` has the types of ksqlDB's CREATE TYPE."""
     if depth > MAX_DEPTH:
-        raise Unreadable(f"a type is nested more than {MAX_DEPTH} deep", cursor.peek().line)
+        raise UnreadableSql(f"a type is nested more than {MAX_DEPTH} deep", cursor.peek().line)
     name = cursor.name().upper()
     shape = custom.get(name, SCALAR)
     if name == "ROW" and cursor.peek().key == "(":
@@ -26,14 +26,14 @@ def read_type(cursor: Cursor, custom: Mapping[str, Shape], depth: int = 0) -> Sh
         shape = _members(cursor, custom, depth) if name in ("ROW", "STRUCT") else read_type(cursor, custom, depth + 1)
         if name == "MAP":
             cursor.expect(",")
-            shape = Shape({ANY_KEY: read_type(cursor, custom, depth + 1)}, closed=True)
+            shape = Structure({ANY_KEY: read_type(cursor, custom, depth + 1)}, closed=True)
         cursor.expect(">")
     while cursor.accept("(", *_SUFFIXES):
         pass
     return shape
 
 
-def _members(cursor: Cursor, custom: Mapping[str, Shape], depth: int) -> Shape:
+def _members(cursor: Cursor, custom: Mapping[str, Structure], depth: int) -> Structure:
     members = {}
     while cursor.peek().is_name:
         name = cursor.name()
@@ -42,4 +42,4 @@ def _members(cursor: Cursor, custom: Mapping[str, Shape], depth: int) -> Shape:
             cursor.take()
         if not cursor.accept(","):
             break
-    return Shape(members, closed=True)
+    return Structure(members, closed=True)

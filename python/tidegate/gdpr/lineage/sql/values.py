@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from tidegate.gdpr.lineage.flow import Column, Flow
-from tidegate.gdpr.lineage.sql.tokens import Unreadable, quote
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
 
 Path = tuple[str, ...]
 
@@ -17,14 +17,14 @@ MAX_FIELDS = 10_000
 
 def _limit(count: int) -> None:
     if count > MAX_FIELDS:
-        raise Unreadable(f"a row has more than {MAX_FIELDS:,} fields")
+        raise UnreadableSql(f"a row has more than {MAX_FIELDS:,} fields")
 
 
 @dataclass(frozen=True)
-class Shape:
+class Structure:
     """The known members of a struct, in order. An array has its element's shape, and a map the one member `*`."""
 
-    members: Mapping[str, "Shape"] = field(default_factory=dict)
+    members: Mapping[str, "Structure"] = field(default_factory=dict)
     # There are no others.
     closed: bool = False
     # A JSON Schema's properties have no order, so nothing can be assigned from them by position.
@@ -36,7 +36,7 @@ class Shape:
         _limit(self.size)
 
     @classmethod
-    def of(cls, paths: Iterable[Path], ordered: bool) -> "Shape":
+    def of(cls, paths: Iterable[Path], ordered: bool) -> "Structure":
         below: dict[str, list[Path]] = {}
         for path in filter(None, paths):
             below.setdefault(path[0], []).append(path[1:])
@@ -45,25 +45,25 @@ class Shape:
         members = {name: cls.of(rest, ordered) for name, rest in below.items()}
         return cls(members, bool(members) and not extensible, ordered)
 
-    def upper(self) -> "Shape":
-        return Shape({name.upper(): member.upper() for name, member in self.members.items()}, self.closed)
+    def upper(self) -> "Structure":
+        return Structure({name.upper(): member.upper() for name, member in self.members.items()}, self.closed)
 
     def spelling(self, name: str) -> str:
         """ksqlDB reads a field into the column of its name, or of its name in upper case."""
         return name if name in self.members else next((own for own in self.members if own.upper() == name), name)
 
-    def __or__(self, other: "Shape") -> "Shape":
+    def __or__(self, other: "Structure") -> "Structure":
         members = {**self.members}
         for name, member in other.members.items():
             members[name] = members[name] | member if name in members else member
-        return Shape(members, self.closed and other.closed, self.ordered and other.ordered)
+        return Structure(members, self.closed and other.closed, self.ordered and other.ordered)
 
 
-UNKNOWN = Shape()
-SCALAR = Shape(closed=True)
+UNKNOWN = Structure()
+SCALAR = Structure(closed=True)
 
 
-class Link(NamedTuple):
+class PendingFlow(NamedTuple):
     """A flow that has no target yet, only a path within a value."""
 
     source: Column
@@ -74,15 +74,15 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Value:
-    links: frozenset[Link] = frozenset()
-    shape: Shape = SCALAR
+    links: frozenset[PendingFlow] = frozenset()
+    shape: Structure = SCALAR
 
     def __post_init__(self) -> None:
         _limit(len(self.links))
 
     @classmethod
-    def read(cls, column: Column, shape: Shape = UNKNOWN) -> "Value":
-        return cls(frozenset({Link(column)}), shape)
+    def read(cls, column: Column, shape: Structure = UNKNOWN) -> "Value":
+        return cls(frozenset({PendingFlow(column)}), shape)
 
     def member(self, name: str) -> "Value":
         links = set()
@@ -101,7 +101,7 @@ class Value:
     def under(self, *path: str) -> "Value":
         shape = self.shape
         for name in reversed(path):
-            shape = Shape({name: shape}, closed=True)
+            shape = Structure({name: shape}, closed=True)
         return Value(frozenset(link._replace(at=(*path, *link.at)) for link in self.links), shape)
 
     def without(self, names: Iterable[str]) -> "Value":
@@ -116,10 +116,12 @@ class Value:
 
     def equated(self) -> "Value":
         """What another field gains by being equal to this one."""
-        links = (Link(link.source, link.at, "derived" if link.kind == "derived" else "equated") for link in self.links)
+        links = (
+            PendingFlow(link.source, link.at, "derived" if link.kind == "derived" else "equated") for link in self.links
+        )
         return Value(frozenset(links))
 
-    def as_type(self, shape: Shape, match: Literal["name", "any case", "position"]) -> "Value":
+    def as_type(self, shape: Structure, match: Literal["name", "any case", "position"]) -> "Value":
         """A declared struct keeps only its own members, under its own names."""
         own = self.shape.members
         if not shape.members or shape == self.shape or shape.members == {ANY_KEY: SCALAR}:
@@ -153,7 +155,7 @@ def by_position(own: list[str], wanted: Sequence[str], ordered: bool) -> list[st
     if set(own) == set(wanted) and not ordered:
         return list(wanted)
     if len(own) != len(wanted) or (len(own) > 1 and not ordered):
-        raise Unreadable(
+        raise UnreadableSql(
             f"{quote(', '.join(wanted))} is filled by position, from fields that are unknown or do not fit"
         )
     return own
@@ -161,7 +163,7 @@ def by_position(own: list[str], wanted: Sequence[str], ordered: bool) -> list[st
 
 def merge(values: Iterable[Value]) -> Value:
     """Any one of the values."""
-    links: set[Link] = set()
+    links: set[PendingFlow] = set()
     shape = SCALAR
     for value in values:
         links |= value.links
@@ -170,14 +172,14 @@ def merge(values: Iterable[Value]) -> Value:
 
 
 def derive(values: Iterable[Value]) -> Value:
-    links = frozenset(Link(link.source, kind="derived") for value in values for link in value.links)
+    links = frozenset(PendingFlow(link.source, kind="derived") for value in values for link in value.links)
     return Value(links, UNKNOWN)
 
 
 def struct(members: Iterable[tuple[str, Value]]) -> Value:
     merged = _by_name(members)
     links = frozenset(link._replace(at=(name, *link.at)) for name, value in merged.items() for link in value.links)
-    return Value(links, Shape({name: value.shape for name, value in merged.items()}, closed=True))
+    return Value(links, Structure({name: value.shape for name, value in merged.items()}, closed=True))
 
 
 def _by_name(members: Iterable[tuple[str, Value]]) -> dict[str, Value]:
@@ -211,7 +213,7 @@ class Relation:
     def of(cls, row: Value) -> "Relation":
         names = [name for name in row.shape.members if name != ANY_KEY]
         closed = row.shape.closed and ANY_KEY not in row.shape.members
-        below: dict[Path, set[Link]] = {}
+        below: dict[Path, set[PendingFlow]] = {}
         for link in row.links:
             below.setdefault(link.at[:1], set()).add(link)
         # Each column looks only at its own links, or a wide row would take quadratic time.
@@ -227,4 +229,4 @@ class Relation:
 
     def row(self) -> Value:
         row = struct(self.columns)
-        return Value(row.links | self.rest.links, Shape(row.shape.members, self.closed, self.ordered))
+        return Value(row.links | self.rest.links, Structure(row.shape.members, self.closed, self.ordered))
