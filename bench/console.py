@@ -17,9 +17,9 @@ from tests.support.kafka import eventually
 from tests.support.resources import cel, policy
 from tests.support.server import ServerProcess, ok
 from tidegate.server.figures import SPANS
+from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.rollups import DAY, RINGS
 from tidegate.store import RESOURCES, Stored
-from tidegate.worker.internal_topics import COUNTS, VIOLATIONS
 
 PAGE, LIST = "A policy's page", "The list of policies"
 DELAY = "Seconds from a count to the figures, at worst"

@@ -1,4 +1,4 @@
-"""What the peers share with the worker. These mirror its defaults, in tidegate/worker/client_config.py."""
+"""What the peers share with the worker. These mirror its defaults, but for a larger fetch."""
 
 COMMIT_MILLISECONDS = 100
 BATCH_RECORDS = 2000

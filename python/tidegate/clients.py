@@ -1,11 +1,8 @@
 """confluent-kafka clients that enforce policies at the edge, with no second topic."""
 
-import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, Self
 
 import confluent_kafka
@@ -19,8 +16,6 @@ from tidegate.outcome import Outcome
 _Data = bytes | str | None
 _Offsets = dict[tuple[str, int], int]
 
-# The longest that a signal is held back.
-_FETCH_SECONDS = 0.2
 _COMMITTED_SECONDS = 10
 
 
@@ -103,11 +98,12 @@ class Consumer:
 
     def consume(self, num_messages: int = 1, timeout: float = -1) -> list[Message]:
         """Waits past blocked and dropped records. Errors and events come through as confluent-kafka gives them."""
-        deadline = time.monotonic() + timeout if timeout >= 0 else math.inf
+        deadline = time.monotonic() + timeout
         while True:
-            messages: list[Message] = []
+            messages = self._consumer.consume(
+                num_messages, max(0.0, deadline - time.monotonic()) if timeout >= 0 else -1
+            )
             try:
-                self._fetch(messages, num_messages, deadline)
                 batch = Batch(messages)
                 verdicts = iter(self._enforcer.evaluate(batch))
                 passed = [message for message in messages if message.error() or self._enforce(message, next(verdicts))]
@@ -133,15 +129,6 @@ class Consumer:
                 yield message
             elif error.code() != KafkaError._PARTITION_EOF:
                 raise KafkaException(error)
-
-    def _fetch(self, messages: list[Message], most: int, deadline: float) -> None:
-        """Fills the caller's list, so that an exception loses none."""
-        while True:
-            seconds = min(_FETCH_SECONDS, max(0.0, deadline - time.monotonic()))
-            with _signals_held():
-                messages += self._consumer.consume(most - len(messages), seconds)
-            if len(messages) >= most or time.monotonic() >= deadline:
-                return
 
     def _store(self, offsets: _Offsets) -> None:
         if self._stores_offsets and offsets:
@@ -207,20 +194,3 @@ class Consumer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    """confluent-kafka throws away the records that it has fetched when a signal's handler raises, as Ctrl-C's does."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
-    held: list[Any] = []
-    try:
-        for number in handlers:
-            signal.signal(number, lambda *arguments: held.append(arguments))
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for number, frame in held:
-            handlers[number](number, frame)

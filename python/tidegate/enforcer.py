@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Self, get_args
 from tidegate._native import Batch, Plan, Record, Schema, Verdict, evaluate
 from tidegate.errors import TidegateError
 from tidegate.policies import Paths, PolicySet, Selection, load
-from tidegate.policies.policy_set import trial_keyring
 from tidegate.policies.resources import Format, KeyFormat
+from tidegate.routes.plans import build_plan
 
 if TYPE_CHECKING:
     from tidegate.registry import RegistrySettings, SchemaSource
@@ -35,12 +35,8 @@ class _Plans(dict[str, Plan]):
         return plan
 
 
-def _plan(policies: PolicySet, topic: str, *, format: str, key_format: str, guard: "Guard | None", trial: bool) -> Plan:
-    selection, keyring = policies.targeting(topic), None
-    if policies.encrypts(selection):
-        keyring = guard.keyring() if guard else trial_keyring() if trial else None
-    suppression = guard.suppression(topic) if guard else None
-    return policies.plan(selection, format=format, key_format=key_format, keyring=keyring, suppression=suppression)
+def _plan(policies: PolicySet, topic: str, *, guard: "Guard | None", trial: bool, **formats: str) -> Plan:
+    return build_plan(policies, topic, policies.targeting(topic), guard, trial=trial and not guard, **formats)
 
 
 class Enforcer:
@@ -109,7 +105,7 @@ class Enforcer:
     def _follow_vault(self, guard: "Guard") -> None:
         policies, before = self._plans.policies, guard.position
         encrypts = policies.encrypts(Selection(masking=frozenset(policies.masking)))
-        if problems := guard.refresh(visible=self._guarded_at > -math.inf, encrypts=encrypts):
+        if problems := guard.refresh(encrypts=encrypts):
             self._plans = _Plans(policies, self._make_plan)
             raise TidegateError(problems[0])
         if guard.position != before:

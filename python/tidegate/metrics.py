@@ -23,6 +23,7 @@ Name = Literal[
     "bundle_load_ok",
     "bundle_info",
     "lag_records",
+    "route_stalled",
     "problems",
 ]
 
@@ -40,7 +41,8 @@ _DEFINITIONS: dict[Name, tuple[str, list[str]]] = {
     "bundle_load_ok": ("0 while the bundle is bad or unreachable", ["policy"]),
     "bundle_info": ("The revision of the bundle that is in force", ["policy", "revision"]),
     "lag_records": ("Offsets between this worker's commits and the end of its partitions", ["route"]),
-    "problems": ("What keeps the worker from being ready; /readyz lists them", []),
+    "route_stalled": ("1 while a route has input and commits nothing, or keeps failing", ["route"]),
+    "problems": ("How many problems /readyz lists", []),
 }
 _OUTCOMES = {"forwarded": "forward", "blocked": "block", "dropped": "drop"}
 
@@ -60,6 +62,10 @@ class Metrics(Collector):
     def set(self, name: Name, *labels: str, value: int) -> None:
         with self._lock:
             self._values[name][labels] = value
+
+    def remove(self, name: Name, *labels: str) -> None:
+        with self._lock:
+            self._values[name].pop(labels, None)
 
     def replace(self, name: Name, values: Mapping[tuple[str, ...], int]) -> None:
         """Labels that are not given go away."""

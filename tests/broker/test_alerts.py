@@ -13,7 +13,7 @@ from tidegate.kafka import ClusterError
 from tidegate.policies.alerts import Alert
 from tidegate.server.alerts import AlertError, Alerts, AlertSettings, watcher
 from tidegate.server.figures import Figures
-from tidegate.server.figures.state_topic import StateTopic
+from tidegate.storage import OwnedTopic
 from tidegate.store import Stored
 
 
@@ -138,7 +138,7 @@ def test_a_slow_or_forbidden_destination_holds_up_no_other(watch, monkeypatch):
 
 
 def test_an_outcome_that_kafka_never_got_is_not_sent_again(watch, monkeypatch):
-    commit, lost = StateTopic.commit, []
+    commit, lost = OwnedTopic.commit, []
 
     def fail(self, entries):
         if "'delivered'" in str(entries):
@@ -149,7 +149,7 @@ def test_an_outcome_that_kafka_never_got_is_not_sent_again(watch, monkeypatch):
             lost.append(entries)
             raise ClusterError("no answer")
 
-    monkeypatch.setattr(StateTopic, "commit", fail)
+    monkeypatch.setattr(OwnedTopic, "commit", fail)
     watch.store("a", withinInSeconds=600)
     with watch.running() as alerts:
         watch.violate(1)

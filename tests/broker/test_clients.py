@@ -1,9 +1,6 @@
 """tidegate.Producer and tidegate.Consumer."""
 
 import itertools
-import os
-import signal
-import threading
 
 import confluent_kafka
 import orjson
@@ -134,16 +131,3 @@ def test_closing_after_an_exception_does_not_commit_past_the_batch(site, kafka, 
         with pytest.raises(KeyError):
             consumer.consume(3, 30)
     assert committed(site, kafka) == offset
-
-
-@both_ways
-def test_ctrl_c_while_a_batch_fills_loses_nothing(site, kafka, edge, made):
-    kafka.send(site.raw, {"n": 1}, {"n": 2}, {"n": 3})
-    with reader(site, kafka, edge, made) as consumer:
-        assert consumer.poll(30).offset() == 0
-        before = signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        with pytest.raises(KeyboardInterrupt):
-            consumer.consume(100)
-        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
-        assert values(consumer.consume(2, 30)) == [{"n": 2}, {"n": 3}]

@@ -13,18 +13,18 @@ from tests.support.resources import cel, mask, masking, policy, route
 from tidegate.demo.embedded import EmbeddedCluster
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings
 from tidegate.presence import Heartbeat
-from tidegate.server.figures import SPANS, Figures, Totals, feed, indexer
+from tidegate.server.figures import SPANS, Figures, Totals, counts_consumer, indexer
 from tidegate.server.figures import figures as queries
+from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.rollups import DAY, MINUTE
-from tidegate.server.figures.state_topic import StateTopic
-from tidegate.worker.internal_topics import COUNTS, VIOLATIONS
+from tidegate.storage import OwnedTopic
 
 
 class Desk:
     """One test's policy, index and creation times."""
 
     def __init__(self, site, monkeypatch):
-        monkeypatch.setattr(feed, "_BATCH_SECONDS", 0.05)
+        monkeypatch.setattr(counts_consumer, "_BATCH_SECONDS", 0.05)
         self.site, self.policy, self.path, self.created = site, site.group, site.folder / "index.db", {}
         self.cluster = Cluster(KafkaSettings.from_options(site.kafka.broker.address))
 
@@ -106,7 +106,7 @@ def test_real_routes_count_a_record_once_and_all_survives_the_loss_of_the_file_a
 @pytest.mark.parametrize("committed", [False, True])
 def test_a_crash_in_a_checkpoint_counts_nothing_twice(desk, monkeypatch, committed):
     monkeypatch.setattr(indexer, "_CHECKPOINT_EVERY", 1)
-    commit, crashes = StateTopic.commit, []
+    commit, crashes = OwnedTopic.commit, []
 
     def crash(self, entries):
         if crashes or desk.policy not in str(entries):
@@ -114,14 +114,13 @@ def test_a_crash_in_a_checkpoint_counts_nothing_twice(desk, monkeypatch, committ
         if committed:
             commit(self, entries)
         else:
-            self._producer.begin_transaction()
             for key, fields in list(entries.items())[:-1]:
-                self._producer.produce(indexer.FIGURES, orjson.dumps({"version": 1, **fields}), key)
-            self._producer.flush()
+                self._writer.produce(indexer.FIGURES.name, orjson.dumps({"version": 1, **fields}), key)
+            self._writer.flush()
         crashes.append(entries)
         raise ClusterError("the power went")
 
-    monkeypatch.setattr(StateTopic, "commit", crash)
+    monkeypatch.setattr(OwnedTopic, "commit", crash)
     with desk.figures() as figures:
         caught_up(figures)
         desk.send(range(10), {"a": {3}})
@@ -184,7 +183,7 @@ def test_a_policy_that_is_made_again_starts_again(desk):
         desk.created, deleted = {}, now()
         desk.send(range(4, 8), time=deleted)
         assert (desk.offsets(figures), desk.policy in figures.totals()) == ([], False)
-    kept = desk.cluster.read_table(indexer.FIGURES, 1, "reader")
+    kept = desk.cluster.read_table(indexer.FIGURES.name, 1, "reader")
     assert [key for key in kept if orjson.loads(key)[1] == desk.policy] == []
 
 

@@ -15,8 +15,8 @@ from tests.support.kafka import eventually
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.server.figures import Figures
+from tidegate.server.figures.counts_consumer import COUNTS
 from tidegate.server.figures.index import Index
-from tidegate.worker.internal_topics import COUNTS
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from tests.support.resources import cel, mask, masking, policy, rego, route
 from tests.support.store import cluster_of
 from tidegate.errors import UsageError
 from tidegate.policies import load
-from tidegate.presence import live_workers
 from tidegate.quarantine import REPLAYS, EntryId, Filter, NoSuchEntry, Quarantine, originals, replay
 from tidegate.registry import Registry
 
@@ -96,7 +95,7 @@ def test_replays_at_once_and_after_a_crash_repeat_no_record(site, kafka):
         results(site, progress=crash)
     done = len(eventually(lambda: kafka.read(site.clean)))
     assert done < 3500
-    # What a killed replay leaves behind: a record and its line in the ledger, in a transaction that is still open.
+    # What a killed replay leaves behind: a record and its state, in a transaction that is still open.
     killed = kafka.producer({"transactional.id": f"{site.group}.r/+replay"})
     killed.list_topics(REPLAYS, timeout=20)
     killed.init_transactions(60)
@@ -198,17 +197,20 @@ def test_a_record_that_the_broker_refuses_holds_up_no_other(site, kafka):
     assert values(kafka.wait_for(site.clean, 2)) == [{"n": 0}, {"n": 2}]
 
 
-def test_a_replay_needs_the_workers_masks_and_hash_key(site, kafka, monkeypatch):
+def test_a_replay_with_no_live_worker_needs_the_routes_masks_and_hash_key(site, kafka, monkeypatch):
     pii = masking("pii", site.clean, mask("s", "hash"))
     configure(site, 5, pii)
     kafka.send(kafka.create(site.raw), {"n": 0, "s": "secret"})
-    site.start()
+    site.run()
     kafka.wait_for(site.quarantine, 1)
-    eventually(lambda: any(each.group == site.group and each.routes for each in live_workers(cluster_of(kafka))))
     site.file = site.folder / "another.yaml"
     configure(site, 0)
-    with pytest.raises(UsageError, match='runs "pii" on the route "r"'):
+    with pytest.raises(UsageError, match=r'last ran with "pii" \(hash on value:s\), which these policies lack'):
         results(site)
+    for weaker in (mask("other", "hash"), mask("s", "partial", keepLast=5)):
+        configure(site, 0, masking("pii", site.clean, weaker))
+        with pytest.raises(UsageError, match="which these policies lack"):
+            results(site)
     configure(site, 0, pii)
     monkeypatch.setenv("TIDEGATE_HASH_KEY", "another key")
     with pytest.raises(UsageError, match="the hash key is not the one"):

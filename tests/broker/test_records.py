@@ -200,10 +200,11 @@ def test_a_record_that_a_mask_cannot_read_leaves_its_value_out_of_the_quarantine
     ("options", "reason"),
     [
         ([], "is too large for"),
-        (["-X", "compression.type=lz4"], "refused the record: MSG_SIZE_TOO_LARGE"),
+        (["-X", "compression.type=none"], "is too large for"),
+        (["-X", "compression.codec=zstd"], "refused the record: MSG_SIZE_TOO_LARGE"),
         (["-X", "producer.message.max.bytes=3000"], "which takes 3000 bytes"),
     ],
-    ids=["foreseen", "by the broker", "by the client"],
+    ids=["foreseen", "uncompressed", "by the broker", "by the client"],
 )
 def test_an_oversize_record_is_quarantined_without_its_value(site, kafka, options, reason):
     standard(site)
@@ -234,7 +235,7 @@ def test_a_timestamp_that_the_broker_refuses_is_quarantined(site, kafka):
     )
 
 
-@pytest.mark.parametrize("options", [[], ["-X", "compression.type=lz4"]], ids=["foreseen", "by the broker"])
+@pytest.mark.parametrize("options", [[], ["-X", "compression.type=zstd"]], ids=["foreseen", "by the broker"])
 def test_a_blocked_record_too_large_for_the_quarantine_still_leaves_a_trace(site, kafka, options):
     standard(site)
     kafka.create(site.raw)

@@ -4,14 +4,24 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.support.kafka import eventually, values
+from tests.support.kafka import eventually
 from tests.support.store import cluster_of
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings
-from tidegate.kafka.scan import Scanner, scan, spans_of, windows_back
+from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.spans import spans_of, windows_back
+
+
+def scan(cluster, topics, committed=True, progress=None):
+    with Scanner(cluster.settings, committed=committed) as scanner:
+        yield from scanner.batches(spans_of(cluster, topics, committed=committed), progress)
 
 
 def flat(batches):
-    return [message for batch in batches for message in batch]
+    return [record for batch in batches for record in batch.records()]
+
+
+def values(records):
+    return [int(record.value) for record in records]
 
 
 def test_a_scan_ends_where_the_topic_did_whatever_its_transactions(site, kafka):

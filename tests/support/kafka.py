@@ -1,5 +1,6 @@
 """Producing, reading and running workers against the real broker."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import orjson
 import psutil
@@ -54,6 +56,9 @@ class Kafka:
         for future in self.admin.delete_topics(list(topics)).values() if topics else ():
             future.result()
         eventually(lambda: not self.admin.list_topics(timeout=20).topics.keys() & topics)
+
+    def delete_group(self, group):
+        eventually(lambda: not self.admin.delete_consumer_groups([group])[group].exception())
 
     def recreate(self, topic, partitions=1, config=None):
         self.delete(topic)
@@ -140,12 +145,12 @@ class Kafka:
 
 
 class WorkerProcess:
-    def __init__(self, arguments, log, env=None):
+    def __init__(self, arguments, log, **options):
         self._log = log
         [self.port] = free_ports(1)
         command = [sys.executable, "-m", "tidegate", "run", "--http", f"127.0.0.1:{self.port}", *map(str, arguments)]
         with log.open("wb") as output:
-            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=env)
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, **options)
 
     @property
     def log(self):
@@ -163,6 +168,15 @@ class WorkerProcess:
         except urllib.error.URLError:
             return None, ""
 
+    def not_ready(self, cause, seconds=40):
+        eventually(lambda: (answer := self.get("/readyz"))[0] == 503 and cause in answer[1], seconds)
+
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        yield
+        self.process.send_signal(signal.SIGCONT)
+
     def ready(self):
         eventually(lambda: self.get("/readyz")[0] == 200)
         return self
@@ -178,6 +192,9 @@ class WorkerProcess:
 
     def megabytes(self):
         return psutil.Process(self.process.pid).memory_info().rss / 2**20
+
+    def peak_megabytes(self):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1024
 
     def exit_code(self, seconds=120):
         return self.process.wait(seconds)

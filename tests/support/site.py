@@ -1,5 +1,7 @@
 import itertools
 import os
+import subprocess
+import sys
 
 from tests.support.kafka import WorkerProcess
 from tests.support.resources import write
@@ -26,15 +28,22 @@ class Site:
                 each["spec"].setdefault("quarantine", self.quarantine)
         write(self.file, *resources)
 
-    def start(self, *options):
+    def start(self, *options, **process):
         arguments = ["-f", self.file, "-b", self.kafka.broker.address, "--group", self.group, *options]
-        self.workers.append(WorkerProcess(arguments, self.folder / f"worker-{len(self.workers)}.log"))
+        self.workers.append(WorkerProcess(arguments, self.folder / f"worker-{len(self.workers)}.log", **process))
         return self.workers[-1]
 
     def run(self, *options, exit_code=0):
         worker = self.start("--until-end", *options)
         assert worker.exit_code() == exit_code
         return worker
+
+    def command(self, *arguments, exit_code=0):
+        """What a command prints, on both streams, for this test's cluster and group."""
+        arguments = [*arguments, "-b", self.kafka.broker.address, "--group", self.group]
+        done = subprocess.run([sys.executable, "-m", "tidegate", *map(str, arguments)], capture_output=True, text=True)
+        assert done.returncode == exit_code, done.stdout + done.stderr
+        return done.stdout if "json" in arguments else done.stdout + done.stderr
 
     def counts(self, route=None):
         counts = self.kafka.internal("_tidegate.counts.v1", self.group)

@@ -13,7 +13,8 @@ from tests.support.secure import SecureBroker, token_endpoint
 from tests.support.site import Site
 from tidegate.kafka import KafkaSettings
 from tidegate.worker import Worker, WorkerOptions
-from tidegate.worker.internal_topics import COUNTS, ROUTES, VIOLATIONS
+
+COUNTS, ROUTES, VIOLATIONS = (f"_tidegate.{name}.v1" for name in ("counts", "routes", "violations"))
 
 # Each with what the worker must say when just that one is missing.
 LEAST_ACLS = {

@@ -3,14 +3,14 @@ import random
 import orjson
 import pytest
 
-from tidegate.audit import Entry, Event
+from tidegate.audit import AuditEntry, Event
 from tidegate.audit.chain import verify
 
 
 def chain(length, last=None, actor="ada"):
     entries = []
     for number in range(length):
-        last = Entry.following(last, Event(actor, "update", "Route/a", {"n": number}, {"n": 1.5, "é": [None]}))
+        last = AuditEntry.following(last, Event(actor, "update", "Route/a", {"n": number}, {"n": 1.5, "é": [None]}))
         entries.append(last)
     return entries
 

@@ -64,7 +64,7 @@ def unknown_names(query, template=""):
     labels |= {label for group in re.findall(r"\bby \((.*?)\)", query) for label in group.split(", ")}
     labels |= set(re.findall(r"(?:\{\{|\$labels\.)(\w+)", template))
     bare = re.sub(r"\{.*?\}|\[.*?\]|\bby \(.*?\)|\w+\(", " ", query)
-    metrics = set(re.findall(r"\b[a-z_]\w*", bare)) - PROMQL_WORDS - {"sum", "count"}
+    metrics = set(re.findall(r"\b[a-z_]\w*", bare)) - PROMQL_WORDS - {"sum", "count", "max"}
     assert metrics
     known_labels = TARGET_LABELS.union(*(exported.get(metric, ()) for metric in metrics))
     return (metrics - exported.keys()) | (labels - known_labels)
@@ -135,4 +135,5 @@ def test_kubernetes_runs_real_options_on_real_policies(monkeypatch):
     assert load([file for path in options["files"] for file in files_in_pod(path)]).targeting("orders").names
     [kafka_config] = files_in_pod(options["kafka_config"])
     assert KafkaSettings.from_options(None, (), kafka_config).for_role("producer")["bootstrap.servers"] == "kafka:9092"
+    assert CONTAINER["readinessProbe"]["httpGet"]["path"] == "/readyz?for=rollout"
     assert [port_of(options)] == [port["containerPort"] for port in CONTAINER["ports"]]

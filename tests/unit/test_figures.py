@@ -8,7 +8,7 @@ import pytest
 from tests.support.counts import count, event, now
 from tidegate.errors import UsageError
 from tidegate.server.figures import Figures, history, runs, tally
-from tidegate.server.figures.records import Count, Event
+from tidegate.server.figures.records import Count, ViolationEvent
 from tidegate.server.figures.rollups import DAY, HOUR, MINUTE, SECOND
 
 
@@ -26,7 +26,7 @@ class Offline(Figures):
 
     def report(self, *events):
         with self.index.transaction():
-            history.add(self.index, map(Event.model_validate, events), "id", {})
+            history.add(self.index, map(ViolationEvent.model_validate, events), "id", {})
             history.trim(self.index, "p")
 
     def numbers(self):

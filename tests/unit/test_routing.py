@@ -17,7 +17,7 @@ def copies(*pairs):
 
 
 def running(result):
-    return [(pair.source, pair.destination) for pair in result.pairs]
+    return [(pair.source, pair.destination) for pair in result.sources]
 
 
 def pii(name, topics):
@@ -28,7 +28,7 @@ def test_a_policy_applies_by_source_or_destination(routing):
     result = routing(
         {"raw.a", "raw.b"}, route("r", "raw.*", "*.v2"), pii("in", "raw.a"), pii("out", "a.v2"), pii("all", "*")
     )
-    assert [(pair.destination, pair.selection.names) for pair in result.pairs] == [
+    assert [(pair.destination, pair.selection.names) for pair in result.sources] == [
         ("a.v2", ["all", "in", "out"]),
         ("b.v2", ["all"]),
     ]
@@ -42,8 +42,8 @@ def test_a_source_that_lacks_a_required_policy_is_paused(routing):
 
 def test_a_policy_is_left_to_the_earlier_route_only_if_that_route_really_writes_the_topic(routing):
     resources = [route("first", "raw.*", "*"), route("second", "b", "c", requires=["pii"]), pii("pii", "b")]
-    assert [pair.selection.names for pair in routing({"raw.b"}, *resources).pairs] == [["pii"], []]
-    assert [pair.selection.names for pair in routing({"b"}, *resources).pairs] == [["pii"]]
+    assert [pair.selection.names for pair in routing({"raw.b"}, *resources).sources] == [["pii"], []]
+    assert [pair.selection.names for pair in routing({"b"}, *resources).sources] == [["pii"]]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ class Event:
     after: Any = None
 
 
-class Entry(BaseModel):
+class AuditEntry(BaseModel):
     # Strict, and with the fields of later releases, so that the hash covers exactly what was stored.
     model_config = ConfigDict(frozen=True, strict=True, extra="allow")
 
@@ -39,7 +39,7 @@ class Entry(BaseModel):
     hash: str
 
     @classmethod
-    def following(cls, last: "Entry | None", event: Event) -> Self:
+    def following(cls, last: "AuditEntry | None", event: Event) -> Self:
         fields = {
             "version": FORMAT_VERSION,
             "sequence": last.sequence + 1 if last else 1,
@@ -83,7 +83,7 @@ def verify(records: Iterable[tuple[int, bytes | None]], known_head: str | None =
     """`records` are offsets and values, in order."""
     result, sequence, head_seen = Verification(), 0, known_head is None
     for offset, value in records:
-        if not (entry := Entry.decode(value)):
+        if not (entry := AuditEntry.decode(value)):
             result.problems.append(f"the record at offset {offset} is not an audit entry of version {FORMAT_VERSION}")
             continue
         if not entry.intact:

@@ -5,16 +5,17 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from tidegate.backtest.results import Backtest
-from tidegate.backtest.tally import Tally, blank_result
+from tidegate.backtest.tally import TopicTally, blank_result
 from tidegate.backtest.trials import Trial, choose, plan_pairs
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, ClusterError
-from tidegate.kafka.scan import Progress, Scanner, Spans, spans_of
+from tidegate.kafka.scanner import Progress, Scanner, Spans
+from tidegate.kafka.spans import spans_of
 from tidegate.policies import PolicySet
-from tidegate.policies.policy_set import trial_keyring
 from tidegate.policies.resources import Format, KeyFormat
-from tidegate.policies.routing import Pair, resolve
+from tidegate.policies.routing import RouteSource, resolve
 from tidegate.registry import SchemaSource
+from tidegate.routes.plans import build_plan
 
 
 def backtest(
@@ -43,20 +44,21 @@ def backtest(
     routing, result = resolve(policies, existing), Backtest()
     pairs, unrouted = choose(policies, routing, existing, topics, policy)
     if not policy:
-        held_up = routing.paused + routing.missing + routing.skipped
-        result.problems += (text for text in held_up if not topics or any(f"({name} " in text for name in topics))
+        result.problems += (text for each, (_, text) in routing.stopped.items() if not topics or each.source in topics)
 
-    written = {pair.source for pair in routing.pairs if pair.chained}
+    written = {pair.source for pair in routing.sources if pair.chained}
     histories = spans_of(cluster, written & existing.keys())
     simulated = written - {topic for (topic, _), span in histories.items() if span}
-    planned = plan_pairs(policies, cluster, _with_feeders(pairs, routing.pairs, simulated), result.problems)
+    planned = plan_pairs(
+        policies, cluster, _with_feeders(pairs, routing.sources, simulated), simulated, result.problems
+    )
     bare = [
         Trial(
             None,
             name,
             None,
             selection,
-            policies.plan(selection, format=format, key_format=key_format, keyring=trial_keyring()),
+            build_plan(policies, name, selection, None, trial=True, format=format, key_format=key_format),
         )
         for name, selection in ((name, policies.targeting(name)) for name in unrouted)
     ]
@@ -66,7 +68,9 @@ def backtest(
     if not by_source and not result.problems:
         result.problems.append("no topic on this cluster meets these routes and policies")
 
-    tallies = {name: Tally(policies, trials, schemas, samples, name in simulated) for name, trials in by_source.items()}
+    tallies = {
+        name: TopicTally(policies, trials, schemas, samples, name in simulated) for name, trials in by_source.items()
+    }
     downstream = {name: tally for name, tally in tallies.items() if name in simulated}
     spans = spans_of(cluster, tallies.keys() - simulated, since=since, until=until, last=last)
     for name, problem in _read(cluster, spans, tallies, downstream, progress).items():
@@ -80,7 +84,9 @@ def backtest(
     return result
 
 
-def _with_feeders(pairs: Sequence[Pair], all_pairs: Sequence[Pair], simulated: Collection[str]) -> list[Pair]:
+def _with_feeders(
+    pairs: Sequence[RouteSource], all_pairs: Sequence[RouteSource], simulated: Collection[str]
+) -> list[RouteSource]:
     needed = list(pairs)
     for pair in needed:
         if pair.source in simulated:
@@ -89,7 +95,11 @@ def _with_feeders(pairs: Sequence[Pair], all_pairs: Sequence[Pair], simulated: C
 
 
 def _read(
-    cluster: Cluster, spans: Spans, tallies: dict[str, Tally], downstream: dict[str, Tally], progress: Progress | None
+    cluster: Cluster,
+    spans: Spans,
+    tallies: dict[str, TopicTally],
+    downstream: dict[str, TopicTally],
+    progress: Progress | None,
 ) -> dict[str, str]:
     """Returns why each topic that could not be read to its end could not."""
     failures, before, total = {}, 0, sum(map(len, spans.values()))
@@ -98,21 +108,21 @@ def _read(
         if progress:
             progress(before + done, total)
 
-    with Scanner(cluster.settings) as scanner:
-        for topic in sorted({topic for topic, _ in spans}):
-            own = {partition: span for partition, span in spans.items() if partition[0] == topic}
-            try:
-                for messages in scanner.batches(own, advance):
-                    tallies[topic].add(messages, downstream)
-            except ClusterError as error:
-                failures[topic] = str(error)
-            tallies[topic].finish(downstream)
-            before += sum(map(len, own.values()))
+    for topic in sorted({topic for topic, _ in spans}):
+        own = {partition: span for partition, span in spans.items() if partition[0] == topic}
+        try:
+            with Scanner(cluster.settings) as scanner:
+                for batch in scanner.batches(own, advance):
+                    tallies[topic].add(batch, downstream)
+        except ClusterError as error:
+            failures[topic] = str(error)
+        tallies[topic].finish(downstream)
+        before += sum(map(len, own.values()))
     return failures
 
 
-def _add_totals(result: Backtest, policies: PolicySet, tally: Tally, samples: int) -> None:
-    """The ledger has no offsets by rule, so a rule's total is that of the route on which it failed most."""
+def _add_totals(result: Backtest, policies: PolicySet, tally: TopicTally, samples: int) -> None:
+    """The counts have no offsets by rule, so a rule's total is that of the route on which it failed most."""
     for name in sorted({name for route in tally.results.values() for name in route.policies}):
         total = result.policies.setdefault(name, blank_result(policies, name))
         on_routes = [route.policies[name].rules for route in tally.results.values() if name in route.policies]

@@ -1,19 +1,20 @@
 """Which policies to try on which topics, and the plans that a worker would have for them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 
-from tidegate._native import Plan
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, Topic
 from tidegate.kafka.cluster import TopicConfig
+from tidegate.kafka.failures import Denied
 from tidegate.policies import PolicySet, Selection
 from tidegate.policies.model import suggest
-from tidegate.policies.policy_set import trial_keyring
-from tidegate.policies.routing import Pair, Routing
-from tidegate.worker import WorkerOptions
-from tidegate.worker.planner import Planner, merges_keys
-from tidegate.worker.provisioner import Outputs
+from tidegate.policies.routing import RouteSource, Routing
+from tidegate.routes.history import Histories
+from tidegate.routes.outputs import OutputTopics
+from tidegate.routes.plans import Plans, route_plans
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +23,12 @@ class Trial:
     source: str
     destination: str | None
     selection: Selection
-    plan: Plan
+    plan: Plans
 
 
 def choose(
     policies: PolicySet, routing: Routing, existing: Collection[str], topics: Collection[str], policy: str | None
-) -> tuple[list[Pair], list[str]]:
+) -> tuple[list[RouteSource], list[str]]:
     """The pairs that were asked about, and the topics that have no route."""
     known = [*policies.checks, *policies.masking, *policies.rego]
     if policy is not None and policy not in known:
@@ -36,7 +37,7 @@ def choose(
     def applies(selection: Selection) -> bool:
         return policy in selection.names if policy else bool(selection.names)
 
-    pairs = [pair for pair in routing.pairs if not policy or applies(pair.selection)]
+    pairs = [pair for pair in routing.sources if not policy or applies(pair.selection)]
     if not topics:
         if pairs or (policies.routes and not policy):
             return pairs, []
@@ -56,35 +57,37 @@ def choose(
     return list(dict.fromkeys(chosen)), unrouted
 
 
-def plan_pairs(policies: PolicySet, cluster: Cluster, pairs: Sequence[Pair], problems: list[str]) -> dict[Pair, Trial]:
-    """With their outlets, since a record that its destination cannot take is blocked too."""
+def plan_pairs(
+    policies: PolicySet, cluster: Cluster, pairs: Sequence[RouteSource], simulated: Collection[str], problems: list[str]
+) -> dict[RouteSource, Trial]:
+    """With their output topics, since a record that its destination cannot take is blocked too."""
     ends = {name for pair in pairs if pair.destination for name in (pair.source, pair.destination)}
     configs, errors = cluster.configs(ends & cluster.topics().keys())
     problems += (f"{error}; Kafka's defaults are assumed" for error in errors.values())
     configs |= dict.fromkeys(errors, TopicConfig({}))
-    planner, trials, any_topic = Planner(cluster, WorkerOptions()), {}, Topic(1, 1)
+    history, trials, any_topic = Histories(cluster), {}, Topic(1, 1)
+    chained = cluster.describe({pair.source for pair in pairs if pair.chained}.difference(simulated))
+    with suppress(Denied):
+        history.refresh()
     for pair in pairs:
-        outlet, spec = None, pair.route.spec
+        for_engine, topic = None, chained.get(pair.source)
         if pair.destination:
             config = _config_of(pair.destination, configs, pairs)
-            if config.compacted and (cause := merges_keys(pair, policies)):
+            outputs = OutputTopics(
+                any_topic, config, any_topic, replace(config, values={**config.values, "cleanup.policy": "delete"})
+            )
+            if cause := outputs.obstacle(policies, pair):
                 problems.append(f"{pair} is paused: {cause}")
                 continue
-            outlet = planner.outlet(pair, Outputs(any_topic, config, any_topic, config))
-        plan = policies.plan(
-            pair.selection,
-            format=spec.format,
-            key_format=spec.key_format,
-            keep_marks=pair.chained,
-            outlet=outlet,
-            route=pair.route_name,
-            keyring=trial_keyring(),
+            for_engine = outputs.for_engine(cluster.settings, pair)
+        plans = route_plans(
+            policies, pair, for_engine, None, partial(history.written_under, topic.id) if topic else None
         )
-        trials[pair] = Trial(pair.route_name, pair.source, pair.destination, pair.selection, plan)
+        trials[pair] = Trial(pair.route_name, pair.source, pair.destination, pair.selection, plans)
     return trials
 
 
-def _config_of(topic: str, configs: Mapping[str, TopicConfig], pairs: Sequence[Pair]) -> TopicConfig:
+def _config_of(topic: str, configs: Mapping[str, TopicConfig], pairs: Sequence[RouteSource]) -> TopicConfig:
     """A worker would create a missing destination like its source."""
     if topic in configs:
         return configs[topic]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tidegate._native import VERSION
-from tidegate.cli import audit, backtest, check, demo, gdpr, quarantine, remote, run, serve, test, validate
+from tidegate.cli import audit, backtest, check, demo, gdpr, quarantine, remote, route, run, serve, test, validate
 from tidegate.errors import PolicyError, TidegateError, UsageError
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, run.run, check.check, validate.validate, test.test):
     app.command()(command)
-for module in (backtest, quarantine, serve, remote, gdpr, audit):
+for module in (route, backtest, quarantine, serve, remote, gdpr, audit):
     app.add_typer(module.commands)
 
 

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from tidegate.demo import Demo, Sample
+from tidegate.demo import Demo, Example
 from tidegate.demo.pipeline import DESTINATION, POLICIES, QUARANTINE, SOURCE
 
 _COLOURS = {"forwarded JSON": "green", "forwarded Avro": "green", "marked": "yellow", "blocked": "red"}
@@ -82,7 +82,7 @@ class DemoView:
         return Group(*lines)
 
 
-def _changes(sample: Sample, rows: int) -> Table:
+def _changes(sample: Example, rows: int) -> Table:
     table = Table(box=None, show_header=rows > 2, header_style="dim")
     for heading, width in [("field", 15), ("before", 27), ("after", 28)]:
         table.add_column(heading, width=width, no_wrap=True, overflow="ellipsis")

@@ -12,7 +12,7 @@ from tidegate.errors import UsageError
 
 if TYPE_CHECKING:
     from tidegate.kafka import Cluster
-    from tidegate.kafka.scan import Progress
+    from tidegate.kafka.scanner import Progress
 
 OptionalFiles = Annotated[
     list[Path] | None, option("--file", "-f", metavar="PATH", help="A policy file or folder. May repeat.")

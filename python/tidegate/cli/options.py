@@ -26,6 +26,9 @@ ClusterName = Annotated[
     str | None, option("--cluster", metavar="NAME", help="Leave out targets that name another cluster.")
 ]
 Output = Annotated[Literal["text", "json"], option("--output", "-o", help="How to print the result.")]
+Guarantee = Annotated[
+    Literal["exactly-once", "at-least-once"], option("--guarantee", help="At least once needs no transactions.")
+]
 BootstrapServers = Annotated[
     str | None,
     option("--bootstrap-servers", "-b", metavar="HOST:PORT", help="Kafka's address; by default localhost:9092."),

@@ -9,6 +9,7 @@ from tidegate.cli.history import OptionalFiles
 from tidegate.cli.options import (
     BootstrapServers,
     ClusterName,
+    Guarantee,
     KafkaConfig,
     KafkaOptions,
     RegistryAuth,
@@ -40,10 +41,7 @@ def run(
             help="Unique in the group; by default the host name and a free number.",
         ),
     ] = None,
-    guarantee: Annotated[
-        Literal["exactly-once", "at-least-once"],
-        option("--guarantee", help="At least once needs no transactions."),
-    ] = "exactly-once",
+    guarantee: Guarantee = "exactly-once",
     commit_interval: Annotated[str, option("--commit-interval", metavar="TIME", help="Such as 100ms or 2s.")] = "100ms",
     until_end: Annotated[bool, option("--until-end", help="Stop once all that the sources hold now is done.")] = False,
     http: Annotated[
@@ -55,7 +53,8 @@ def run(
         option("--event-rate", min=0, max=10**9, metavar="N", help="Violation events a second, for each route."),
     ] = 100,
     accept_data_loss: Annotated[
-        bool, option("--accept-data-loss", help="Go on past records that expired unread.")
+        bool,
+        option("--accept-data-loss", help="Go on past records that are gone, and with topics that were made again."),
     ] = False,
     rekey: Annotated[bool, option("--rekey", help="Accept a hash key other than the one a route has used.")] = False,
     verbose: Annotated[bool, option("--verbose", "-v", help="Also log the Kafka client's own messages.")] = False,

@@ -1,5 +1,5 @@
 """The real worker on an embedded broker, with sample traffic and policies."""
 
-from tidegate.demo.pipeline import Demo, Sample
+from tidegate.demo.pipeline import Demo, Example
 
-__all__ = ["Demo", "Sample"]
+__all__ = ["Demo", "Example"]

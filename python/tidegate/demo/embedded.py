@@ -2,15 +2,14 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from confluent_kafka import Producer
 
-from tidegate.kafka import Cluster, KafkaSettings, NewTopic
-from tidegate.kafka.cluster import Partition, Topic, TopicConfig
+from tidegate.kafka import Cluster, ClusterError, KafkaSettings, NewTopic, Partition, Topic
+from tidegate.kafka.cluster import TopicConfig
 from tidegate.kafka.failures import client_log
-from tidegate.vault.erasures import ERASURES
-from tidegate.vault.keys import KEYS
+from tidegate.storage.topics import ERASURES, KEYS
 
 
 class EmbeddedCluster(Cluster):
@@ -28,20 +27,22 @@ class EmbeddedCluster(Cluster):
         self._ends: dict[Partition, deque[tuple[float, int]]] = defaultdict(lambda: deque(maxlen=100))
 
     def topics(self) -> dict[str, Topic]:
-        """The vault insists on one partition, so it is shown only the first."""
-        return {name: Topic(1, 1) if name in (ERASURES, KEYS) else topic for name, topic in super().topics().items()}
+        """The vault insists on one partition, so it is shown only the first. No topic is ever made again."""
+        single = (ERASURES.name, KEYS.name)
+        return {
+            name: Topic(1 if name in single else each.partitions, 1, name) for name, each in super().topics().items()
+        }
 
-    def write_table(self, topic: str, entries: Mapping[bytes, bytes | None]) -> None:
-        for key, value in entries.items():
-            self.host.produce(topic, value, key, partition=0)
-        self.host.flush()
+    def start_describing(self, names: Collection[str]) -> Callable[[], dict[str, Topic | None]]:
+        topics = self.topics()
+        return lambda: {name: topics.get(name) for name in names}
 
-    def create(self, topics: Mapping[str, NewTopic]) -> dict[str, str]:
+    def create_topics(self, topics: Mapping[str, NewTopic]) -> dict[str, ClusterError]:
         for name in topics:
             self.host.list_topics(name, timeout=10)
         return {}
 
-    def configs(self, names: Collection[str]) -> tuple[dict[str, TopicConfig], dict[str, str]]:
+    def read_configs(self, names: Collection[str]) -> tuple[dict[str, TopicConfig], dict[str, ClusterError]]:
         return {name: TopicConfig({}) for name in names}, {}
 
     def offsets(

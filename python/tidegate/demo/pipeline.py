@@ -7,15 +7,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import orjson
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
+from tidegate._native import Record
 from tidegate.demo.embedded import EmbeddedCluster
 from tidegate.demo.orders import orders
 from tidegate.errors import TidegateError
 from tidegate.kafka import NewTopic
+from tidegate.kafka.scanner import Scanner
 from tidegate.policies.schema_files import read_schema
 from tidegate.samples import SampleEncoding
 from tidegate.worker import Worker, WorkerOptions
@@ -30,7 +31,7 @@ _MAX_AHEAD = 20_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class Example:
     before: bytes
     after: bytes
     # The marks, or the reasons for a block.
@@ -55,16 +56,15 @@ class Demo:
             WorkerOptions(group="demo", worker_id="demo"),
             self._avro.schemas,
         )
-        fixed = {"group.id": "demo-view", "enable.auto.commit": False, "auto.offset.reset": "earliest"}
-        self._reader = self._cluster.settings.create(Consumer, "consumer", {"fetch.wait.max.ms": 20}, fixed)
+        self._reader = Scanner(self._cluster.settings)
         self._threads = ThreadPoolExecutor(1)
         self.sent = 0
         # The latest of "forwarded JSON", "forwarded Avro", "marked" and "blocked".
-        self.samples: dict[str, Sample] = {}
+        self.samples: dict[str, Example] = {}
 
     def __enter__(self) -> Self:
         self._running = self._threads.submit(self.worker.run)
-        self._reader.assign([TopicPartition(topic, 0, OFFSET_BEGINNING) for topic in (DESTINATION, QUARANTINE)])
+        self._reader.follow({(DESTINATION, 0): 0, (QUARANTINE, 0): 0})
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -98,16 +98,14 @@ class Demo:
         return True
 
     def _sample(self, timeout: float) -> None:
-        latest: dict[str, tuple[Any, str]] = {}
-        message: Any
-        for message in self._reader.consume(10_000, timeout):
-            if not message.error():
-                headers = dict(message.headers() or ())
-                reasons, marks = headers.get("tidegate.reasons"), headers.get("conduktor.dataquality.violations")
-                forwarded = "forwarded JSON" if message.value().startswith(b"{") else "forwarded Avro"
-                note = "; ".join(orjson.loads(reasons)) if reasons else (marks or b"").decode()
-                latest["blocked" if reasons else "marked" if marks else forwarded] = message, note
-        for kind, (message, note) in latest.items():
-            values = (self._orders[int(message.key()) % _DISTINCT_ORDERS], message.value())
+        latest: dict[str, tuple[Record, str]] = {}
+        for record in self._reader.read(timeout).records():
+            headers = dict(record.headers)
+            reasons, marks = headers.get("tidegate.reasons"), headers.get("conduktor.dataquality.violations")
+            forwarded = "forwarded JSON" if (record.value or b"").startswith(b"{") else "forwarded Avro"
+            note = "; ".join(orjson.loads(reasons)) if reasons else (marks or b"").decode()
+            latest["blocked" if reasons else "marked" if marks else forwarded] = record, note
+        for kind, (record, note) in latest.items():
+            values = (self._orders[int(record.key or 0) % _DISTINCT_ORDERS], record.value or b"")
             before, after = (value if value.startswith(b"{") else self._avro.decode(value) or b"" for value in values)
-            self.samples[kind] = Sample(before, after, note)
+            self.samples[kind] = Example(before, after, note)

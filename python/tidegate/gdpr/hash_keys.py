@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-import orjson
-
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster
-from tidegate.kafka.scan import scan
-from tidegate.worker.internal_topics import ROUTES
+from tidegate.routes.history import Histories
+from tidegate.storage.topics import ROUTES
 
 _FINGERPRINTED = "tidegate key fingerprint"
 
@@ -21,12 +19,12 @@ def check_hash_keys(scope: Scope, cluster: Cluster) -> None:
         for edge in scope.lineage.edges
         if kind_of(edge.via) == "route" and scope.names(edge.target) and edge.target.hashes != edge.source.hashes
     }
-    if not hashing or ROUTES not in cluster.topics():
+    if not hashing or ROUTES.name not in cluster.topics():
         return
-    states = {each.key() or b"": each.value() for batch in scan(cluster, [ROUTES]) for each in batch}
+    history = Histories(cluster)
+    history.refresh()
     for route, source, mask in sorted(hashing):
-        found = (value for key, value in states.items() if value and key.endswith(f"/{route}/{source}".encode()))
-        used = {each for value in found for each in orjson.loads(value).get("hashKeys", {}).values()}
+        used = {each for found in history.named(route) for each in found.hash_keys.get(source, {}).values()}
         own = {text[:16] for text in replace(mask, as_long=False).texts(_FINGERPRINTED)}
         if used and used.isdisjoint(own):
             raise UsageError(f'{mask.key_file or mask.key_env} is not the hash key that the route "{route}" has used')

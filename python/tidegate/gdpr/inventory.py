@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tidegate.gdpr.lineage import Lineage, PersonalField, TopicInfo
-from tidegate.gdpr.lineage.flow import Store
+from tidegate.gdpr.lineage.flow import ExternalStore
 from tidegate.gdpr.lineage.graph import fields_as_json
 from tidegate.gdpr.lineage.model import POSSIBLY, kind_of, name_of
 
@@ -25,7 +25,7 @@ class Carrier:
     # What it writes.
     fields: Sequence[PersonalField]
     possibly_personal: bool
-    stores: Sequence[Store]
+    stores: Sequence[ExternalStore]
 
     @property
     def name(self) -> str:

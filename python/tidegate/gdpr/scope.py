@@ -8,7 +8,7 @@ from typing import Any
 from tidegate._native import Schema
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import Lineage
-from tidegate.gdpr.lineage.flow import Store
+from tidegate.gdpr.lineage.flow import ExternalStore
 from tidegate.gdpr.lineage.model import Origin, PersonalField, TopicInfo
 from tidegate.gdpr.subject import Subject
 
@@ -70,7 +70,7 @@ class Scope:
         named = any(map(self.names, topic.fields))
         return named or topic.possibly_personal or bool(self.unsearchable(topic))
 
-    def _reaches(self, store: Store) -> bool:
+    def _reaches(self, store: ExternalStore) -> bool:
         return bool(self.topics.keys() & store.topics) or self.lineage.possibly(store.node)
 
     @staticmethod

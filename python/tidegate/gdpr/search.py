@@ -12,10 +12,10 @@ import orjson
 
 from tidegate._native import Batch, Finder
 from tidegate.errors import RegistryUnavailable
-from tidegate.gdpr.batches import BatchScanner
 from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster, ClusterError
-from tidegate.kafka.scan import settled_spans, spans_of
+from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.spans import settled_spans, spans_of
 from tidegate.registry import SchemaSource
 
 # Takes a topic, the offsets of it that are done, and their total.
@@ -31,7 +31,7 @@ class Copy(TypedDict):
     encrypted: list[tuple[str, bool]]
 
 
-class Finding(TypedDict):
+class Match(TypedDict):
     # uncertain: a field that is not known to be an identifier has the text. key: only the key was asked for.
     kind: Literal["certain", "uncertain", "key"]
     partition: int
@@ -83,7 +83,7 @@ class Search:
     # Of the latest search of each topic.
     gaps: dict[str, Gaps] = field(default_factory=dict)
 
-    def topic(self, name: str, *, copies: bool = False, keys: Collection[bytes] = ()) -> Iterator[Finding]:
+    def topic(self, name: str, *, copies: bool = False, keys: Collection[bytes] = ()) -> Iterator[Match]:
         """In order within a partition. Records with one of `keys` are found too."""
         gaps = self.gaps[name] = Gaps()
         if name not in self.cluster.topics():
@@ -93,8 +93,8 @@ class Search:
             cluster = self.cluster
             spans = settled_spans(cluster, name) if self.committed else spans_of(cluster, [name], committed=False)
             with (
-                BatchScanner(cluster.settings, committed=self.committed) as scanner,
-                closing(scanner.native_batches(spans, self.progress and partial(self.progress, name))) as batches,
+                Scanner(cluster.settings, committed=self.committed) as scanner,
+                closing(scanner.batches(spans, self.progress and partial(self.progress, name))) as batches,
             ):
                 for result in map(orjson.loads, self._results(self._finder(name, copies, keys), batches)):
                     if result["undecodable"] and not gaps.undecodable:

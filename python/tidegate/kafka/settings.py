@@ -12,7 +12,21 @@ from tidegate.kafka.failures import client_log, error_of
 from tidegate.textfile import expand_variables, read_text
 
 Role = Literal["admin", "consumer", "producer"]
+Partition = tuple[str, int]
 Client = TypeVar("Client")
+
+# Prefetching is small enough to stay in the processor's cache, and resumes at once when there is room.
+_FETCHING = {
+    "queued.max.messages.kbytes": 4 * 1024,
+    # librdkafka counts only the values in that size, so this is what bounds large keys and headers.
+    "queued.min.messages": 6000,
+    # A fetch is decompressed whole.
+    "fetch.max.bytes": 512 * 1024,
+    "message.max.bytes": 512 * 1024,
+    "receive.message.max.bytes": 1024 * 1024 * 1024,
+    "fetch.queue.backoff.ms": 2,
+    "reconnect.backoff.max.ms": 1000,
+}
 
 # For each setting that Tidegate owns: the value that is the same as its own, if any, and why it cannot change.
 _OWNED: dict[str, tuple[tuple[str, ...], str]] = {
@@ -47,6 +61,12 @@ class KafkaSettings:
             )
             if bare in _OWNED and value.lower() not in _OWNED[bare][0]:
                 raise UsageError(f'the Kafka setting "{name}" is refused: {_OWNED[bare][1]}')
+            if (
+                bare in ("bootstrap.servers", "metadata.broker.list")
+                and name != bare
+                and value != self.bootstrap_servers
+            ):
+                raise UsageError(f'the Kafka setting "{name}" is refused: one transaction cannot span two clusters')
 
     @classmethod
     def from_options(
@@ -65,6 +85,12 @@ class KafkaSettings:
         shared = {name: value for name, value in self.properties.items() if not name.startswith(prefixes)}
         own = {name.partition(".")[2]: value for name, value in self.properties.items() if name.startswith(f"{role}.")}
         return shared | own
+
+    def fetching(self) -> dict[str, Any]:
+        """The defaults that bound a consumer's memory."""
+        # librdkafka refuses a fetch size below this, which means nothing else to a consumer.
+        given = self.for_role("consumer").get("message.max.bytes", "")
+        return _FETCHING | {"fetch.max.bytes": max(_FETCHING["fetch.max.bytes"], int(given) if given.isdigit() else 0)}
 
     def check(self) -> None:
         """Has librdkafka read the settings now, so that a wrong one is reported even while Kafka is down."""

@@ -12,7 +12,7 @@ def advise(policies: PolicySet, subjects: Collection[str], latest: Callable[[str
     topics = {subject.rpartition("-")[0] for subject in subjects if subject.endswith(("-key", "-value"))}
     if policies.routes:
         topics |= {route.source.head for route in policies.routes.values() if not route.source.wild}
-        uses = [(pair.source, pair.selection, pair.route_name) for pair in resolve(policies, topics).pairs]
+        uses = [(pair.source, pair.selection, pair.route_name) for pair in resolve(policies, topics).sources]
     else:
         uses = [(topic, policies.targeting(topic), "") for topic in sorted(topics)]
     warnings = []

@@ -18,7 +18,7 @@ class RouteOverview:
 def overview(policies: PolicySet) -> tuple[list[RouteOverview], list[str]]:
     """The routes, and the pairs that would be skipped if every source that a route names exactly were there."""
     routing = resolve(policies, {route.source.head for route in policies.routes.values() if not route.source.wild})
-    exact = {pair.route_name: pair.selection for pair in routing.pairs if not pair.route.source.wild}
+    exact = {pair.route_name: pair.selection for pair in routing.sources if not pair.route.source.wild}
     routes = []
     for name, route in policies.routes.items():
         met = policies.meeting(route)

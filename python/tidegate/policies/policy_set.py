@@ -152,8 +152,9 @@ class PolicySet:
         route: str = "",
         keyring: Keyring | None = None,
         suppression: Suppression | None = None,
+        skipped_masks: Sequence[tuple[str, int]] = (),
     ) -> Plan:
-        """Without a `keyring`, an encrypt mask blocks."""
+        """Without a `keyring`, an encrypt mask blocks. A skipped mask is a policy and a position among its masks."""
         if waiting := self.waits_for(selection):
             raise TidegateError(f'the policy "{waiting[0]}" has no good bundle yet')
         spec = {
@@ -163,7 +164,8 @@ class PolicySet:
             "format": format,
             "key_format": key_format,
             "keep_marks": keep_marks,
-            "outlet": outlet,
+            "skipped_masks": skipped_masks,
+            "outputs": outlet,
         }
         value_schema, key_schema = self.local_schemas(route)
         return self._engine.plan(orjson.dumps(spec), value_schema, key_schema, keyring, suppression)

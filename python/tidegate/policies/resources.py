@@ -380,7 +380,7 @@ class PolicyTest(Resource):
     spec: PolicyTestSpec
 
 
-class Alert(Model):
+class IgnoredAlert(Model):
     """Accepted so that a Conduktor folder loads whole. The worker sends no alerts."""
 
     ignores_read_only = True
@@ -390,5 +390,5 @@ class Alert(Model):
     spec: dict[str, Any]
 
 
-_MODELS: list[type[Model]] = [DataQualityRule, DataQualityPolicy, MaskingPolicy, RegoPolicy, Route, PolicyTest, Alert]
-KINDS = {model.__name__: model for model in _MODELS}
+_MODELS: list[type[Model]] = [DataQualityRule, DataQualityPolicy, MaskingPolicy, RegoPolicy, Route, PolicyTest]
+KINDS: dict[str, type[Model]] = {model.__name__: model for model in _MODELS} | {"Alert": IgnoredAlert}

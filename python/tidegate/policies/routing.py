@@ -2,7 +2,8 @@
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from tidegate.policies.patterns import TOPIC_NAME
 from tidegate.policies.policy_set import PolicySet, Selection
@@ -12,7 +13,7 @@ _INTERNAL_PREFIXES = ("_tidegate.", "__")
 
 
 @dataclass(frozen=True)
-class Pair:
+class RouteSource:
     """One source topic of a route."""
 
     route: Route = field(compare=False)
@@ -20,8 +21,15 @@ class Pair:
     source: str
     destination: str | None
     selection: Selection = field(default_factory=Selection)
-    # Another route writes the source, and has applied the policies that target it.
+    # Another route writes the source.
     chained: bool = False
+    # The policies that target such a source. That route applies them, so they are not in `selection`.
+    upstream: Selection = field(default_factory=Selection)
+
+    @property
+    def met(self) -> Selection:
+        """All that a record has been through once it is in the destination."""
+        return self.selection | self.upstream
 
     def __str__(self) -> str:
         arrow = f" -> {self.destination}" if self.destination else ""
@@ -30,16 +38,37 @@ class Pair:
 
 @dataclass
 class Routing:
-    pairs: list[Pair] = field(default_factory=list)
-    # Loops and the like, which will never run.
-    skipped: list[str] = field(default_factory=list)
-    # Sources that wait for a policy.
-    paused: list[str] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
+    sources: list[RouteSource] = field(default_factory=list)
+    # Those that do not run, each with its kind of cause and what to tell the user.
+    stopped: dict[RouteSource, tuple[Literal["skipped", "paused", "missing"], str]] = field(default_factory=dict)
+
+    @property
+    def skipped(self) -> list[str]:
+        """Loops and the like, which will never run."""
+        return self._causes("skipped")
+
+    @property
+    def paused(self) -> list[str]:
+        """Sources that wait for a policy."""
+        return self._causes("paused")
+
+    @property
+    def missing(self) -> list[str]:
+        return self._causes("missing")
+
+    def stop(self, source: RouteSource, kind: Literal["skipped", "paused"], cause: str) -> None:
+        self.stopped[source] = kind, f"{source} is {kind}: {cause}"
+
+    def of_route(self, name: str) -> "Routing":
+        stopped = {source: cause for source, cause in self.stopped.items() if source.route_name == name}
+        return Routing([source for source in self.sources if source.route_name == name], stopped)
+
+    def _causes(self, wanted: str) -> list[str]:
+        return [text for kind, text in self.stopped.values() if kind == wanted]
 
 
 def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
-    """Pairs come out for sources that exist, and for those that an earlier pair will create."""
+    """It has the sources that exist, and those that an earlier route will create."""
     routing = Routing()
     candidates = _without_cycles(_candidates(policies, topics, routing), routing)
     reachable = _reachable(topics, _edges(candidates))
@@ -50,35 +79,34 @@ def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
         route, at_source = pair.route, policies.targeting(pair.source)
         met = at_source | policies.targeting(pair.destination)
         if absent := [name for name in route.spec.requires if name not in met.names]:
-            routing.paused.append(f'{pair} is paused: it requires "{absent[0]}", which targets neither topic')
+            routing.stop(pair, "paused", f'it requires "{absent[0]}", which targets neither topic')
         elif waiting := policies.waits_for(met):
-            routing.paused.append(f'{pair} is paused: the policy "{waiting[0]}" has no good bundle yet')
+            routing.stop(pair, "paused", f'the policy "{waiting[0]}" has no good bundle yet')
         elif not met.names and not route.spec.passthrough:
-            routing.paused.append(f"{pair} is paused: it meets no policy; add one, or set passthrough: true")
+            routing.stop(pair, "paused", "it meets no policy; add one, or set passthrough: true")
         else:
             chained = pair.source in written
-            selection = met - at_source if chained else met
-            routing.pairs.append(Pair(route, route.name, pair.source, pair.destination, selection, chained))
-    routing.missing = [
-        f'route "{name}": the source topic "{route.source}" does not exist, or this user may not describe it'
-        for name, route in policies.routes.items()
-        if not route.source.wild and route.source.head not in reachable
-    ]
+            upstream = at_source if chained else Selection()
+            routing.sources.append(replace(pair, selection=met - upstream, chained=chained, upstream=upstream))
+    for name, route in policies.routes.items():
+        if not route.source.wild and route.source.head not in reachable:
+            text = f'route "{name}": the source topic "{route.source}" does not exist, or this user may not describe it'
+            routing.stopped[RouteSource(route, name, route.source.head, route.spec.destination)] = "missing", text
     return routing
 
 
-def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) -> list[Pair]:
+def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) -> list[RouteSource]:
     """Destinations are followed before they exist, so that creating them changes no decision."""
     routes = list(policies.routes.values())
     quarantines = {route.spec.quarantine for route in routes} | {"tidegate.quarantine"}
-    found: dict[Pair, str | None] = {}
-    queue: deque[tuple[Pair, ...]] = deque()
+    found: dict[RouteSource, str | None] = {}
+    queue: deque[tuple[RouteSource, ...]] = deque()
 
-    def follow(source: str, upstream: tuple[Pair, ...]) -> None:
+    def follow(source: str, upstream: tuple[RouteSource, ...]) -> None:
         hidden = source in quarantines or source.startswith(_INTERNAL_PREFIXES)
         for route in routes:
             if route.source.matches(source) and not (hidden and route.source.wild):
-                pair = Pair(route, route.name, source, route.destination_of(source))
+                pair = RouteSource(route, route.name, source, route.destination_of(source))
                 if pair not in found or (not found[pair] and _spirals(pair, upstream)):
                     found[pair] = _fault(pair, quarantines, upstream)
                     queue.append((*upstream, pair))
@@ -90,13 +118,15 @@ def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) 
             chain = queue.pop()
             if (destination := chain[-1].destination) and not found[chain[-1]]:
                 follow(destination, chain)
-    routing.skipped += [f"{pair} is skipped: {fault}" for pair, fault in found.items() if fault]
+    for pair, fault in found.items():
+        if fault:
+            routing.stop(pair, "skipped", fault)
     order = list(policies.routes)
     pairs = (pair for pair, fault in found.items() if not fault)
     return sorted(pairs, key=lambda pair: (order.index(pair.route_name), pair.source))
 
 
-def _spirals(pair: Pair, upstream: tuple[Pair, ...]) -> bool:
+def _spirals(pair: RouteSource, upstream: tuple[RouteSource, ...]) -> bool:
     """Prefix routes that feed each other can make a longer name on every turn, and never close a cycle."""
     for position, earlier in enumerate(upstream):
         turn = (*upstream[position:], pair)
@@ -107,7 +137,7 @@ def _spirals(pair: Pair, upstream: tuple[Pair, ...]) -> bool:
     return False
 
 
-def _fault(pair: Pair, quarantines: Collection[str], upstream: tuple[Pair, ...]) -> str | None:
+def _fault(pair: RouteSource, quarantines: Collection[str], upstream: tuple[RouteSource, ...]) -> str | None:
     destination = pair.destination
     if destination is None:
         return None
@@ -126,12 +156,12 @@ def _fault(pair: Pair, quarantines: Collection[str], upstream: tuple[Pair, ...])
     return None
 
 
-def _without_cycles(pairs: Iterable[Pair], routing: Routing) -> list[Pair]:
+def _without_cycles(pairs: Iterable[RouteSource], routing: Routing) -> list[RouteSource]:
     kept = []
     edges: dict[str, list[str]] = defaultdict(list)
     for pair in pairs:
         if pair.destination and pair.source in _reachable([pair.destination], edges):
-            routing.skipped.append(f"{pair} is skipped: the destination closes a cycle")
+            routing.stop(pair, "skipped", "the destination closes a cycle")
             continue
         kept.append(pair)
         if pair.destination:
@@ -139,7 +169,7 @@ def _without_cycles(pairs: Iterable[Pair], routing: Routing) -> list[Pair]:
     return kept
 
 
-def _edges(pairs: Iterable[Pair]) -> dict[str, list[str]]:
+def _edges(pairs: Iterable[RouteSource]) -> dict[str, list[str]]:
     edges = defaultdict(list)
     for pair in pairs:
         if pair.destination:

@@ -1,7 +1,22 @@
 """Which workers are alive, and what they run."""
 
-from tidegate.presence.beacon import Beacon
-from tidegate.presence.heartbeat import WORKERS, Heartbeat, RouteActivity
-from tidegate.presence.roster import LIVE_SECONDS, Roster, live_workers
+from tidegate.presence.heartbeat import Heartbeat, RouteActivity
+from tidegate.presence.publisher import HeartbeatPublisher
+from tidegate.presence.reader import LIVE_SECONDS, LiveWorkers, live_workers
+from tidegate.storage import topics
 
-__all__ = ["LIVE_SECONDS", "WORKERS", "Beacon", "Heartbeat", "Roster", "RouteActivity", "live_workers"]
+WORKERS = topics.WORKERS.name
+# Their first names, which programs may still use.
+Beacon, Roster = HeartbeatPublisher, LiveWorkers
+
+__all__ = [
+    "LIVE_SECONDS",
+    "WORKERS",
+    "Beacon",
+    "Heartbeat",
+    "HeartbeatPublisher",
+    "LiveWorkers",
+    "Roster",
+    "RouteActivity",
+    "live_workers",
+]

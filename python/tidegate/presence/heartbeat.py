@@ -4,20 +4,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from tidegate.kafka import NewTopic
-
-WORKERS = "_tidegate.workers.v1"
-WORKERS_TOPIC = NewTopic(
-    1,
-    config={
-        "cleanup.policy": "compact,delete",
-        "retention.ms": "600000",
-        "segment.ms": "600000",
-        # So that no worker's clock decides whether it counts as alive.
-        "message.timestamp.type": "LogAppendTime",
-    },
-)
-
 
 class RouteActivity(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)

@@ -2,9 +2,9 @@
 
 from tidegate.quarantine.contents import Contents
 from tidegate.quarantine.entries import Entry, EntryId, Filter
-from tidegate.quarantine.ledger import REPLAYS
 from tidegate.quarantine.reader import NoSuchEntry, Quarantine, quarantines_of
 from tidegate.quarantine.replaying import Replayed, replay
+from tidegate.quarantine.states import REPLAYS
 
 __all__ = [
     "REPLAYS",

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from operator import methodcaller
-from typing import Any, Literal, NamedTuple, Self, cast
+from typing import Any, Literal, NamedTuple, Self
 
 import orjson
 from confluent_kafka import Message
 
+from tidegate._native import Record
 from tidegate.errors import UsageError
 from tidegate.policies.patterns import TOPIC_NAME
 
@@ -70,7 +70,7 @@ class Entry:
     state: State = "waiting"
 
     @classmethod
-    def of(cls, message: Message, headers: Headers) -> Self | None:
+    def of(cls, message: Message | Record, headers: Headers) -> Self | None:
         """None for a record that no worker can have written."""
         named = dict(headers)
         try:
@@ -81,8 +81,14 @@ class Entry:
         source = _PLACE.fullmatch(f"{topic}:{partition}:{offset}")
         if not source or not TOPIC_NAME.fullmatch(route) or not isinstance(reasons, list):
             return None
-        own = EntryId(message.topic() or "", message.partition() or 0, message.offset() or 0)
-        return cls(own, message.timestamp()[1], route, topic, int(partition), int(offset), list(map(str, reasons)))
+        if isinstance(message, Record):
+            own, time = EntryId(message.topic, message.partition, message.offset), message.timestamp or 0
+        else:
+            own, time = (
+                EntryId(message.topic() or "", message.partition() or 0, message.offset() or 0),
+                message.timestamp()[1],
+            )
+        return cls(own, time, route, topic, int(partition), int(offset), list(map(str, reasons)))
 
     @property
     def origin(self) -> Origin:
@@ -96,15 +102,6 @@ class Entry:
     def to_json(self) -> dict[str, Any]:
         told = {"policies": self.policies, "reasons": self.reasons, "state": self.state}
         return {"id": str(self.id), "time": self.time, **self.origin._asdict(), **told}
-
-
-def headers_of(message: Message) -> Headers:
-    """Once for each message: where a name is not UTF-8, a second call crashes the process."""
-    try:
-        # Only a call by name turns that into an exception; a plain one can return a broken list.
-        return cast(Headers, methodcaller("headers")(message) or [])
-    except SystemError:
-        return []
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import orjson
-from confluent_kafka import Message
-
+from tidegate._native import Record
 from tidegate.kafka import Cluster
-from tidegate.kafka.scan import Scanner, Spans, settled_spans, spans_of, windows_back
+from tidegate.kafka.scanner import Scanner, Spans
+from tidegate.kafka.spans import settled_spans, spans_of, windows_back
 from tidegate.quarantine.entries import Entry, Origin
 from tidegate.quarantine.reader import Quarantine
-from tidegate.worker import WorkerOptions
-from tidegate.worker.internal_topics import COUNTS
+from tidegate.storage import topics, versioned
 
+COUNTS = topics.COUNTS.name
 # Longer than any transaction of a worker.
 _TRANSACTION_MS = 300_000
 _FIRST_WINDOW = 2_000
@@ -33,23 +32,23 @@ class _Count(NamedTuple):
     time: int
 
 
-def doubts(quarantine: Quarantine, options: WorkerOptions, entries: Collection[Entry]) -> dict[Origin, str]:
+def doubts(quarantine: Quarantine, group: str, entries: Collection[Entry]) -> dict[Origin, str]:
     """Why each record that must not be replayed must not."""
     cluster, origins = quarantine.cluster, {entry.origin for entry in entries}
     covering = {}
     if origins and COUNTS in cluster.topics():
-        covering = _covering_counts(cluster, options, origins, spans_of(cluster, [COUNTS]))
+        covering = _covering_counts(cluster, group, origins, spans_of(cluster, [COUNTS]))
         # Another worker's open transaction may have hidden the newest counts.
         if unseen := [origin for origin in origins if not covering.get(origin)]:
-            covering |= _covering_counts(cluster, options, unseen, settled_spans(cluster, COUNTS))
+            covering |= _covering_counts(cluster, group, unseen, settled_spans(cluster, COUNTS))
     mixed = {count for count in covering.values() if count and 0 < count.blocked < count.records}
     confirmed = _confirmed(quarantine, mixed, entries)
     uncounted = origins - covering.keys()
-    committed = {route: cluster.committed(options.group_of(route)) for route in {each.route for each in uncounted}}
+    committed = {route: cluster.committed(f"{group}.{route}") for route in {each.route for each in uncounted}}
 
     # The counts of these have expired, so all that can be told is whether the worker got that far.
     found = {
-        each: f'the group "{options.group_of(each.route)}" has not passed this record; check --group'
+        each: f'the group "{group}.{each.route}" has not passed this record; check --group'
         for each in uncounted
         if committed[each.route].get((each.topic, each.partition), 0) <= each.offset
     }
@@ -62,21 +61,20 @@ def doubts(quarantine: Quarantine, options: WorkerOptions, entries: Collection[E
 
 
 def _covering_counts(
-    cluster: Cluster, options: WorkerOptions, origins: Iterable[Origin], spans: Spans
+    cluster: Cluster, group: str, origins: Iterable[Origin], spans: Spans
 ) -> dict[Origin, _Count | None]:
     """The latest count of each record; None where the counts pass it by, and nothing where they have expired."""
     left: dict[_Lane, list[int]] = defaultdict(list)
     for origin in sorted(origins):
         left[origin[:3]].append(origin.offset)
     found: dict[Origin, _Count | None] = {}
-    keys = {options.group_of(route).encode() for route, _, _ in left}
+    keys = {f"{group}.{route}".encode() for route, _, _ in left}
     with Scanner(cluster.settings) as scanner:
         for partition, span in spans.items():
             for window in windows_back(span, _FIRST_WINDOW):
                 if not any(left.values()):
                     break
-                messages = (message for batch in scanner.batches({partition: window}) for message in batch)
-                counts = [_count(message) for message in messages if message.key() in keys]
+                counts = [_count(record) for record in scanner.records({partition: window}) if record.key in keys]
                 for count in filter(None, reversed(counts)):
                     offsets = left.get(count.lane, [])
                     while offsets and offsets[-1] >= count.first:
@@ -85,9 +83,9 @@ def _covering_counts(
     return found
 
 
-def _count(message: Message) -> _Count | None:
+def _count(record: Record) -> _Count | None:
     try:
-        count = orjson.loads(message.value() or b"")
+        count = versioned(record)
         numbers = (int(count[name]) for name in ("firstOffset", "lastOffset", "records", "blocked", "time"))
         lane = (str(count["route"]), str(count["topic"]), int(count["partition"]))
         return None if count["watchOnly"] else _Count(lane, *numbers)

@@ -9,16 +9,17 @@ from datetime import datetime
 
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster
-from tidegate.kafka.scan import Scanner, Spans, spans_of, windows_back
+from tidegate.kafka.scanner import Scanner, Spans
+from tidegate.kafka.spans import spans_of, windows_back
 from tidegate.policies import PolicySet
 from tidegate.quarantine.contents import Contents
-from tidegate.quarantine.entries import OWN_HEADERS, Entry, EntryId, Filter, headers_of
-from tidegate.quarantine.ledger import states_of
+from tidegate.quarantine.entries import OWN_HEADERS, Entry, EntryId, Filter
+from tidegate.quarantine.states import ReplayStates
 
 log = logging.getLogger("tidegate")
 
 DEFAULT_QUARANTINE = "tidegate.quarantine"
-# The ledger is read once for this many entries.
+# The replays are read once for this many entries.
 _ENTRIES_IN_MEMORY = 50_000
 _EVERYTHING = Filter()
 
@@ -78,14 +79,12 @@ class Quarantine:
                 if each.topic not in self.topics:
                     raise NoSuchEntry(f'"{each.topic}" is not among the quarantines: {", ".join(self.topics)}')
                 spans = {each[:2]: range(each.offset, each.offset + 1)} if each.offset in held.get(each[:2], ()) else {}
-                messages = [message for batch in scanner.batches(spans) for message in batch]
-                if not messages:
+                if not (records := list(scanner.records(spans))):
                     raise NoSuchEntry(f"there is no entry {each}; it may have expired")
-                headers = headers_of(message := messages[0])
-                if not (entry := Entry.of(message, headers)):
+                if not (entry := Entry.of(record := records[0], record.headers)):
                     raise NoSuchEntry(f"the record at {each} lacks the headers of a quarantine entry")
-                kept = [header for header in headers if header[0] not in OWN_HEADERS]
-                found.append(Contents(entry, message.key(), message.value(), kept))
+                kept = [header for header in record.headers if header[0] not in OWN_HEADERS]
+                found.append(Contents(entry, record.key, record.value, kept))
         entries = self._with_states([contents.entry for contents in found])
         return [replace(contents, entry=entry) for contents, entry in zip(found, entries, strict=True)]
 
@@ -93,18 +92,17 @@ class Quarantine:
         return spans_of(self.cluster, self.cluster.topics().keys() & self.topics, since=since)
 
     def _with_states(self, entries: list[Entry]) -> list[Entry]:
-        states = states_of(self.cluster, {entry.origin for entry in entries})
+        states = ReplayStates(self.cluster, {entry.origin for entry in entries}).read()
         return [replace(entry, state=states[entry.origin]) if entry.origin in states else entry for entry in entries]
 
 
 def _read(scanner: Scanner, spans: Spans) -> Iterator[Entry]:
     foreign = 0
-    for batch in scanner.batches(spans):
-        for message in batch:
-            if entry := Entry.of(message, headers_of(message)):
-                yield entry
-            else:
-                foreign += 1
+    for record in scanner.records(spans):
+        if entry := Entry.of(record, record.headers):
+            yield entry
+        else:
+            foreign += 1
     if foreign:
         log.warning("left out, for lack of a quarantine entry's headers: %d of the quarantine's records", foreign)
 

@@ -1,31 +1,28 @@
-"""Passing the originals of quarantine entries through today's policies, on the worker's own plans."""
+"""Passing the originals of quarantine entries through today's policies, on the same plans as a worker's."""
 
+from collections import defaultdict
 from collections.abc import Collection
-from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, ClusterError
-from tidegate.kafka.scan import Progress
-from tidegate.metrics import Metrics
+from tidegate.kafka.scanner import Progress
 from tidegate.policies import PolicySet
-from tidegate.policies.routing import resolve
-from tidegate.presence import live_workers
-from tidegate.quarantine import ledger
+from tidegate.policies.routing import RouteSource, resolve
 from tidegate.quarantine.entries import Entry, EntryId, Filter, Origin
 from tidegate.quarantine.evidence import doubts
 from tidegate.quarantine.reader import Quarantine
-from tidegate.quarantine.route_replay import Report, Result, RouteReplay
+from tidegate.quarantine.route_replay import Report, Result, SourceReplay
+from tidegate.quarantine.states import FINAL, ReplayStates
 from tidegate.registry import SchemaSource
-from tidegate.worker import WorkerOptions
-from tidegate.worker.planner import Planner, Schedule
-from tidegate.worker.route_state import KeyChanged
-from tidegate.worker.status import Status
-from tidegate.worker.work import Context
-
-# No worker can have this id, so a replay fences none.
-_WORKER_ID = "+replay"
+from tidegate.routes.history import Histories
+from tidegate.routes.last_masks import missing_masks
+from tidegate.routes.outputs import Provisioner
+from tidegate.routes.plans import route_plans
+from tidegate.vault import Guard, MasterKey
+from tidegate.vault.guard import Unguarded
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +48,17 @@ def replay(
 
     Raises a TidegateError where it cannot go on. What it had replayed by then is not replayed again.
     """
-    cluster, options = quarantine.cluster, WorkerOptions(group=group)
+    cluster = quarantine.cluster
+    history = Histories(cluster)
+    history.refresh()
     if isinstance(wanted, Filter):
         entries = [each for each in quarantine.claims(wanted.since) if each.route in policies.routes and wanted(each)]
     else:
         entries = [contents.entry for contents in quarantine.show_all(dict.fromkeys(wanted))]
-    origins = {entry.origin for entry in entries}
+    # The route has since read that offset anew, so it is in the destination, or has a newer entry.
+    outdated = {each.id for each in entries if each.time < history.of(group, each.route).read_since(each.topic)}
+    current = [entry for entry in entries if entry.id not in outdated]
+    origins = {entry.origin for entry in current}
     results: dict[Origin, tuple[Result, list[str]]] = {}
 
     def report(origin: Origin, result: Result, reasons: list[str]) -> None:
@@ -64,8 +66,8 @@ def replay(
         if progress:
             progress(len(results), len(origins))
 
-    for origin, state in ledger.states_of(cluster, origins, group).items():
-        if state in ledger.FINAL:
+    for origin, state in ReplayStates(cluster, origins).read(group).items():
+        if state in FINAL:
             report(origin, "already", [])
     topics = cluster.topics()
     for origin in origins - results.keys():
@@ -75,71 +77,84 @@ def replay(
             report(origin, "refused", [f'the route "{origin.route}" does not forward from "{origin.topic}"'])
         elif origin.topic not in topics or origin.partition >= topics[origin.topic].partitions:
             report(origin, "expired", ["the source partition does not exist, or this user may not describe it"])
-    for origin, doubt in doubts(quarantine, options, [each for each in entries if each.origin not in results]).items():
+    for origin, doubt in doubts(quarantine, group, [each for each in current if each.origin not in results]).items():
         report(origin, "refused", [doubt])
-    if left := origins - results.keys():
-        metrics = Metrics()
-        context = Context(cluster.settings, options, _WORKER_ID, metrics, Status(metrics), schemas)
-        _feed_routes(policies, cluster, context, left, report)
-    return _by_entry(entries, results)
+    left: dict[tuple[str, str], list[Origin]] = defaultdict(list)
+    for origin in origins - results.keys():
+        left[origin.route, origin.topic].append(origin)
+    routing = resolve(policies, topics)
+    sources = [each for each in routing.sources if (each.route_name, each.source) in left]
+    for source in sources:
+        _refuse_other_masks(cluster, history, group, policies, source)
+    for stopped, (_, cause) in routing.stopped.items():
+        for origin in left.get((stopped.route_name, stopped.source), ()):
+            report(origin, "refused", [cause])
+    for source in sources:
+        _replay_source(
+            cluster, history, group, policies, source, schemas, left[source.route_name, source.source], report
+        )
+    return _by_entry(entries, outdated, results)
 
 
-def _feed_routes(policies: PolicySet, cluster: Cluster, context: Context, left: set[Origin], report: Report) -> None:
-    routes = sorted({origin.route for origin in left})
-    _refuse_missing_masks(policies, cluster, context.options.group, routes)
-    schedule = _schedule(policies, cluster, context.options, routes)
-    ledger.provide(cluster)
-    for route in routes:
-        work, ready = schedule.work.get(route), []
-        for origin in (origin for origin in left if origin.route == route):
-            if work and (layout := work.layouts.get(origin.topic)) and origin.partition < layout.open_partitions:
-                ready.append(origin)
-            else:
-                problems = [*schedule.problems, *schedule.warnings]
-                report(origin, "refused", [text for text in problems if f'route "{route}"' in text] or problems)
-        if work and ready:
-            destinations = {origin.topic: work.layouts[origin.topic].outputs[0][0] for origin in ready}
-            configs, errors = cluster.configs(set(destinations.values()))
-            for error in errors.values():
-                raise ClusterError(error)
-            compacted = {source for source, destination in destinations.items() if configs[destination].compacted}
-            RouteReplay(cluster, context, route, work, compacted).run(ready, report)
+def _refuse_other_masks(
+    cluster: Cluster, history: Histories, group: str, policies: PolicySet, source: RouteSource
+) -> None:
+    route = history.of(group, source.route_name)
+    if missing := missing_masks(cluster, route, policies, source):
+        raise UsageError(f"{missing}; give the replay the workers' policies")
+    route.check_hash_keys(source, policies.key_fingerprints(source.selection))
 
 
-def _refuse_missing_masks(policies: PolicySet, cluster: Cluster, group: str, routes: Collection[str]) -> None:
-    """One forgotten -f would otherwise forward in plain text what the workers mask."""
-    given = {*policies.masking, *policies.rego}
-    for worker in live_workers(cluster):
-        hiding = {each.partition("/")[2] for each in worker.policies if not each.startswith("DataQualityPolicy/")}
-        for route in worker.routes if worker.group == group else ():
-            if route.name in routes and (missing := sorted(hiding.intersection(route.policies) - given)):
-                raise UsageError(
-                    f'the worker {worker.id} runs "{missing[0]}" on the route "{route.name}", and the replay lacks it; '
-                    "give it the same policies"
-                )
+def _replay_source(
+    cluster: Cluster,
+    history: Histories,
+    group: str,
+    policies: PolicySet,
+    source: RouteSource,
+    schemas: SchemaSource | None,
+    origins: list[Origin],
+    report: Report,
+) -> None:
+    def refuse(some: Collection[Origin], cause: str) -> None:
+        for origin in some:
+            report(origin, "refused", [f"{source} is paused: {cause}"])
+
+    route, destination = history.of(group, source.route_name), source.destination or ""
+    described = cluster.describe([source.source, destination])
+    if route.emptying or (route.events and not route.run):
+        return refuse(origins, "it is being rebuilt" if route.emptying else "it is retired")
+    if obstacle := history.obstacle(route, source, described):
+        return refuse(origins, obstacle)
+    provisioner = Provisioner(cluster)
+    provisioner.refresh()
+    provisioner.provide([source])
+    outputs = provisioner.outputs(source, destination)
+    if obstacle := outputs.obstacle(policies, source):
+        return refuse(origins, obstacle)
+    guard, topic = Guard(cluster, MasterKey.if_configured()), described.get(source.source)
+    for problem in guard.refresh(encrypts=policies.encrypts(source.met)):
+        raise ClusterError(problem)
+    try:
+        written_under = partial(history.written_under, topic.id if topic else "")
+        plans = route_plans(policies, source, outputs.for_engine(cluster.settings, source), guard, written_under)
+    except Unguarded as error:
+        return refuse(origins, str(error))
+    by_key = source.route.spec.partitioning == "key"
+    waiting = {each for each in origins if not by_key and each.partition >= outputs.destination.partitions}
+    refuse(waiting, "the destination lacks this partition")
+    return SourceReplay(cluster, group, source, plans, outputs, guard, schemas).run(set(origins) - waiting, report)
 
 
-def _schedule(policies: PolicySet, cluster: Cluster, options: WorkerOptions, routes: Collection[str]) -> Schedule:
-    """Planning starts a route and creates its topics, so only these are planned, with those that feed them."""
-    pairs, names = resolve(policies, cluster.topics()).pairs, list(routes)
-    for name in names:
-        sources = {pair.source for pair in pairs if pair.route_name == name}
-        names += {pair.route_name for pair in pairs if pair.destination in sources}.difference(names)
-    narrowed = copy(policies)
-    narrowed.routes = {name: route for name, route in policies.routes.items() if name in names}
-    planner = Planner(cluster, options)
-    planner.refresh()
-    schedule = planner.schedule(narrowed, reachable=True)
-    if schedule.changed_keys:
-        raise KeyChanged("\n".join(schedule.changed_keys).replace(", or pass --rekey", ""))
-    return schedule
-
-
-def _by_entry(entries: list[Entry], results: dict[Origin, tuple[Result, list[str]]]) -> list[Replayed]:
+def _by_entry(
+    entries: list[Entry], outdated: Collection[EntryId], results: dict[Origin, tuple[Result, list[str]]]
+) -> list[Replayed]:
     replayed = []
     for entry in entries:
+        if entry.id in outdated:
+            replayed.append(Replayed(entry, "superseded", ["the route has since read its source anew"]))
+            continue
         result, reasons = results[entry.origin]
         replayed.append(Replayed(entry, result, reasons))
-        if result in ledger.FINAL:
+        if result in FINAL:
             results[entry.origin] = "already", []
     return replayed

@@ -1,29 +1,28 @@
-"""One route's replay. Records and their lines in the ledger go out in one transaction."""
+"""The replay of one source of one route. Records and their states go out in one transaction."""
 
 import random
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import orjson
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from tidegate._native import Batch, Relay
+from tidegate._native import Batch, BatchEvaluator, Record
+from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster, ClusterError
-from tidegate.kafka.failures import describe, error_of
-from tidegate.kafka.scan import Scanner, settled_spans
-from tidegate.quarantine import ledger
+from tidegate.kafka.failures import Denied, RecordRefused
+from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.writer import Writer
+from tidegate.policies.routing import RouteSource
 from tidegate.quarantine.entries import REASONS, Origin, State
 from tidegate.quarantine.originals import Originals
-from tidegate.vault import ERASURES
-from tidegate.vault.topics import end_of
-from tidegate.worker.checkpoint import TIMEOUT
-from tidegate.worker.client_config import create_producer
-from tidegate.worker.schema_lookup import SchemaLookup
-from tidegate.worker.work import Context, Work
-from tidegate.worker.writer import REFUSALS
+from tidegate.quarantine.states import FINAL, REPLAYS, ReplayStates, record_of
+from tidegate.registry import SchemaSource
+from tidegate.routes.outputs import OutputTopics, producer_settings
+from tidegate.routes.plans import Plans
+from tidegate.routes.schema_lookup import SchemaLookup
+from tidegate.vault import Guard
 
 REPLAYED = "tidegate.replayed"
 Result = State | Literal["already", "refused"]
@@ -31,7 +30,13 @@ Report = Callable[[Origin, Result, list[str]], None]
 
 _MAX_RECORDS = 1000
 _MAX_FAILURES = 6
-_DENIED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED}
+# No worker can have this id, so a replay fences none.
+_WORKER_ID = "+replay"
+_TIMEOUTS = {"transaction.timeout.ms": 30_000}
+
+
+class _Overtaken(Exception):
+    """A key was updated while its older record was being replayed."""
 
 
 class _Decision(NamedTuple):
@@ -41,73 +46,81 @@ class _Decision(NamedTuple):
     output: tuple[Any, ...] | None = None
 
 
-class RouteReplay:
-    """Every replay of a route has one transactional id. The latest fences the others, then reads the ledger."""
+class SourceReplay:
+    """Every replay of a route has one transactional id. The latest fences the others, then reads the states."""
 
-    def __init__(self, cluster: Cluster, context: Context, route: str, work: Work, compacted: Collection[str]) -> None:
-        """`compacted` are the sources whose destination is."""
-        self._cluster = cluster
-        self._context = context
-        self._route = route
-        self._work = work
-        self._compacted = compacted
-        self._relay = Relay(0)
-        self._schemas = SchemaLookup(context.schemas, route) if context.schemas else None
+    def __init__(
+        self,
+        cluster: Cluster,
+        group: str,
+        source: RouteSource,
+        plans: Plans,
+        outputs: OutputTopics,
+        guard: Guard,
+        schemas: SchemaSource | None,
+    ) -> None:
+        self._cluster, self._group, self._route = cluster, group, source.route_name
+        self._plans, self._outputs, self._guard = {source.source: plans}, outputs, guard
+        self._subjects = {source.source: source.destination or ""} if source.route.spec.register_schemas else {}
+        self._evaluator = BatchEvaluator(0)
+        self._schemas = SchemaLookup(schemas, source.route_name) if schemas else None
         self._left: dict[Origin, None] = {}
-        self._failures: list[KafkaError] = []
         self._size = _MAX_RECORDS
         self._in_flight: list[Origin] = []
         self._refused: dict[Origin, str] = {}
 
     def run(self, origins: Collection[Origin], report: Report) -> None:
-        self._left, failures = dict.fromkeys(sorted(origins)), 0
+        self._left, failures, states = dict.fromkeys(sorted(origins)), 0, ReplayStates(self._cluster, origins)
+        states.table.ensure()
         while before := len(self._left):
-            if not (error := self._attempt(report)):
-                return
-            if error.code() in REFUSALS and self._in_flight:
-                # A broker refuses whole batches, so halve them until a single record is to blame.
-                self._size = len(self._in_flight) // 2 or _MAX_RECORDS
-                if len(self._in_flight) == 1:
-                    self._refused[self._in_flight[0]] = f"the destination refused the record: {error.name()}"
+            try:
+                self._attempt(states, report)
+            except _Overtaken:
                 continue
-            failures = 1 if len(self._left) < before else failures + 1
-            if failures == _MAX_FAILURES or error.code() in _DENIED:
-                raise ClusterError(
-                    f'cannot replay on the route "{self._route}": {describe(error)}; it is safe to run again'
-                )
-            # At random, so that of two replays that fence each other one gets ahead.
-            time.sleep(random.uniform(0, 0.25 * 2**failures))
+            except ClusterError as error:
+                if isinstance(error, RecordRefused) and self._in_flight:
+                    # A broker refuses whole batches, so halve them until a single record is to blame.
+                    self._size = len(self._in_flight) // 2 or _MAX_RECORDS
+                    if len(self._in_flight) == 1:
+                        self._refused[self._in_flight[0]] = f"the destination refused the record: {error.name}"
+                    continue
+                failures = 1 if len(self._left) < before else failures + 1
+                if failures == _MAX_FAILURES or isinstance(error, Denied):
+                    raise ClusterError(
+                        f'cannot replay on the route "{self._route}": {error}; it is safe to run again'
+                    ) from None
+                # At random, so that of two replays that fence each other one gets ahead.
+                time.sleep(random.uniform(0, 0.25 * 2**failures))
 
-    def _attempt(self, report: Report) -> KafkaError | None:
-        failures: list[KafkaError] = []
-        self._failures, self._in_flight = failures, []
-        producer = create_producer(self._context, self._route, self._work, lambda error, _: failures.append(error))
-        try:
-            producer.list_topics(ledger.REPLAYS, timeout=TIMEOUT)
-            producer.init_transactions(TIMEOUT)
-            spans = settled_spans(self._cluster, ledger.REPLAYS)
-            for origin, state in ledger.states_of(
-                self._cluster, self._left, self._context.options.group, spans
-            ).items():
-                if state in ledger.FINAL:
+    def _attempt(self, states: ReplayStates, report: Report) -> None:
+        settings, self._in_flight = self._cluster.settings, []
+        arguments = producer_settings(settings, self._outputs.max_batch_bytes)
+        arguments["defaults"] |= _TIMEOUTS
+        with Writer(settings, REPLAYS, f"{self._group}.{self._route}/{_WORKER_ID}", **arguments) as writer:
+            for origin, state in states.read(self._group, settled=True).items():
+                if state in FINAL and origin in self._left:
                     del self._left[origin]
                     report(origin, "already", [])
-            with Scanner(self._cluster.settings) as scanner:
-                for _, origins in groupby(list(self._left), key=lambda origin: (origin.topic, origin.partition)):
-                    self._replay_partition(producer, scanner, list(origins), report)
-        except KafkaException as exception:
-            telling = (error for error in failures if error.code() in REFUSALS | _DENIED)
-            return next(telling, None) or error_of(exception)
-        finally:
-            # If this fails, the next replay or the broker's timeout ends the transaction.
-            with suppress(KafkaException):
-                producer.abort_transaction(2)
-        return None
+            with Scanner(settings) as scanner:
+                for _, origins in groupby(list(self._left), key=lambda origin: origin.partition):
+                    self._replay_partition(writer, scanner, list(origins), report)
 
-    def _replay_partition(self, producer: Producer, scanner: Scanner, origins: list[Origin], report: Report) -> None:
-        first, done = origins[0], 0
+    def _replay_partition(self, writer: Writer, scanner: Scanner, origins: list[Origin], report: Report) -> None:
+        first, done, compacted = origins[0], 0, self._outputs.destination_config.compacted
         originals = Originals(self._cluster, scanner, first[1:3], (origin.offset for origin in origins))
-        superseded: Callable[[], set[int]] = originals.superseded if first.topic in self._compacted else set
+        superseded: Callable[[], set[int]] = originals.superseded if compacted else set
+
+        def check() -> None:
+            # Once more, since a key's next record may have reached the destination just ahead of this one.
+            if not superseded().isdisjoint(origin.offset for origin in self._in_flight):
+                raise _Overtaken
+            # An erasure waits for workers, but not for a replay.
+            erasures = self._guard.position
+            if (problems := self._guard.refresh(encrypts=False)) or self._guard.position != erasures:
+                raise TidegateError(
+                    f"{next(iter(problems), 'a person was erased during the replay')}; it is safe to run again"
+                )
+
         while done < len(origins):
             stale, decisions = superseded(), {}
             # Before the transaction, which must not stay open while the registry is asked.
@@ -115,57 +128,38 @@ class RouteReplay:
                 origin = first._replace(offset=offset)
                 decisions[origin] = self._decide(origin, original, superseded=offset in stale)
             self._in_flight = [origin for origin, decision in decisions.items() if decision.output]
-            self._send(producer, decisions)
-            # Once more, since a key's next record may have reached the destination just ahead of this one.
-            if not superseded().isdisjoint(origin.offset for origin in self._in_flight):
-                producer.abort_transaction(TIMEOUT)
-                continue
-            # An erasure waits for workers, but not for a replay.
-            if ERASURES in self._cluster.topics() and end_of(self._cluster, ERASURES) > self._work.erasures:
-                raise ClusterError("a person was erased during the replay; it is safe to run again")
-            producer.commit_transaction(TIMEOUT)
+            for origin, decision in decisions.items():
+                for arguments in filter(
+                    None, [decision.output, (REPLAYS, *record_of(origin, self._group, decision.state))]
+                ):
+                    writer.produce(*arguments)
+            writer.commit(check)
             done += len(decisions)
             for origin, decision in decisions.items():
                 del self._left[origin]
                 report(origin, decision.state, list(decision.reasons))
 
-    def _decide(self, origin: Origin, original: Message | None, *, superseded: bool) -> _Decision:
+    def _decide(self, origin: Origin, original: Record | None, *, superseded: bool) -> _Decision:
         if original is None:
             return _Decision("expired", ["the source no longer holds the original"])
         if superseded:
             return _Decision("superseded", ["the destination is compacted, and the key has a later record"])
         if origin in self._refused:
             return _Decision("blocked", [self._refused[origin]])
-        # A batch of its own, because the ledger needs the outcome of each record.
-        batch, outputs = Batch([original]), list[tuple[Any, ...]]()
+        # A batch of its own, because the states need the outcome of each record.
+        batch, outputs = Batch.of([original]), list[tuple[Any, ...]]()
         if self._schemas:
-            self._schemas.resolve(batch, self._work, lambda: None)
-        self._relay.submit(batch, self._work.plans)
-        self._relay.deliver(lambda *arguments: outputs.append(arguments), lambda: None, 0)
-        counts, _ = orjson.loads(self._relay.drain())
+            self._schemas.resolve(batch, self._plans, self._subjects, lambda: None)
+        self._evaluator.submit(batch, self._plans)
+        self._evaluator.deliver(lambda *arguments: outputs.append(arguments), lambda: None, 0)
+        counts, _ = orjson.loads(self._evaluator.drain())
         if not outputs:
             return _Decision("dropped")
-        *arguments, headers = outputs[0]
+        topic, value, key, partition, _, _, timestamp, headers = outputs[0]
         if counts[0]["blocked"]:
             return _Decision("blocked", orjson.loads(dict(headers)[REASONS]))
         mark = (REPLAYED, f"{origin.topic}:{origin.partition}:{origin.offset}".encode())
         headers = [mark, *(header for header in headers or () if header[0] != REPLAYED)]
-        return _Decision("forwarded" if counts[0]["forwarded"] else "dropped", (), (*arguments, headers))
-
-    def _send(self, producer: Producer, decisions: dict[Origin, _Decision]) -> None:
-        producer.begin_transaction()
-        for origin, decision in decisions.items():
-            line = (ledger.REPLAYS, *ledger.record_of(origin, self._context.options.group, decision.state))
-            for arguments in filter(None, [decision.output, line]):
-                while True:
-                    try:
-                        producer.produce(*arguments)
-                        break
-                    except BufferError:
-                        producer.poll(0.05)
-        deadline = time.monotonic() + TIMEOUT
-        while producer.flush(0.05) and not self._failures:
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
-        for failure in self._failures:
-            raise KafkaException(failure)
+        return _Decision(
+            "forwarded" if counts[0]["forwarded"] else "dropped", (), (topic, value, key, partition, timestamp, headers)
+        )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from tidegate.kafka import Cluster
 from tidegate.policies.patterns import Pattern
-from tidegate.presence import Heartbeat, Roster, RouteActivity
+from tidegate.presence import Heartbeat, LiveWorkers, RouteActivity
 from tidegate.server.actor import POLICY, Actor
 from tidegate.server.figures import SPANS, Figures, Freshness, History, MaskTotals, RouteTotals, Series, Totals
 from tidegate.server.refusals import Invalid
@@ -28,15 +28,15 @@ class PolicyFigures:
 
 
 class Monitoring:
-    def __init__(self, cluster: Cluster, state: State, figures: Figures, roster: Roster) -> None:
+    def __init__(self, cluster: Cluster, state: State, figures: Figures, live: LiveWorkers) -> None:
         self._cluster = cluster
         self._state = state
         self._figures = figures
-        self._roster = roster
+        self._live = live
 
     def file_policies(self, actor: Actor) -> list[str]:
         """The data quality policies that only live workers' files define. Only admins see them."""
-        keys = {key for worker in self._roster.workers for key in worker.from_files if actor.admin}
+        keys = {key for worker in self._live.workers for key in worker.from_files if actor.admin}
         return sorted(key.removeprefix(f"{POLICY}/") for key in keys if key.startswith(f"{POLICY}/"))
 
     def totals(self, actor: Actor) -> dict[str, Totals]:
@@ -49,7 +49,7 @@ class Monitoring:
         if span not in SPANS:
             raise Invalid(f"the span is one of: {', '.join(SPANS)}")
         figures = self._figures
-        freshness = figures.freshness(self._roster.workers, policy)
+        freshness = figures.freshness(self._live.workers, policy)
         return PolicyFigures(
             figures.total(policy), figures.series(policy, span), freshness, self._rollout(POLICY, policy)
         )
@@ -62,7 +62,7 @@ class Monitoring:
         return replace(history, violations=[each for each in history.violations if each.time >= since])
 
     def freshness(self, actor: Actor) -> Freshness:
-        return self._figures.freshness(self._roster.workers)
+        return self._figures.freshness(self._live.workers)
 
     def rollout(self, actor: Actor, kind: str, name: str) -> Rollout:
         self._require(actor, name, kind)
@@ -71,7 +71,7 @@ class Monitoring:
     def workers(self, actor: Actor) -> list[Heartbeat]:
         """Others than admins see their own topics and policies, and only whether a worker has problems."""
         if actor.admin:
-            return self._roster.workers
+            return self._live.workers
         own = set(self._policies(actor))
         return [
             worker.model_copy(
@@ -83,7 +83,7 @@ class Monitoring:
                     "marks": {},
                 }
             )
-            for worker in self._roster.workers
+            for worker in self._live.workers
         ]
 
     def route_totals(self, actor: Actor) -> list[RouteTotals]:
@@ -110,9 +110,9 @@ class Monitoring:
 
     def _rollout(self, kind: str, name: str) -> Rollout:
         if not (stored := self._state.view().get(kind, name)):
-            count = sum(f"{kind}/{name}" in worker.policies for worker in self._roster.workers)
+            count = sum(f"{kind}/{name}" in worker.policies for worker in self._live.workers)
             return Rollout(count, count)
-        following = [worker for worker in self._roster.workers if worker.follows]
+        following = [worker for worker in self._live.workers if worker.follows]
         return Rollout(sum((worker.revision or 0) >= stored.revision for worker in following), len(following))
 
 

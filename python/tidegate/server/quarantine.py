@@ -11,7 +11,7 @@ from tidegate.kafka import Cluster
 from tidegate.policies import PolicySet, load
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.resources import DataQualityPolicy, MaskingPolicy, RegoPolicy, Route
-from tidegate.presence import Roster, RouteActivity
+from tidegate.presence import LiveWorkers, RouteActivity
 from tidegate.quarantine import Contents, Entry, EntryId, Filter, NoSuchEntry, Quarantine, Replayed, replay
 from tidegate.server.actor import POLICY, Actor
 from tidegate.server.monitoring import manages_route
@@ -25,10 +25,10 @@ _APPLIED = (DataQualityPolicy, MaskingPolicy, RegoPolicy, Route)
 
 
 class QuarantineService:
-    def __init__(self, cluster: Cluster, state: State, roster: Roster, options: ServerOptions) -> None:
+    def __init__(self, cluster: Cluster, state: State, live: LiveWorkers, options: ServerOptions) -> None:
         self._cluster = cluster
         self._state = state
-        self._roster = roster
+        self._live = live
         self._options = options
 
     def newest(self, actor: Actor, where: Filter | None = None, limit: int = 100) -> list[Entry]:
@@ -77,7 +77,7 @@ class QuarantineService:
             name: RouteActivity(name=name, **route.spec.model_dump(include={"source", "destination", "quarantine"}))
             for name, route in known.items()
         }
-        routes |= {route.name: route for worker in self._roster.workers for route in worker.routes}
+        routes |= {route.name: route for worker in self._live.workers for route in worker.routes}
         own = {name: policy.created_at for name, policy in view.all(POLICY).items() if actor.owns(policy.data)}
 
         def allows(entry: Entry) -> bool:
@@ -96,7 +96,7 @@ class QuarantineService:
         """An entry does not name its workers' group, and only they can tell whether the server has all their files."""
         workers = [
             worker
-            for worker in self._roster.workers
+            for worker in self._live.workers
             if any(route.name == entry.route and entry.topic in route.sources for route in worker.routes)
         ]
         if len(groups := {worker.group for worker in workers}) != 1:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from tidegate.policies.model import suggest
 from tidegate.policies.resources import BUILT_IN_RULES
-from tidegate.presence import Roster
+from tidegate.presence import LiveWorkers
 from tidegate.server import validation
 from tidegate.server.actor import ADMIN_KINDS, ALERT, KINDS, POLICY, RULE, Actor, group_of
 from tidegate.server.alerting import Alerting
@@ -20,9 +20,9 @@ Expect = Literal["new", "existing"] | None
 
 
 class Resources:
-    def __init__(self, state: State, roster: Roster, alerting: Alerting, options: ServerOptions) -> None:
+    def __init__(self, state: State, live: LiveWorkers, alerting: Alerting, options: ServerOptions) -> None:
         self._state = state
-        self._roster = roster
+        self._live = live
         self._alerting = alerting
         self._options = options
 
@@ -92,14 +92,14 @@ class Resources:
             raise Conflict(f"{sent} is built in; choose another name")
         key = f"{sent.kind}/{sent.name}"
         # Counts, routes and quarantined records name a policy without its kind or its group.
-        in_files = {each for worker in self._roster.workers for each in worker.from_files}
+        in_files = {each for worker in self._live.workers for each in worker.from_files}
         namesake = sent.kind == POLICY and any(
             draft.get(kind, sent.name) or f"{kind}/{sent.name}" in in_files
             for kind in (POLICY, "MaskingPolicy", "RegoPolicy")
         )
         if not actor.admin and (namesake or key in draft.resources.unreadable):
             raise Conflict(f"{sent}: the name is taken; choose another")
-        if any(worker.follows and key in worker.from_files for worker in self._roster.workers):
+        if any(worker.follows and key in worker.from_files for worker in self._live.workers):
             raise Conflict(f"{sent} is defined in a worker's files; choose another name")
 
     def delete(

@@ -3,9 +3,9 @@
 from contextlib import ExitStack
 from typing import Self
 
-from tidegate.audit import Entry, Verification
+from tidegate.audit import AuditEntry, Verification
 from tidegate.kafka import Cluster
-from tidegate.presence import Roster
+from tidegate.presence import LiveWorkers
 from tidegate.server.accounts import Accounts
 from tidegate.server.actor import POLICY, Actor
 from tidegate.server.alerting import Alerting
@@ -27,16 +27,16 @@ class Service:
         self.cluster = cluster
         self.options = options
         self._state = state = State(cluster)
-        self._roster = roster = Roster(cluster)
+        self._live = live = LiveWorkers(cluster)
         self._figures = figures = Figures(cluster, options.index, self._creation_times)
         self._running = ExitStack()
         self.sessions = Sessions(state)
         self.accounts = Accounts(state)
-        self.monitoring = Monitoring(cluster, state, figures, roster)
+        self.monitoring = Monitoring(cluster, state, figures, live)
         self.alerts = Alerting(cluster, state, figures, self.monitoring, options)
-        self.resources = Resources(state, roster, self.alerts, options)
+        self.resources = Resources(state, live, self.alerts, options)
         self.trials = DryRuns(cluster, state, self.resources, options)
-        self.quarantine = QuarantineService(cluster, state, roster, options)
+        self.quarantine = QuarantineService(cluster, state, live, options)
         # These two take no Actor: whoever uses them authorises first.
         self.audit_log = state.audit_log
         self.store = state.stores[RESOURCES]
@@ -50,7 +50,7 @@ class Service:
                 store.create()
                 running.enter_context(store)
             self._state.view()
-            for part in (self._roster, self._figures, self.alerts.sender):
+            for part in (self._live, self._figures, self.alerts.sender):
                 running.enter_context(part)
             self.first_token = self.accounts.bootstrap(self.options.admin_token)
             self._running = running.pop_all()
@@ -62,14 +62,14 @@ class Service:
     def problems(self) -> list[str]:
         """Why it is not ready."""
         problems = [store.problem for store in self._state.stores.values()]
-        problems += [self._roster.problem, self._figures.problem, self.alerts.sender.problem]
+        problems += [self._live.problem, self._figures.problem, self.alerts.sender.problem]
         if not self._figures.ready:
             problems.append("the figures are being read from Kafka")
         if (snapshot := self.store.snapshot) and snapshot.unreadable:
             problems.append(f'"{RESOURCES}" holds records that cannot be read')
         return list(dict.fromkeys(filter(None, problems)))
 
-    def audit_entries(self, actor: Actor, limit: int = 50, before: int | None = None) -> list[Entry]:
+    def audit_entries(self, actor: Actor, limit: int = 50, before: int | None = None) -> list[AuditEntry]:
         """The newest first. `before` is a sequence number."""
         actor.require_admin("read the audit log")
         return self.audit_log.entries(limit, before)

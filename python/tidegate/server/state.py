@@ -11,10 +11,10 @@ from tidegate.kafka import Cluster
 from tidegate.policies import alerts
 from tidegate.server.actor import ALERT, KINDS, Actor
 from tidegate.server.refusals import NotFound
+from tidegate.storage import topics
 from tidegate.store import RESOURCES, Snapshot, Store, Stored
 
-# Accounts, and alerts, whose destinations are secrets. Workers never read it.
-PRIVATE = "_tidegate.server.v1"
+PRIVATE = topics.SERVER.name
 
 T = TypeVar("T")
 
@@ -106,7 +106,7 @@ def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
 class State:
     def __init__(self, cluster: Cluster) -> None:
         self.audit_log = AuditLog(cluster)
-        self.stores = {topic: Store(cluster, topic) for topic in (RESOURCES, PRIVATE)}
+        self.stores = {topic.name: Store(cluster, topic) for topic in (topics.RESOURCES, topics.SERVER)}
         self._changing = threading.Lock()
         # Where this server's last change ends in each topic, until the stores have read it.
         self._unread: dict[str, int] = {}

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import orjson
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from tidegate._native import Record
 from tidegate.errors import Place, PolicyError, Problem
+from tidegate.storage import encode, topics, versioned
 
-RESOURCES = "_tidegate.resources.v1"
-FORMAT_VERSION = 1
+RESOURCES = topics.RESOURCES.name
 
 
 class Stored(BaseModel):
@@ -28,15 +28,11 @@ class Stored(BaseModel):
     revision: int = 0
 
     def encode(self) -> bytes:
-        return orjson.dumps({"version": FORMAT_VERSION, **self.model_dump(by_alias=True, exclude={"revision"})})
+        return encode(self.model_dump(by_alias=True, exclude={"revision"}))
 
     @classmethod
-    def decode(cls, value: bytes, offset: int) -> "Stored":
-        """Raises ValueError."""
-        fields = orjson.loads(value)
-        if not isinstance(fields, dict) or fields.get("version") != FORMAT_VERSION:
-            raise ValueError("another version")
-        return cls.model_validate(fields | {"revision": offset + 1})
+    def decode(cls, record: Record) -> "Stored":
+        return cls.model_validate(versioned(record) | {"revision": record.offset + 1})
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ class Snapshot:
     def documents(self) -> list[dict[str, Any]]:
         """For `policies.load(stored=...)`. Raises PolicyError if a record is unreadable: it may have been a mask."""
         if self.unreadable:
-            message, hint = f"is not in version {FORMAT_VERSION}", "apply or delete it as an admin"
+            message, hint = f"is not in version {topics.FORMAT_VERSION}", "apply or delete it as an admin"
             raise PolicyError(
                 Problem(f"the record for {key!r} {message}", Place(RESOURCES), hint) for key in sorted(self.unreadable)
             )

@@ -29,7 +29,7 @@ class Decryptor:
     def _decrypt(self, text: bytes) -> bytes:
         for unknown in (False, True):
             if unknown or time.monotonic() - self._read_at > _FRESH_SECONDS:
-                self._keys.catch_up()
+                self._keys.refresh()
                 self._read_at = time.monotonic()
             try:
                 return self._keys.ring.decrypt(text)

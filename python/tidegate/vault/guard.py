@@ -3,10 +3,11 @@
 from tidegate._native import Keyring, Suppression
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster, ClusterError
-from tidegate.vault.erasures import ERASURES, Erasures
-from tidegate.vault.keys import KEYS, Keys, UnusableKeys
+from tidegate.kafka.failures import Denied
+from tidegate.storage import TopicLost
+from tidegate.vault.erasures import Suppressions, erasures_table
+from tidegate.vault.keys import Keys, UnusableKeys
 from tidegate.vault.master import VARIABLE, MasterKey
-from tidegate.vault.topics import end_of, provide
 
 
 class Unguarded(TidegateError):
@@ -17,62 +18,63 @@ class Guard:
     """Without a master key it only looks out for erasures, to stop the topics that they concern."""
 
     def __init__(self, cluster: Cluster, master: MasterKey | None) -> None:
-        self._cluster = cluster
         self._master = master
-        self._erasures: Erasures | None = None
-        self._erasures_fault = "the erasures have not been read yet"
-        self._keys: Keys | None = None
-        self._keys_fault = f"an encrypt mask needs {VARIABLE}, which is not set"
-        # Until a restart, since the keys in memory no longer match the topic.
-        self._keys_unusable = False
+        self._erasures = erasures_table(cluster)
+        self._keys = Keys(cluster, master) if master else None
+        # What is known, or why it is not.
+        self._suppressions: Suppressions | str = "the erasures have not been read yet"
+        self._keyring: Keyring | str = f"an encrypt mask needs {VARIABLE}, which is not set"
         # How far the erasures that are in force reach in their topic.
         self.position = 0
 
-    def refresh(self, *, visible: bool, encrypts: bool) -> list[str]:
-        """Returns what went wrong. `visible` says whether the erasures' topic is among those that Kafka lists."""
+    def refresh(self, *, visible: bool = True, encrypts: bool) -> list[str]:
+        """Returns what went wrong. Through an outage, what was known stays in force. `visible` has no effect."""
         problems = []
         try:
-            self._read_erasures(visible=visible)
+            self._read_erasures()
         except ClusterError as error:
             problems.append(str(error))
-            self._erasures_fault = str(error)
+            if self._erasures.behind or self._erasures.unreadable or isinstance(error, TopicLost):
+                self._suppressions = str(error)
         try:
-            if encrypts and self._master:
-                self._read_keys(self._master)
+            if encrypts and self._keys:
+                if isinstance(self._keyring, str):
+                    self._keys.ensure()
+                self._keys.refresh()
+                self._keyring = self._keys.ring
         except ClusterError as error:
             problems.append(str(error))
-            self._keys_fault = str(error)
-            self._keys_unusable = self._keys_unusable or (bool(self._keys) and isinstance(error, UnusableKeys))
+            if isinstance(self._keyring, str) or isinstance(error, UnusableKeys | TopicLost):
+                self._keyring = str(error)
         return problems
 
     def suppression(self, topic: str) -> Suppression | None:
-        if self._erasures is None:
-            raise Unguarded(self._erasures_fault)
-        if obstacle := self._erasures.obstacles.get(topic):
+        if isinstance(self._suppressions, str):
+            raise Unguarded(self._suppressions)
+        if obstacle := self._suppressions.obstacles.get(topic):
             raise Unguarded(obstacle)
-        return self._erasures.suppressions.get(topic)
+        return self._suppressions.by_topic.get(topic)
 
     def keyring(self) -> Keyring:
-        if self._keys is None or self._keys_unusable:
-            raise Unguarded(self._keys_fault)
-        return self._keys.ring
+        if isinstance(self._keyring, str):
+            raise Unguarded(self._keyring)
+        return self._keyring
 
-    def _read_erasures(self, *, visible: bool) -> None:
-        if not visible and self._master:
-            # Kafka hides a topic from a user who may not read it, so only making it shows that it was absent.
-            provide(self._cluster, ERASURES)
-        elif not visible:
-            self._erasures = self._erasures or Erasures({}, None)
-            return
-        if (end := end_of(self._cluster, ERASURES)) != self.position or self._erasures is None:
-            # There is news, so what was known no longer serves.
-            self._erasures = None
-            self._erasures = Erasures.read(self._cluster, self._master) if end else Erasures({}, None)
-            self.position = end
+    def topic_ids(self, *, encrypts: bool) -> dict[str, str]:
+        """The topics that must still be the same when a record that was guarded by them is committed."""
+        tables = (self._erasures, self._keys if encrypts else None)
+        return {table.topic.name: table.id for table in tables if table and table.id}
 
-    def _read_keys(self, master: MasterKey) -> None:
-        if self._keys is None:
-            provide(self._cluster, KEYS)
-        keys = self._keys or Keys(self._cluster, master)
-        keys.catch_up()
-        self._keys = keys
+    def _read_erasures(self) -> None:
+        table = self._erasures
+        if self._master and isinstance(self._suppressions, str):
+            table.ensure()
+        try:
+            changed = table.refresh()
+        except Denied:
+            if self._master or table.id:
+                raise
+            changed = False
+        table.remember()
+        if changed or isinstance(self._suppressions, str):
+            self._suppressions, self.position = Suppressions(table.whole(), self._master), table.position

@@ -1,144 +1,234 @@
-"""The one owner of a route's transactions and offsets."""
+"""The one owner of a route's offsets, and of what its history says about them."""
 
-import threading
 import time
-from collections.abc import Collection, Mapping
-from concurrent.futures import Future
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
 
-from tidegate.kafka import Partition
-from tidegate.kafka.failures import error_of
+from tidegate.kafka import ClusterError, Partition, Topic
+from tidegate.kafka.failures import Denied
+from tidegate.kafka.writer import TIMEOUT, Writer
+from tidegate.routes.events import Began, Period
+from tidegate.routes.history import Position, RouteHistory
+from tidegate.storage.topics import POSITIONS, ROUTES
+from tidegate.worker.assignment import Context, RouteAssignment
+from tidegate.worker.status import log
 
-# Every call gets one, because some of librdkafka's would otherwise wait for ever.
-TIMEOUT = 15
+# Each committed offset names its run and its topic's id after this. One that does not was set by something else.
+_OWN = "tidegate/"
 
 
 class Checkpoint:
-    """After an exception that an abort cannot mend, both clients must be replaced."""
-
-    def __init__(self, consumer: Consumer, producer: Producer, *, transactional: bool) -> None:
-        self._consumer = consumer
-        self.producer = producer
-        self._transactional = transactional
-        # Where each assigned partition would be read from again.
+    def __init__(self, context: Context, route: str, assignment: RouteAssignment, consumer: Consumer) -> None:
+        self._context, self._route, self._consumer = context, route, consumer
+        self.assignment = assignment
+        # Where each partition that is being read would be read from again.
         self.committed: dict[Partition, int] = {}
-        self._pending: dict[Partition, int] = {}
+        # The partitions that are assigned and are not being read, each with what to tell the user, if anything.
+        self.paused: dict[Partition, str | None] = {}
         self.opened_at: float | None = None
-        # A call is still inside the producer, which must then be left, not closed.
-        self.producer_stuck = False
+        self._pending: dict[Partition, int] = {}
+        # Those whose offsets were not as the route left them, each with the recorded position, if it is known.
+        self._moved: dict[Partition, int | None] = {}
 
-    def adopt(self, partitions: list[TopicPartition]) -> list[TopicPartition]:
-        """Looks up where new partitions start. This waits for an earlier owner's transaction to end."""
+    def adopt(self, partitions: list[TopicPartition]) -> None:
+        """Looks up where new partitions start, and assigns them. This waits for an earlier owner's transaction."""
         found = self._consumer.committed(partitions, TIMEOUT) if partitions else []
+        history = self._history()
+        positions = cache(lambda: self._positions(history))
+        starts: dict[Partition, int | None] = {}
         for each in found:
+            partition = (each.topic, each.partition)
             if each.error:
                 raise KafkaException(each.error)
-        starts = {(each.topic, each.partition): each.offset if each.offset >= 0 else OFFSET_BEGINNING for each in found}
-        self.committed |= starts
-        return _as_list(starts)
+            if each.partition >= self.assignment.layouts[each.topic].open_partitions:
+                self.paused[partition] = None
+            else:
+                starts[partition] = self._start_of(each, history, positions)
+        starts |= self._context.cluster.offsets([at for at, start in starts.items() if start is None], "earliest")
+        self.committed |= {at: start or 0 for at, start in starts.items() if at not in self.paused}
+        for each in found:
+            each.offset = self.committed.get((each.topic, each.partition), OFFSET_END)
+        self._consumer.incremental_assign(found)
+        self._consumer.pause([each for each in found if (each.topic, each.partition) in self.paused])
 
     def release(self, partitions: list[TopicPartition]) -> None:
         for each in partitions:
-            self.committed.pop((each.topic, each.partition), None)
+            for known in (self.committed, self.paused, self._moved):
+                known.pop((each.topic, each.partition), None)
 
     def position(self, partition: Partition) -> int:
         return self._pending.get(partition, self.committed[partition])
 
-    def _begin(self) -> None:
-        if self.opened_at is None:
-            if self._transactional:
-                self.producer.begin_transaction()
-            self.opened_at = time.monotonic()
-
     def advance(self, offsets: Mapping[Partition, int]) -> None:
-        """Everything before these offsets must reach the producer before the next `commit`."""
-        self._begin()
+        """Everything before these offsets must reach the writer before the next `commit`."""
+        self.opened_at = self.opened_at or time.monotonic()
         self._pending |= offsets
 
-    def commit(self, failures: Collection[KafkaError]) -> None:
-        """`failures` is filled by the producer's delivery reports, which the flush serves."""
-        offsets = _as_list(self._pending)
-        # Before the flush, so that its two round trips overlap those of the last records.
-        if self._transactional and offsets:
-            self._send_offsets(offsets)
-        self._flush(failures)
-        if self._transactional:
-            self.producer.commit_transaction(TIMEOUT)
-        elif offsets:
+    def commit(self, writer: Writer) -> None:
+        offsets = [TopicPartition(*at, offset, self._stamp(at[0])) for at, offset in self._pending.items()]
+        expected = {name: id for topic, _ in self._pending for name, id in self.assignment.topic_ids(topic).items()}
+        # Asked after the last record was consumed, and answered while the records go out.
+        described = self._context.cluster.start_describing(expected)
+        if self._context.options.guarantee == "exactly-once":
+            self._record_positions(writer)
+            # Before the flush, so that its two round trips overlap those of the last records.
+            writer.send_offsets(offsets, self._consumer.consumer_group_metadata())
+            writer.commit(lambda: self._check_ids(expected, described))
+        else:
+            writer.commit(lambda: self._check_ids(expected, described))
+            # Only now, or a position could lie past a record that was never written.
+            self._record_positions(writer)
+            writer.commit()
             for each in self._consumer.commit(offsets=offsets, asynchronous=False):
                 if each.error:
                     raise KafkaException(each.error)
         self.committed |= self._pending
-        self._close()
+        self.discard()
 
-    def abort(self) -> None:
+    def discard(self) -> None:
         """This does not move the consumer. Without a `rewind`, the records since the last commit are lost."""
-        if self.opened_at is None:
-            return
-        self._close()
-        if self._transactional:
-            self._discard_unsent()
-            self.producer.abort_transaction(TIMEOUT)
-
-    def why_aborting(self) -> KafkaError | None:
-        """What broke the open transaction. librdkafka gives it as the answer to any transactional call."""
-        try:
-            if self._transactional and self.opened_at is not None:
-                self.producer.begin_transaction()
-        except KafkaException as exception:
-            return error_of(exception) if error_of(exception).txn_requires_abort() else None
-        return None
-
-    def rewind(self, stopped: Collection[Partition]) -> None:
-        for each in _as_list(self.committed):
-            if (each.topic, each.partition) not in stopped:
-                self._consumer.seek(each)
-
-    def _send_offsets(self, offsets: list[TopicPartition]) -> None:
-        """On a thread of its own: once the group's coordinator has left the cluster, it outlasts its own timeout."""
-        group, done = self._consumer.consumer_group_metadata(), Future[None]()
-
-        def send() -> None:
-            try:
-                self.producer.send_offsets_to_transaction(offsets, group, TIMEOUT)
-                done.set_result(None)
-            except Exception as error:
-                done.set_exception(error)
-
-        threading.Thread(target=send, daemon=True).start()
-        try:
-            done.result(TIMEOUT + 1)
-        except TimeoutError:
-            self.producer_stuck = True
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not take the offsets in time")) from None
-
-    def _flush(self, failures: Collection[KafkaError]) -> None:
-        """Stops at the first failure: the batches that were in flight behind it may never be answered."""
-        deadline = time.monotonic() + TIMEOUT
-        while self.producer.flush(0.05) and not failures:
-            if error := self.why_aborting():
-                raise KafkaException(error)
-            if time.monotonic() > deadline:
-                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "Kafka did not acknowledge the records in time"))
-        for failure in failures:
-            raise KafkaException(failure)
-
-    def _discard_unsent(self) -> None:
-        """librdkafka's abort purges once, then waits out the timeout of any batch in flight that it queues again.
-
-        Those in flight are waited for, not purged, so that none reaches a broker after the abort.
-        """
-        deadline = time.monotonic() + TIMEOUT
-        while time.monotonic() < deadline:
-            self.producer.purge(in_queue=True, in_flight=False, blocking=True)
-            if not self.producer.flush(0.02):
-                return
-
-    def _close(self) -> None:
         self._pending.clear()
         self.opened_at = None
 
+    def rewind(self) -> None:
+        for partition, offset in self.committed.items():
+            if partition not in self.paused:
+                self._consumer.seek(TopicPartition(*partition, offset))
 
-def _as_list(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
-    return [TopicPartition(topic, number, offset) for (topic, number), offset in offsets.items()]
+    def record_periods(self, writer: Writer) -> None:
+        """Commits what the history lacks. It comes before the records, so that a later route knows of it in time."""
+        for period in (periods := list(self._new_periods(history := self._history()))):
+            key, value = history.record(period)
+            writer.produce(ROUTES.name, value, key, 0)
+            self.advance({(period.source, number): self.committed[period.source, number] for number in period.starts})
+        if periods:
+            self.commit(writer)
+        self._moved.clear()
+
+    def _history(self) -> RouteHistory:
+        self._context.history.catch_up()
+        history = self._context.history.of(self._context.options.group, self._route)
+        if history.emptying or not history.run or history.run.id != self.assignment.run:
+            raise ClusterError("it is being rebuilt or retired")
+        return history
+
+    def _positions(self, history: RouteHistory) -> dict[Partition, Position]:
+        with suppress(Denied):
+            return self._context.history.positions(history)
+        return {}
+
+    def _stamp(self, source: str) -> str:
+        return f"{_OWN}{self.assignment.run}/{self.assignment.layouts[source].source_id}"
+
+    def _start_of(
+        self, found: TopicPartition, history: RouteHistory, positions: Callable[[], Mapping[Partition, Position]]
+    ) -> int | None:
+        """None is the partition's beginning."""
+        partition, stamp = (found.topic, found.partition), found.metadata or ""
+        source_id, place = self.assignment.layouts[found.topic].source_id, self.name(partition)
+        if stamp == self._stamp(found.topic):
+            return found.offset
+        if stamp.startswith(_OWN) and not any(each.id == stamp.split("/")[1] for each in history.events):
+            self._lose(partition, f'{place} has run before, but its history is gone from "{ROUTES}"')
+            self._moved[partition] = None
+            return found.offset
+        # An offset of an earlier run, or of an earlier topic of this name, means nothing.
+        given = found.offset if found.offset >= 0 and not stamp.startswith(_OWN) else None
+        if not (period := history.latest(*partition)) or period.source_id != source_id:
+            run = history.run or Began(start="earliest")
+            return run.start_offsets.get(source_id, {}).get(found.partition) if given is None else given
+        position = positions().get(partition)
+        recorded = position.offset if position and position[:2] == (self.assignment.run, source_id) else None
+        self._moved[partition] = recorded
+        if given is not None:
+            return given
+        if recorded is not None:
+            log.warning("%s: the group's offset is gone, so it goes on from its recorded position, %d", place, recorded)
+            return recorded
+        start = period.starts[found.partition]
+        self._lose(
+            partition, f"{place} has lost its offset and its recorded position, so records from {start} on may repeat"
+        )
+        return start
+
+    def name(self, partition: Partition) -> str:
+        return f'route "{self._route}": partition {partition[1]} of "{partition[0]}"'
+
+    def _lose(self, partition: Partition, cause: str) -> None:
+        if self._context.options.accept_data_loss:
+            log.warning("%s; going on, as --accept-data-loss allows", cause)
+        else:
+            self.paused[partition] = cause
+
+    def _new_periods(self, history: RouteHistory) -> Iterator[Period]:
+        due: dict[str, dict[int, int]] = defaultdict(dict)
+        for (source, number), offset in self.committed.items():
+            layout, latest = self.assignment.layouts[source], history.latest(source, number)
+            now = (layout.source_id, layout.destination_id, layout.by_key, self.assignment.policies[source])
+            if (
+                latest
+                and (recorded := self._moved.get((source, number), offset)) != offset
+                and (recorded or 0) < offset
+            ):
+                # A worker of the first release may have written these records, under any policies.
+                first = latest.starts[number] if recorded is None else recorded
+                yield _unknown(latest, {number: first})
+            if (
+                not latest
+                or (source, number) in self._moved
+                or (latest.source_id, latest.destination_id, latest.by_key, latest.policies) != now
+                or self._context.history.emptied_after(latest.source_id, latest)
+            ):
+                due[source][number] = offset
+        for source, starts in due.items():
+            layout = self.assignment.layouts[source]
+            written = [(layout.destination or "", number) for number in range(layout.destination_partitions)]
+            ends = self._context.cluster.offsets(written, "latest", committed_only=False)
+            period = Period(
+                run=self.assignment.run,
+                source=source,
+                source_id=layout.source_id,
+                starts=starts,
+                moved={
+                    number: left
+                    for number, start in starts.items()
+                    if (left := self._moved.get((source, number)) or 0) > start
+                },
+                destination=layout.destination,
+                destination_id=layout.destination_id,
+                destination_offsets={number: end for (_, number), end in ends.items()},
+                by_key=layout.by_key,
+                uses_registry=self._context.schemas is not None,
+                policies=self.assignment.policies[source],
+            )
+            # With the history gone, so is the knowledge of all that came before.
+            if lost := [each for each in starts if (source, each) in self._moved and not history.latest(source, each)]:
+                yield _unknown(period.model_copy(update={"destination_offsets": {}}), dict.fromkeys(lost, 0))
+            yield period
+
+    def _record_positions(self, writer: Writer) -> None:
+        history = RouteHistory(self._context.options.group, self._route)
+        for partition, offset in self._pending.items() if self.assignment.records_positions else ():
+            position = Position(self.assignment.run, self.assignment.layouts[partition[0]].source_id, offset)
+            key, value = history.position_record(partition, position)
+            writer.produce(POSITIONS.name, value, key)
+
+    def _check_ids(self, expected: Mapping[str, str], described: Callable[[], Mapping[str, Topic | None]]) -> None:
+        """librdkafka goes by a topic's name, and reads or writes on in one that was made again."""
+        try:
+            topics = described()
+        except ClusterError:
+            topics = self._context.cluster.describe(expected)
+        for name, id in expected.items():
+            if not (topic := topics.get(name)) or topic.id != id:
+                raise ClusterError(f'"{name}" was deleted, or this user may no longer describe it')
+
+
+def _unknown(like: Period, starts: Mapping[int, int]) -> Period:
+    return Period.model_validate(
+        like.model_dump(exclude={"id", "time", "moved"}) | {"starts": starts, "policies": None}
+    )

@@ -26,10 +26,10 @@ class EndOfInput:
 
     def _measure(self, schedule: Schedule, *, chained: bool) -> dict[str, dict[Partition, int]]:
         partitions: dict[str, list[Partition]] = {}
-        for pair in schedule.running:
-            if pair.chained == chained:
-                count = schedule.work[pair.route_name].layouts[pair.source].open_partitions
-                partitions.setdefault(pair.route_name, []).extend((pair.source, number) for number in range(count))
+        for source in schedule.running:
+            if source.chained == chained:
+                count = schedule.assignments[source.route_name].layouts[source.source].open_partitions
+                partitions.setdefault(source.route_name, []).extend((source.source, number) for number in range(count))
         # A commit's markers trail it by a moment, so the committed end of a chain's source could still be short.
         return {
             route: self._cluster.offsets(each, "latest", committed_only=not chained)
@@ -42,11 +42,15 @@ class EndOfInput:
         schedule: Schedule,
         gaps: Mapping[str, Collection[Partition]],
     ) -> bool:
-        for route in ends.keys() & schedule.work.keys():
-            committed = self._cluster.committed(self._options.group_of(route))
+        for route in ends.keys() & schedule.assignments.keys():
+            committed = self._cluster.committed(self._options.group_of(route), ends[route])
             for partition, end in ends[route].items():
                 offset = committed.get(partition, -1)
-                if partition[0] not in schedule.work[route].plans or partition in gaps.get(route, ()) or offset == end:
+                if (
+                    partition[0] not in schedule.assignments[route].plans
+                    or partition in gaps.get(route, ())
+                    or offset == end
+                ):
                     continue
                 # Beyond today's end too, it is a recreated topic, which the route has yet to report.
                 if (

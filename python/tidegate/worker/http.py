@@ -10,7 +10,7 @@ import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from tidegate.errors import UsageError
-from tidegate.worker.status import log
+from tidegate.worker.status import Level, log
 
 
 class MetricSource(Protocol):
@@ -18,10 +18,10 @@ class MetricSource(Protocol):
 
 
 class ProblemSource(Protocol):
-    def problems(self) -> list[str]: ...
+    def levelled(self) -> list[tuple[Level, str]]: ...
 
 
-def listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -30,17 +30,19 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def create_server(metrics: MetricSource, status: ProblemSource) -> uvicorn.Server:
-    def respond(path: str) -> tuple[int, str, bytes]:
+def _create_server(metrics: MetricSource, status: ProblemSource) -> uvicorn.Server:
+    def respond(path: str, query: bytes) -> tuple[int, str, bytes]:
         plain = "text/plain; charset=utf-8"
         if path == "/metrics":
             return 200, CONTENT_TYPE_LATEST, generate_latest(metrics.registry)
-        if path == "/readyz" and (problems := status.problems()):
-            return 503, plain, "\n".join([*problems, ""]).encode()
+        if path == "/readyz" and (problems := status.levelled()):
+            ready = max(problems)[0] < (Level.FAULT if query == b"for=rollout" else Level.PAUSED)
+            lines = [*(["ok"] if ready else []), *(text for _, text in problems), ""]
+            return 200 if ready else 503, plain, "\n".join(lines).encode()
         return (200, plain, b"ok\n") if path in ("/healthz", "/readyz") else (404, plain, b"not found\n")
 
     async def app(scope: dict[str, Any], _: object, send: Callable[[dict[str, Any]], Awaitable[None]]) -> None:
-        code, content_type, body = respond(scope["path"])
+        code, content_type, body = respond(scope["path"], scope["query_string"])
         headers = [(b"content-type", content_type.encode()), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": code, "headers": headers})
         await send({"type": "http.response.body", "body": body})
@@ -52,9 +54,8 @@ def create_server(metrics: MetricSource, status: ProblemSource) -> uvicorn.Serve
 
 @contextmanager
 def serving(address: tuple[str, int], metrics: MetricSource, status: ProblemSource) -> Iterator[None]:
-    """On a thread of its own, for a process that has no event loop."""
-    server = create_server(metrics, status)
-    thread = threading.Thread(target=server.run, args=[[listen(*address)]], name="http", daemon=True)
+    server = _create_server(metrics, status)
+    thread = threading.Thread(target=server.run, args=[[_listen(*address)]], name="http", daemon=True)
     thread.start()
     try:
         yield

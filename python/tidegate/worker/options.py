@@ -28,6 +28,8 @@ class WorkerOptions:
     static_membership: bool = False
     # Also runs the resources that `tidegate serve` keeps in Kafka.
     follow: bool = False
+    # Runs this route alone, as a rebuild does.
+    only_route: str | None = None
 
     def __post_init__(self) -> None:
         for option, name in [("--group", self.group), ("--worker-id", self.worker_id)]:

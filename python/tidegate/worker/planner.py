@@ -1,45 +1,66 @@
-"""From policies and the cluster's topics to the work of each route."""
+"""From policies, the cluster's topics and the routes' histories to the assignment of each route."""
 
-from collections import defaultdict
+import math
+import time
 from dataclasses import dataclass, field
-from typing import Any
+from functools import lru_cache, partial
 
 import orjson
 
-from tidegate._native import Plan, Suppression
-from tidegate.kafka import Cluster, ClusterError
+from tidegate.errors import TidegateError
+from tidegate.kafka import Cluster, ClusterError, Topic
+from tidegate.kafka.cluster import partitions_of
+from tidegate.kafka.failures import Denied
 from tidegate.policies import PolicySet
-from tidegate.policies.policy_set import trial_keyring
-from tidegate.policies.routing import Pair, resolve
-from tidegate.vault import ERASURES, Guard, MasterKey
+from tidegate.policies.resources import Route
+from tidegate.policies.routing import RouteSource, Routing, resolve
+from tidegate.routes.applied import AppliedPolicy, applied
+from tidegate.routes.events import Began
+from tidegate.routes.history import Histories, KeyChanged, RouteHistory, by_topic_id
+from tidegate.routes.outputs import OutputTopics, Provisioner
+from tidegate.routes.plans import Plans, route_plans
+from tidegate.storage import TopicLost, UnfitTopic, encode
+from tidegate.storage.topics import COUNTS, POSITIONS, ROUTES, VIOLATIONS
+from tidegate.vault import Guard, MasterKey
 from tidegate.vault.guard import Unguarded
-from tidegate.worker.client_config import size_limits
-from tidegate.worker.internal_topics import INTERNAL_TOPICS
+from tidegate.worker.assignment import Layout, RouteAssignment
 from tidegate.worker.options import WorkerOptions
-from tidegate.worker.provisioner import Outputs, Provisioner
-from tidegate.worker.route_state import RouteState
-from tidegate.worker.work import Layout, Work
 
-_PlanKey = tuple[PolicySet, Pair, bytes, Suppression | None]
+_SETTINGS_SECONDS = 30
 
 
 @dataclass
 class Schedule:
-    work: dict[str, Work] = field(default_factory=dict)
-    running: list[Pair] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    assignments: dict[str, RouteAssignment] = field(default_factory=dict)
+    running: list[RouteSource] = field(default_factory=list)
+    # What may be wrong with this worker alone.
+    faults: list[str] = field(default_factory=list)
+    # What every worker of the group meets alike.
+    paused: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     changed_keys: list[str] = field(default_factory=list)
     erasures: int = 0
 
 
+class _Paused(TidegateError):
+    """A source must wait."""
+
+
 class Planner:
-    def __init__(self, cluster: Cluster, options: WorkerOptions) -> None:
-        self._settings = cluster.settings
+    def __init__(self, cluster: Cluster, options: WorkerOptions, history: Histories) -> None:
+        self._cluster, self._options, self._history = cluster, options, history
         self._provisioner = Provisioner(cluster)
-        self._state = RouteState(cluster, options)
         self._guard = Guard(cluster, MasterKey.if_configured())
-        self._plans: dict[_PlanKey, Plan] = {}
+        self._resolve = lru_cache(1)(resolve)
+        # The sources and destinations, with their ids.
+        self._described: dict[str, Topic | None] = {}
+        self._plans: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]] = {}
+        # Why no route may run, for each internal topic that is missing, unfit or lost.
+        self._unusable = {topic: f'"{topic}" is not there yet' for topic in (COUNTS, VIOLATIONS, ROUTES, POSITIONS)}
+        self._checked_at = -math.inf
+        self._records_positions = True
+        self._settled_keys: set[object] = set()
 
     def refresh(self) -> None:
         """Raises ClusterError when Kafka cannot be reached."""
@@ -47,118 +68,197 @@ class Planner:
 
     def schedule(self, policies: PolicySet, *, reachable: bool) -> Schedule:
         """Without Kafka it uses what it last knew, so that new policies are in place when Kafka returns."""
-        provisioner = self._provisioner
-        routing = resolve(policies, provisioner.topics)
-        schedule = Schedule(problems=routing.paused + routing.missing, warnings=routing.skipped)
+        routing = self._resolve(policies, frozenset(self._provisioner.topics))
+        if only := self._options.only_route:
+            routing = routing.of_route(only)
+        schedule = Schedule(paused=[*routing.paused], missing=routing.missing, warnings=[*routing.skipped])
         try:
             if reachable:
-                provisioner.provide(routing.pairs)
-            if absent := [name for name in INTERNAL_TOPICS if name not in provisioner.topics]:
-                schedule.problems += [provisioner.errors.get(name, f'"{name}" is not there yet') for name in absent]
-                return schedule
-            if reachable:
-                schedule.changed_keys = self._state.settle(policies, routing.pairs, provisioner.topics)
+                self._prepare(policies, routing, schedule)
         except ClusterError as error:
-            schedule.problems.append(str(error))
-        schedule.problems += schedule.changed_keys
+            schedule.faults.append(str(error))
+        if self._unusable:
+            schedule.faults += self._unusable.values()
+            return schedule
         if reachable:
-            encrypts = any(pair.destination and policies.encrypts(pair.selection) for pair in routing.pairs)
-            schedule.problems += self._guard.refresh(visible=ERASURES in provisioner.topics, encrypts=encrypts)
+            encrypts = any(each.destination and policies.encrypts(each.met) for each in routing.sources)
+            schedule.faults += self._guard.refresh(encrypts=encrypts)
+        if not self._records_positions:
+            schedule.warnings.append(
+                f'routes will pause if their offsets are lost, since this user may not create or write "{POSITIONS}"'
+            )
         schedule.erasures = self._guard.position
-
-        plans: dict[str, dict[str, Plan]] = defaultdict(dict)
-        layouts: dict[str, dict[str, Layout]] = defaultdict(dict)
-        limits: dict[str, list[int]] = defaultdict(list)
-        subjects: dict[str, dict[str, str]] = defaultdict(dict)
-        earlier_plans, self._plans = self._plans, {}
-        for pair in routing.pairs:
-            if pair.source not in provisioner.topics or not self._state.is_settled(pair, policies):
-                continue
-            outputs = provisioner.outputs(pair, pair.destination) if pair.destination else None
-            if isinstance(outputs, Outputs) and outputs.destination_config.compacted:
-                outputs = merges_keys(pair, policies) or outputs
-            if isinstance(outputs, str):
-                schedule.problems.append(f"{pair} is paused: {outputs}")
-                continue
+        earlier, self._plans = self._plans, {}
+        for source in routing.sources:
             try:
-                plans[pair.route_name][pair.source] = self._plan(policies, pair, outputs, earlier_plans)
-            except Unguarded as error:
-                schedule.problems.append(f"{pair} is paused: {error}")
-                continue
-            layouts[pair.route_name][pair.source] = self._layout(pair, outputs, schedule)
-            if outputs:
-                limits[pair.route_name] += [
-                    outputs.destination_config.max_bytes,
-                    outputs.quarantine_config.max_bytes,
-                ]
-            if pair.destination and pair.route.spec.register_schemas:
-                subjects[pair.route_name][pair.source] = pair.destination
-            schedule.running.append(pair)
-        schedule.work = {
-            name: Work(plans[name], layouts[name], min(limits[name], default=None), subjects[name], schedule.erasures)
-            for name in plans
-        }
+                if self._described.get(source.source):
+                    self._assign(policies, source, schedule, earlier)
+            except _Paused as cause:
+                schedule.paused.append(f"{source} is paused: {cause}")
+            except KeyChanged as error:
+                schedule.changed_keys.append(str(error))
+            except (Unguarded, ClusterError) as cause:
+                schedule.faults.append(f"{source} is paused: {cause}")
+        schedule.faults += schedule.changed_keys
         return schedule
 
-    def _plan(self, policies: PolicySet, pair: Pair, outputs: Outputs | None, earlier: dict[_PlanKey, Plan]) -> Plan:
-        outlet, spec, keyring = outputs and self.outlet(pair, outputs), pair.route.spec, None
-        suppression = self._guard.suppression(pair.source)
-        if policies.encrypts(pair.selection):
-            keyring = self._guard.keyring() if outputs else trial_keyring()
-        key = (policies, pair, orjson.dumps(outlet), suppression)
-        plan = self._plans[key] = earlier.get(key) or policies.plan(
-            pair.selection,
-            format=spec.format,
-            key_format=spec.key_format,
-            keep_marks=pair.chained,
-            outlet=outlet,
-            route=pair.route_name,
-            keyring=keyring,
-            suppression=suppression,
+    def _prepare(self, policies: PolicySet, routing: Routing, schedule: Schedule) -> None:
+        self._provide_internal_topics()
+        if self._unusable:
+            return
+        try:
+            self._history.refresh()
+        except TopicLost as error:
+            self._unusable[ROUTES] = str(error)
+            return
+        self._history.forget_retired(self._options.group)
+        ends = {name for each in routing.sources for name in (each.source, each.destination) if name}
+        self._described = self._cluster.describe(ends)
+        self._begin(
+            [route for name, route in policies.routes.items() if self._options.only_route in (None, name)], schedule
         )
-        return plan
+        self._provisioner.provide([each for each in routing.sources if self._may_run(each)])
+        if created := [name for name in ends & self._provisioner.topics.keys() if not self._described.get(name)]:
+            self._described |= self._cluster.describe(created)
 
-    def _layout(self, pair: Pair, outputs: Outputs | None, schedule: Schedule) -> Layout:
-        count = self._provisioner.topics[pair.source].partitions
-        if not outputs or not pair.destination:
-            return Layout(count, count)
-        spec, available = pair.route.spec, outputs.destination.partitions
-        open_partitions = min(count, available) if spec.partitioning == "source" else count
-        if open_partitions < count:
-            cause = self._provisioner.errors.get(pair.destination, "it is being grown")
-            schedule.problems.append(
-                f"{pair}: the partitions from {available} on wait until the destination has {count} too; {cause}"
+    def _provide_internal_topics(self) -> None:
+        if due := time.monotonic() - self._checked_at > _SETTINGS_SECONDS:
+            self._checked_at = time.monotonic()
+        for topic in (COUNTS, VIOLATIONS, ROUTES, POSITIONS):
+            absent = topic.name not in self._provisioner.topics
+            if due or topic in self._unusable or (absent and (topic is not POSITIONS or self._records_positions)):
+                try:
+                    self._history.table.ensure() if topic is ROUTES else topic.ensure(self._cluster)
+                    self._unusable.pop(topic, None)
+                    self._records_positions |= topic is POSITIONS
+                except ClusterError as error:
+                    # The first release had no such topic, so a worker's permissions may not cover it yet.
+                    if topic is POSITIONS and isinstance(error, Denied):
+                        self._records_positions = False
+                        self._unusable.pop(topic, None)
+                    elif absent or topic in self._unusable or isinstance(error, UnfitTopic | TopicLost):
+                        self._unusable[topic] = str(error)
+
+    def _begin(self, routes: list[Route], schedule: Schedule) -> None:
+        records: dict[str, bytes | None] = {}
+        for route in routes:
+            history, start = self._history.of(self._options.group, route.name), str(route.spec.start)
+            if history.run and history.run.start != start:
+                schedule.warnings.append(
+                    f'route "{route.name}" began with start: {history.run.start}, and editing that has no effect '
+                    f"until `tidegate route rebuild {route.name}`"
+                )
+            elif not history.run and not history.emptying and (began := self._beginning(route, history)):
+                records |= dict([history.record(began), (history.key(), encode({}))])
+        if records:
+            self._history.put(records)
+
+    def _beginning(self, route: Route, history: RouteHistory) -> Began | None:
+        """None for a route from before the history that has written records, and no longer knows which."""
+        start, adopted = str(route.spec.start), history.marked and not history.events
+        if adopted:
+            sources = {name: topic for name, topic in self._described.items() if topic and route.source.matches(name)}
+            if committed := self._cluster.committed(self._options.group_of(route.name), partitions_of(sources)):
+                return Began(start=start, start_offsets=by_topic_id(committed, sources), adopted=True)
+            destinations = {
+                name: self._described.get(name) for name in filter(None, map(route.destination_of, sources))
+            }
+            written = partitions_of({name: topic for name, topic in destinations.items() if topic})
+            if any(self._cluster.offsets(written, "latest").values()) and not self._options.accept_data_loss:
+                return None
+        return Began(start=start, start_offsets=self._history.start_offsets(route), adopted=adopted)
+
+    def _may_run(self, source: RouteSource) -> bool:
+        try:
+            self._check_history(source, [])
+        except _Paused:
+            return False
+        return True
+
+    def _check_history(self, source: RouteSource, warnings: list[str]) -> Began:
+        history, rebuild = (
+            self._history.of(self._options.group, source.route_name),
+            f"`tidegate route rebuild {source.route_name}`",
+        )
+        if history.emptying:
+            raise _Paused(f"it is being rebuilt; if that was cut short, run {rebuild} again")
+        if not history.run and history.marked:
+            raise _Paused(
+                "its group's offsets are gone, and it has no recorded position; "
+                f"run {rebuild}, or pass --accept-data-loss to start it afresh, which can repeat records"
+            )
+        if not history.run:
+            raise _Paused("its history has not begun yet")
+        if obstacle := self._history.obstacle(history, source, self._described):
+            if not self._options.accept_data_loss:
+                raise _Paused(obstacle)
+            warnings.append(f"{source} goes on, as --accept-data-loss allows: {obstacle}")
+        return history.run
+
+    def _assign(
+        self,
+        policies: PolicySet,
+        source: RouteSource,
+        schedule: Schedule,
+        earlier: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]],
+    ) -> None:
+        run, outputs, name = self._check_history(source, schedule.warnings), None, source.source
+        if source.destination:
+            outputs = self._provisioner.outputs(source, source.destination)
+            if obstacle := outputs.obstacle(policies, source):
+                raise _Paused(obstacle)
+            self._settle_hash_keys(policies, source)
+        layout, encrypts = self._layout(source, outputs, schedule), bool(outputs) and policies.encrypts(source.met)
+        for_engine = outputs.for_engine(self._cluster.settings, source) if outputs else None
+        guarded = self._guard.suppression(name), encrypts and self._guard.keyring()
+        key = (policies, source, layout.source_id, orjson.dumps(for_engine), guarded)
+        plans, in_force = self._plans[key] = earlier.get(key) or (
+            route_plans(
+                policies, source, for_engine, self._guard, partial(self._history.written_under, layout.source_id)
+            ),
+            applied(policies, source.met),
+        )
+        blank = RouteAssignment(run.id, schedule.erasures, self._records_positions)
+        assignment = schedule.assignments.setdefault(source.route_name, blank)
+        assignment.plans[name], assignment.layouts[name], assignment.policies[name] = plans, layout, in_force
+        assignment.guarding |= self._guard.topic_ids(encrypts=encrypts)
+        if outputs:
+            assignment.max_batch_bytes = min(outputs.max_batch_bytes, assignment.max_batch_bytes or 2**31)
+        if source.destination and source.route.spec.register_schemas:
+            assignment.subjects[name] = source.destination
+        schedule.running.append(source)
+
+    def _settle_hash_keys(self, policies: PolicySet, source: RouteSource) -> None:
+        history = self._history.of(self._options.group, source.route_name)
+        if (keys := policies.key_fingerprints(source.selection)) and keys != history.hash_keys.get(source.source):
+            if not self._options.rekey:
+                history.check_hash_keys(source, keys)
+            # Once, or two workers with different masks would take turns for ever.
+            if (settled := (history.key(source.source), *sorted(keys.items()))) not in self._settled_keys:
+                self._history.put({history.key(source.source): encode({"hashKeys": keys})})
+                self._settled_keys.add(settled)
+
+    def _layout(self, source: RouteSource, outputs: OutputTopics | None, schedule: Schedule) -> Layout:
+        topic, spec = self._described[source.source] or Topic(0, 0), source.route.spec
+        if not outputs or not source.destination:
+            return Layout(topic.id, topic.partitions, topic.partitions)
+        if not (destination := self._described.get(source.destination)):
+            raise _Paused(f'"{source.destination}" is not there yet')
+        available, by_key = outputs.destination.partitions, spec.partitioning == "key"
+        if (open_partitions := topic.partitions if by_key else min(topic.partitions, available)) < topic.partitions:
+            cause = self._provisioner.errors.get(source.destination, "it is being grown")
+            schedule.paused.append(
+                f"{source}: the partitions from {available} on wait until the destination has "
+                f"{topic.partitions} too; {cause}"
             )
         return Layout(
+            topic.id,
+            topic.partitions,
             open_partitions,
-            count,
-            ((pair.destination, available), (spec.quarantine, outputs.quarantine.partitions)),
+            source.destination,
+            destination.id,
+            available,
+            spec.quarantine,
+            outputs.quarantine.partitions,
+            by_key,
         )
-
-    def outlet(self, pair: Pair, outputs: Outputs) -> dict[str, Any]:
-        spec = pair.route.spec
-        max_bytes, quarantine_max_bytes = size_limits(
-            self._settings, outputs.destination_config.max_bytes, outputs.quarantine_config.max_bytes
-        )
-        return {
-            "route": pair.route_name,
-            "destination": pair.destination,
-            "max_bytes": max_bytes,
-            "compacted": outputs.destination_config.compacted,
-            "tombstone_on_drop": spec.on_drop == "tombstone",
-            "partition_by_key": spec.partitioning == "key",
-            "quarantine": spec.quarantine,
-            "quarantine_max_bytes": quarantine_max_bytes,
-            "quarantine_partitions": outputs.quarantine.partitions,
-        }
-
-
-def merges_keys(pair: Pair, policies: PolicySet) -> str | None:
-    for name in sorted(pair.selection.masking):
-        for mask in policies.masking[name].spec.masks:
-            if mask.part == "key" and mask.method != "hash":
-                return (
-                    f'the destination is compacted, and the {mask.method} mask of "{name}" would merge its keys; '
-                    "only hash may mask them"
-                )
-    return None

@@ -1,18 +1,19 @@
 """Policy files and stored resources, loaded again when they change."""
 
-import asyncio
 import itertools
-import threading
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from tidegate.errors import Place, PolicyError, Problem
 from tidegate.metrics import Metrics
-from tidegate.policies import PolicySet, load
+from tidegate.policies import PolicySet, Selection, load
 from tidegate.policies.bundles import BundleWatcher
 from tidegate.policies.catalog import Catalog, files_in
+from tidegate.policies.resources import DataQualityPolicy, DataQualityRule, MaskingPolicy, RegoPolicy, Route
+from tidegate.routes.applied import AppliedPolicy, applied, changes
 from tidegate.store import Snapshot, Store
+from tidegate.supervised import Supervised
 from tidegate.textfile import file_state
 from tidegate.worker.status import log
 
@@ -28,15 +29,17 @@ class Loaded(NamedTuple):
     revision: int | None
 
 
-class Reloader:
+class Reloader(Supervised):
     def __init__(self, paths: list[Path], cluster: str | None, metrics: Metrics, store: Store | None = None) -> None:
         """Raises PolicyError if the first load fails. With a `store`, that load waits until it has been read."""
+        super().__init__("reloader", self._poll, _POLL_SECONDS, quiet=True)
         self._paths = paths
         self._cluster = cluster
         self._metrics = metrics
         self._store = store
         self._dependencies: set[Path] = set()
         self._files: _FileStates = {}
+        self._polled: _FileStates = {}
         self._stored: Snapshot | None = None
         self._counted: dict[BundleWatcher, Counter[bool]] = {}
         self._measured: object = None
@@ -52,37 +55,32 @@ class Reloader:
             self._count(ok=True)
             self._measure_bundles(self.loaded.policies)
 
-    async def watch(self) -> None:
-        stopping = threading.Event()
-        try:
-            await asyncio.to_thread(self._poll, stopping)
-        finally:
-            stopping.set()
+    def run(self) -> None:
+        super().run()
+        for feed in self._feeds():
+            feed.stop()
 
     def _feeds(self) -> set[BundleWatcher]:
         return set(self.loaded.policies.feeds if self.loaded else ())
 
-    def _poll(self, stopping: threading.Event) -> None:
-        previous = self._files
-        try:
-            while True:
-                for feed in self._feeds():
-                    feed.watch()
-                if stopping.wait(_POLL_SECONDS):
-                    return
-                current, stored = self._file_states(), self._store.snapshot if self._store else None
-                changed = current != self._files or stored is not self._stored
-                # Unchanged for one whole poll, so that a file is not read while it is being written.
-                if changed and current == previous and (stored or not self._store):
-                    self._stored = stored
-                    self._reload()
-                previous = current
-                if self.loaded:
-                    self.loaded = self.loaded._replace(policies=self.loaded.policies.with_latest_bundles())
-                    self._measure_bundles(self.loaded.policies)
-        finally:
-            for feed in self._feeds():
-                feed.stop()
+    def _poll(self) -> None:
+        for feed in self._feeds():
+            feed.watch()
+        previous, self._polled = self._polled, self._file_states()
+        stored = self._store.snapshot if self._store else None
+        changed = self._polled != self._files or stored is not self._stored
+        # Unchanged for one whole poll, so that a file is not read while it is being written.
+        if changed and self._polled == previous and (stored or not self._store):
+            self._stored = stored
+            try:
+                self._reload()
+            except BaseException:
+                # So that it is tried again, and stays a problem until it works.
+                self._files = {}
+                raise
+        if self.loaded:
+            self.loaded = self.loaded._replace(policies=self.loaded.policies.with_latest_bundles())
+            self._measure_bundles(self.loaded.policies)
 
     def _reload(self) -> None:
         try:
@@ -97,9 +95,16 @@ class Reloader:
             return
         for feed in self._feeds() - set(loaded.policies.feeds):
             feed.stop()
-        verb, self.loaded, self.error = "reloaded" if self.loaded else "loaded", loaded, None
+        earlier, self.loaded, self.error = self.loaded, loaded, None
         self._count(ok=True)
-        log.info("%s the policies%s", verb, f" at revision {loaded.revision}" if self._store else "")
+        revision = f" at revision {loaded.revision}" if self._store else ""
+        if earlier:
+            changed = (
+                "; ".join(changes(_described(earlier.policies), _described(loaded.policies))) or "no resource changed"
+            )
+            log.info("reloaded the policies%s: %s", revision, changed)
+        else:
+            log.info("loaded the policies%s", revision)
 
     def _load(self) -> Loaded:
         # Taken first, so that an edit during the load is seen as a change.
@@ -117,10 +122,10 @@ class Reloader:
             self._files = {file: file_state(file) for file in self._dependencies} | self._files
         warnings = [f"{warning.message} at {warning.place}" for warning in policies.warnings()]
         if not policies.routes:
-            if not self._store:
+            if not self._store and not self.loaded:
                 place = Place(", ".join(map(str, self._paths)))
                 raise PolicyError([Problem("the worker needs a Route, and these files have none", place)])
-            warnings.append("there is no Route yet; waiting for one to be applied")
+            warnings.append("there is no Route yet, so nothing is copied; waiting for one")
         for warning in warnings:
             if warning not in self._warned:
                 log.warning("%s", warning)
@@ -159,3 +164,15 @@ class Reloader:
         except PolicyError:
             files = []
         return {file: file_state(file) for file in [*files, *self._dependencies]}
+
+
+def _described(policies: PolicySet) -> list[AppliedPolicy]:
+    """Every resource, in the form that a route's history has for its policies."""
+    masks = {each.name: each.masks for each in applied(policies, Selection(masking=frozenset(policies.masking)))}
+    return [
+        AppliedPolicy(
+            kind=each.kind, name=name, digest=str(each.model_dump()), masks=masks[name] if kind is MaskingPolicy else ()
+        )
+        for kind in (Route, DataQualityRule, DataQualityPolicy, MaskingPolicy, RegoPolicy)
+        for name, each in policies.catalog.all(kind).items()
+    ]

@@ -1,98 +1,99 @@
-"""A route's thread. It replaces a session that fails, so that one route's trouble stops no other."""
+"""A route's thread. It replaces a task that fails or stalls, so that one route's trouble stops no other."""
 
-import threading
 import time
+from collections.abc import Mapping
 
-from confluent_kafka import KafkaException
+from tidegate.errors import TidegateError
+from tidegate.kafka import Cluster, Partition
+from tidegate.supervised import Supervised
+from tidegate.worker.assignment import Context, RouteAssignment
+from tidegate.worker.task import RouteTask
 
-from tidegate.kafka import ClusterError, Partition
-from tidegate.kafka.failures import describe, error_of
-from tidegate.worker.membership import with_instance_id
-from tidegate.worker.session import Session
-from tidegate.worker.work import Context, Work
-
-_MAX_BACKOFF_SECONDS = 8
-# A session that has had nothing to write for this long is taken to be well.
+# A task that has had nothing to write for this long is taken to be well.
 _QUIET_SECONDS = 3
+_STALL_SECONDS = 20
 
 
-class RouteRunner(threading.Thread):
-    def __init__(self, context: Context, route: str, work: Work) -> None:
-        super().__init__(name=f"route-{route}", daemon=True)
-        self._context = context
-        self._route = route
-        self._stopping = threading.Event()
+class RouteRunner(Supervised):
+    def __init__(self, context: Context, route: str, assignment: RouteAssignment, routes: int) -> None:
+        super().__init__(f"route-{route}", self._run_task, 0, quiet=True)
+        self._context, self.route, self._routes = context, route, routes
         # The supervisor replaces it, and the thread takes it up between batches.
-        self.work = work
+        self.assignment = assignment
         # Every record that it has yet to commit is checked against the erasures up to here.
-        self.erasures = work.erasures
-        self.failures_in_a_row = 0
-        self.gaps: frozenset[Partition] = frozenset()
-        self.crash: BaseException | None = None
-        self._report("joining", [f'route "{route}" is joining its group'], quiet=True)
+        self.erasures = assignment.erasures
+        # The latest one, which stays after it has ended.
+        self._task: RouteTask | None = None
+        self.joined = False
+        # Why it has input and commits nothing.
+        self.stall: str | None = None
+        # The partitions that have input, each with its offset and since when.
+        self._behind: dict[Partition, tuple[int, float]] = {}
+        self._well_at = self._renewed_at = self._watched_at = time.monotonic()
 
-    def stop(self) -> None:
-        self._stopping.set()
+    @property
+    def faults(self) -> list[str]:
+        outage = self._task.outage if self._task else None
+        found = [self.problem, outage and f'route "{self.route}" waits: {outage}']
+        return list(filter(None, found)) or list(filter(None, [self.stall]))
 
-    def run(self) -> None:
+    @property
+    def gaps(self) -> dict[Partition, str]:
+        """The partitions that are paused, each with what to tell the user."""
+        paused = dict(self._task.checkpoint.paused) if self._task and not self._context.options.accept_data_loss else {}
+        return {at: f"{cause}; it is paused until --accept-data-loss" for at, cause in paused.items() if cause}
+
+    def offsets(self) -> dict[Partition, int]:
+        """The committed offset of each partition that it should be reading."""
+        if not (task := self._task):
+            return {}
+        committed, paused = dict(task.checkpoint.committed), dict(task.checkpoint.paused)
+        return {at: offset for at, offset in committed.items() if at not in paused and at[0] in self.assignment.plans}
+
+    def watch(self, cluster: Cluster, ends: Mapping[Partition, int]) -> None:
+        """Called from outside, with the sources' ends, since a stuck thread or a dead client reports nothing."""
+        now, task, patience = time.monotonic(), self._task, _STALL_SECONDS + self._context.options.commit_interval
+        # The time during which the whole process was frozen says nothing of the route.
+        earlier, self._watched_at = self._behind if now - self._watched_at < patience else {}, now
+        self._behind = {
+            at: earlier[at] if at in earlier and earlier[at][0] == offset else (offset, now)
+            for at, offset in self.offsets().items()
+            if offset < ends.get(at, 0)
+        }
+        self._well_at = self._well_at if self.problem else now
+        # A busy route gets round to each partition in its own time.
+        idle = task and (now - task.committed_at > patience or now - task.drained_at < patience / 2)
+        stuck = {at: offset for at, (offset, since) in self._behind.items() if idle and now - since > patience}
+        if not task or not stuck:
+            self.stall = self.problem if now - self._well_at > patience else None
+            return
+        readable = cluster.offsets(stuck, "latest")
+        if unread := [at for at, offset in stuck.items() if offset < readable[at]]:
+            cause = "its clients make no progress, and are being replaced"
+            if not (self.problem or task.outage) and now - self._renewed_at > patience:
+                task.finished, self._renewed_at = True, now
+        else:
+            cause = "a transaction that is still open on the source holds them back"
+        self.stall = f"{task.checkpoint.name(min(unread or stuck))} has records, and none is committed: {cause}"
+
+    def _run_task(self) -> None:
+        self.erasures, task, joined_at = self.assignment.erasures, None, None
         try:
-            while not self._stopping.is_set():
-                if not self._run_session():
-                    self._stopping.wait(min(_MAX_BACKOFF_SECONDS, 0.125 * 2 ** min(self.failures_in_a_row, 10)))
-        except BaseException as error:  # The supervisor raises it, and the process ends.
-            self.crash = error
+            task = self._task = RouteTask(self._context, self.route, self.assignment, self._routes)
+            while not self.stopping.is_set() and not task.finished:
+                task.step(lambda: self.assignment)
+                self.erasures = task.erasures
+                if task.joined:
+                    self.joined, joined_at = True, joined_at or time.monotonic()
+                    if self.problem and (
+                        task.committed_at > joined_at or time.monotonic() - joined_at > _QUIET_SECONDS
+                    ):
+                        self.report(None)
+            task.commit()
+        except TidegateError as error:
+            # Shown at once, because closing can take long when Kafka is the trouble.
+            self.problem = f'route "{self.route}" will try again: {error}'
+            raise TidegateError(self.problem) from None
         finally:
-            for scope in ("joining", "failure", "gaps", "registry"):
-                self._report(scope, [], quiet=True)
-
-    def _run_session(self) -> bool:
-        work = self.work
-        self.erasures = work.erasures
-        session = Session(with_instance_id(self._context, work), self._route, work)
-        joined_at = outage = None
-        self._report("registry", [])
-        try:
-            while not self._stopping.is_set() and not session.finished:
-                if (work := self.work) is not session.writer.work:
-                    if not work.continues(session.writer.work):
-                        break
-                    session.switch(work)
-                session.step()
-                self.erasures = session.writer.erasures
-                if session.joined and joined_at is None:
-                    joined_at = time.monotonic()
-                    self._report("joining", [], quiet=True)
-                if (
-                    self.failures_in_a_row
-                    and joined_at
-                    and (session.writer.commits or time.monotonic() - joined_at > _QUIET_SECONDS)
-                ):
-                    self.failures_in_a_row = 0
-                    self._report("failure", [])
-                if session.outage != outage:
-                    outage = session.outage
-                    self._report("registry", [f'route "{self._route}" waits: {outage}'] if outage else [])
-                if session.gaps.keys() != self.gaps:
-                    self._report(
-                        "gaps",
-                        [f"{gap}; it is paused until --accept-data-loss" for gap in session.gaps.values()],
-                    )
-                    self.gaps = frozenset(session.gaps)
-            session.finish()
-        except KafkaException as exception:
-            # Reported first, because closing can take long when Kafka is the trouble.
-            self._fail(describe(error_of(exception)))
-            return False
-        except ClusterError as error:
-            self._fail(str(error))
-            return False
-        finally:
-            session.close()
-        return True
-
-    def _fail(self, cause: str) -> None:
-        self.failures_in_a_row += 1
-        self._report("failure", [f'route "{self._route}" will try again: {cause}'])
-
-    def _report(self, scope: str, problems: list[str], *, quiet: bool = False) -> None:
-        self._context.status.report(f"{self._route}/{scope}", problems, quiet=quiet)
+            if task:
+                task.close()

@@ -3,27 +3,37 @@
 import logging
 import threading
 from collections.abc import Iterable
+from enum import IntEnum
 
 from tidegate.metrics import Metrics
 
 log = logging.getLogger("tidegate")
 
 
-class Status:
+class Level(IntEnum):
+    # A source does not exist, so no record waits. /readyz lists it, and answers 200.
+    MISSING = 0
+    # Every worker of the group meets it alike, so it is no reason to hold up a rollout.
+    PAUSED = 1
+    FAULT = 2
+
+
+class WorkerStatus:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._lock = threading.Lock()
         self._reported: dict[str, list[str]] = {}
-        self._problems: dict[str, list[str]] = {}
+        self._problems: dict[str, list[tuple[Level, str]]] = {}
 
-    def report(self, scope: str, problems: Iterable[str], *, quiet: bool = False) -> None:
-        """Replaces the problems of one scope. Any problem makes the worker not ready."""
+    def report(self, scope: str, problems: Iterable[str], level: Level = Level.FAULT, *, quiet: bool = False) -> None:
+        """Replaces the problems of one scope."""
         problems = list(problems)
         if not quiet:
             self.warn(scope, problems)
         with self._lock:
-            self._problems[scope] = problems
-            self._metrics.set("problems", value=sum(map(len, self._problems.values())))
+            if (found := [(level, problem) for problem in problems]) != self._problems.get(scope):
+                self._problems[scope] = found
+                self._metrics.set("problems", value=sum(map(len, self._problems.values())))
 
     def warn(self, scope: str, warnings: list[str]) -> None:
         with self._lock:
@@ -34,6 +44,9 @@ class Status:
         if earlier and not warnings:
             log.info("cleared: %s", earlier[0])
 
-    def problems(self) -> list[str]:
+    def levelled(self) -> list[tuple[Level, str]]:
         with self._lock:
             return [problem for problems in self._problems.values() for problem in problems]
+
+    def problems(self) -> list[str]:
+        return [problem for _, problem in self.levelled()]

@@ -9,20 +9,21 @@ from tidegate.kafka import Cluster, ClusterError, KafkaSettings
 from tidegate.metrics import Metrics
 from tidegate.policies import Paths, PolicySet
 from tidegate.policies.loader import as_paths
-from tidegate.presence import Beacon, Heartbeat
+from tidegate.presence import Heartbeat, HeartbeatPublisher
 from tidegate.registry import SchemaSource
+from tidegate.routes.history import Histories, KeyChanged
 from tidegate.store import Store
-from tidegate.worker.activity import Activity, in_force
-from tidegate.worker.background import Background
+from tidegate.worker.activity import RouteRates, in_force
+from tidegate.worker.assignment import Context
 from tidegate.worker.end_of_input import EndOfInput
+from tidegate.worker.http import serving
 from tidegate.worker.identity import claim_worker_id
 from tidegate.worker.options import WorkerOptions
 from tidegate.worker.planner import Planner, Schedule
+from tidegate.worker.process import raise_file_limit
 from tidegate.worker.reloader import Loaded, Reloader
-from tidegate.worker.route_state import KeyChanged
 from tidegate.worker.runner import RouteRunner
-from tidegate.worker.status import Status, log
-from tidegate.worker.work import Context
+from tidegate.worker.status import Level, WorkerStatus, log
 
 _TICK_SECONDS = 0.15
 _DISCOVERY_SECONDS = 2
@@ -31,6 +32,8 @@ _SHUTDOWN_SECONDS = 20
 _PATIENCE_SECONDS = 5
 _STORE_PATIENCE_SECONDS = 15
 _MAX_FAILURES = 5
+# Open files: of the worker itself, of a route, and of a route for each broker.
+_OWN_FILES, _ROUTE_FILES, _BROKER_FILES = 100, 12, 6
 _MAX_TOLD_PROBLEMS = 50
 _MAX_TOLD_CHARACTERS = 2000
 
@@ -47,20 +50,22 @@ class Worker:
         self._options = options or WorkerOptions()
         self._schemas = schemas
         self.metrics = Metrics()
-        self.status = Status(self.metrics)
+        self.status = WorkerStatus(self.metrics)
         # They go out with each heartbeat.
         self.marks: dict[str, Any] = {}
         self._cluster = kafka if isinstance(kafka, Cluster) else Cluster(kafka)
         self._store = Store(self._cluster) if self._options.follow else None
         self._reloader = Reloader(as_paths(paths), self._options.cluster, self.metrics, self._store)
         self._cluster.settings.check()
-        self._planner = Planner(self._cluster, self._options)
+        self._history = Histories(self._cluster)
+        self._planner = Planner(self._cluster, self._options, self._history)
+        self._file_limit = raise_file_limit()
         self._runners: dict[str, RouteRunner] = {}
-        self._retired: dict[str, RouteRunner] = {}
+        self._stopped: dict[str, RouteRunner] = {}
         self._schedule = Schedule()
         self._scheduled: PolicySet | None = None
         self._in_force: Loaded | None = None
-        self._activity = Activity(self.metrics)
+        self._activity = RouteRates(self.metrics)
         self._reachable = False
         # A plain flag, because a signal handler sets it and must take no lock.
         self._stopping = False
@@ -76,29 +81,30 @@ class Worker:
         with ExitStack() as stack:
             worker_id = options.worker_id or stack.enter_context(claim_worker_id(options.group))
             log.info("worker %s in group %s, %s", worker_id, options.group, options.guarantee)
-            context = Context(self._cluster.settings, options, worker_id, self.metrics, self.status, self._schemas)
-            background = stack.enter_context(Background(self._reloader, options.http, self.metrics, self.status))
+            context = Context(self._cluster, options, worker_id, self.metrics, self._history, self._schemas)
+            if options.http:
+                stack.enter_context(serving(options.http, self.metrics, self.status))
             if self._store:
                 stack.enter_context(self._store)
-            beacon = Beacon(self._cluster, lambda: self._heartbeat(worker_id))
-            beacon.start()
+            stack.enter_context(self._reloader)
+            publisher = HeartbeatPublisher(self._cluster, lambda: self._heartbeat(worker_id))
+            publisher.start()
             try:
-                self._await_first_load(background)
-                self._supervise(context, background, beacon)
+                self._await_first_load()
+                self._supervise(context, publisher)
             finally:
                 clean = self._stop_routes()
-                beacon.stop(clean=clean)
+                publisher.stop(clean=clean)
         return clean
 
-    def _await_first_load(self, background: Background) -> None:
+    def _await_first_load(self) -> None:
         started_at = time.monotonic()
         while self._store and not self._reloader.loaded and not self._stopping:
             waited, error = time.monotonic() - started_at, self._reloader.error
-            problems = self._faults("the policies are bad") or [self._store.problem or "loading the policies"]
+            cause = self._store.problem or self._reloader.problem or "loading the policies"
+            problems = self._faults("the policies are bad") or [cause]
             self.status.report("kafka", problems, quiet=bool(error) or waited < _DISCOVERY_SECONDS)
-            if background.crash:
-                raise background.crash
-            if self._options.until_end and (error or waited > _STORE_PATIENCE_SECONDS):
+            if self._options.until_end and (error or self._store.lost or waited > _STORE_PATIENCE_SECONDS):
                 raise error or TidegateError(f"not all input was read: {problems[0]}")
             time.sleep(_TICK_SECONDS)
 
@@ -124,32 +130,50 @@ class Worker:
             marks=self.marks,
         )
 
-    def _supervise(self, context: Context, background: Background, beacon: Beacon) -> None:
+    def _supervise(self, context: Context, publisher: HeartbeatPublisher) -> None:
         end = EndOfInput(self._cluster, self._options) if self._options.until_end else None
         started_at, planned_at, seen = time.monotonic(), float("-inf"), None
         while not self._stopping and (loaded := self._reloader.loaded):
             policies = loaded.policies
             if policies is not seen or time.monotonic() - planned_at > _DISCOVERY_SECONDS:
                 self._plan(context, policies)
+                self._watch_for_stalls()
                 planned_at, seen = time.monotonic(), policies
             if self._scheduled is policies and loaded != self._in_force:
                 self._in_force = loaded
-                beacon.beat_now()
-            if self._store:
-                self.status.report("store", filter(None, [self._store.problem]))
-            self._mark_erasures(beacon)
-            for crash in filter(None, [background.crash, *(runner.crash for runner in self._runners.values())]):
-                raise crash
+                publisher.beat_now()
+            self._report_threads()
+            self._mark_erasures(publisher)
             if end and self._has_ended(end, patient=time.monotonic() - started_at < _PATIENCE_SECONDS):
                 return
             time.sleep(_TICK_SECONDS)
 
-    def _mark_erasures(self, beacon: Beacon) -> None:
-        running = (runner for runner in (*self._runners.values(), *self._retired.values()) if runner.is_alive())
+    def _report_threads(self) -> None:
+        self.status.report("threads", filter(None, [each.problem for each in (self._reloader, self._store) if each]))
+        joining = [
+            f'route "{name}" is joining its group' for name, runner in self._runners.items() if not runner.joined
+        ]
+        self.status.report("joining", joining, quiet=True)
+        self.status.report("runners", [fault for runner in self._runners.values() for fault in runner.faults])
+        self.status.report("gaps", [gap for each in self._runners.values() for gap in each.gaps.values()], Level.PAUSED)
+
+    def _watch_for_stalls(self) -> None:
+        partitions = {partition for runner in self._runners.values() for partition in runner.offsets()}
+        try:
+            ends = self._cluster.offsets(partitions, "latest", committed_only=False) if self._reachable else {}
+            for runner in self._runners.values():
+                runner.watch(self._cluster, ends)
+            self.status.report("stalls", [])
+        except ClusterError as error:
+            self.status.report("stalls", [f"whether the routes keep up is unknown: {error}"])
+        self.metrics.replace("route_stalled", {(name,): bool(each.stall) for name, each in self._runners.items()})
+
+    def _mark_erasures(self, publisher: HeartbeatPublisher) -> None:
+        running = (runner for runner in (*self._runners.values(), *self._stopped.values()) if runner.is_alive())
         reached = min([self._schedule.erasures, *(runner.erasures for runner in running)])
         if reached != self.marks.get("erasures", 0):
             self.marks["erasures"] = reached
-            beacon.beat_now()
+            publisher.beat_now()
 
     def _plan(self, context: Context, policies: PolicySet) -> None:
         first = self._scheduled is None
@@ -162,52 +186,76 @@ class Worker:
                 self._hand_out(context, self._planner.schedule(policies, reachable=False))
                 self._scheduled = policies
             return
-        schedule = self._planner.schedule(policies, reachable=True)
+        if self._store and self._store.lost:
+            # Any route may have had a stored mask.
+            schedule = Schedule(faults=["every route is paused until the stored resources are back"])
+        else:
+            schedule = self._planner.schedule(policies, reachable=True)
         if first and schedule.changed_keys:
             raise KeyChanged("\n".join(schedule.changed_keys))
-        for pair in schedule.running:
-            if pair not in self._schedule.running:
-                log.info("%s runs with %s", pair, ", ".join(pair.selection.names) or "no policy of its own")
         self._hand_out(context, schedule)
+        earlier = set(self._schedule.running)
+        for source in (each for each in schedule.running if each not in earlier):
+            log.info("%s runs with %s", source, ", ".join(source.selection.names) or "no policy of its own")
         self._reachable, self._scheduled, self._schedule = True, policies, schedule
-        self.status.warn("skipped", schedule.warnings)
-        self.status.report("routes", schedule.problems)
+        self._report_threads()
+        self.status.warn("warnings", schedule.warnings)
+        self.status.report("faults", schedule.faults)
+        self.status.report("paused", schedule.paused, Level.PAUSED)
+        # With no route at work, there is no evidence that one could be.
+        self.status.report("missing", schedule.missing, Level.MISSING if schedule.running else Level.PAUSED)
         self.status.report("kafka", [])
 
     def _hand_out(self, context: Context, schedule: Schedule) -> None:
-        for route in self._runners.keys() - schedule.work.keys():
-            self._retired[route] = self._runners.pop(route)
-            self._retired[route].stop()
-        for route, work in schedule.work.items():
+        self._fit_file_limit(schedule)
+        for route in self._runners.keys() - schedule.assignments.keys():
+            self._stopped[route] = self._runners.pop(route)
+            self._stopped[route].stop(0)
+        self._stopped = {route: runner for route, runner in self._stopped.items() if runner.is_alive()}
+        for route, assignment in schedule.assignments.items():
             if runner := self._runners.get(route):
-                if runner.work != work:
-                    runner.work = work
+                if runner.assignment != assignment:
+                    runner.assignment = assignment
                 continue
             # Two threads of one route would fence each other.
-            if retired := self._retired.pop(route, None):
-                retired.join(_SHUTDOWN_SECONDS)
-            self._runners[route] = RouteRunner(context, route, work)
+            if stopped := self._stopped.pop(route, None):
+                stopped.join(_SHUTDOWN_SECONDS)
+            self._runners[route] = RouteRunner(context, route, assignment, len(schedule.assignments))
             self._runners[route].start()
 
+    def _fit_file_limit(self, schedule: Schedule) -> None:
+        """librdkafka would only time out, on every route."""
+        each = _ROUTE_FILES + _BROKER_FILES * self._cluster.brokers
+        routes = sorted(schedule.assignments, key=lambda route: route not in self._runners)
+        if excess := routes[max(1, (self._file_limit - _OWN_FILES) // each) :]:
+            schedule.faults.append(
+                f"{len(excess)} of {len(routes)} routes do not run: they need about {_OWN_FILES + each * len(routes)} "
+                f"open files, and the limit is {self._file_limit}; raise it with ulimit -n"
+            )
+            schedule.assignments = {route: each for route, each in schedule.assignments.items() if route not in excess}
+            schedule.running = [source for source in schedule.running if source.route_name not in excess]
+
     def _has_ended(self, end: EndOfInput, *, patient: bool) -> bool:
-        stuck = any(runner.failures_in_a_row >= _MAX_FAILURES for runner in self._runners.values())
-        if self._reachable and not stuck:
+        runners, schedule = self._runners.values(), self._schedule
+        if self._reachable and not any(runner.failures_in_a_row >= _MAX_FAILURES for runner in runners):
+            gaps = {runner.route: runner.gaps for runner in runners}
             try:
-                if not end.reached(self._schedule, {route: runner.gaps for route, runner in self._runners.items()}):
+                if not all(runner.joined for runner in runners) or not end.reached(schedule, gaps):
                     return False
             except ClusterError as error:
                 self.status.warn("end", [str(error)])
                 return False
-            if not self._schedule.problems and not any(runner.gaps for runner in self._runners.values()):
+            if not (schedule.faults or schedule.paused or schedule.missing or any(gaps.values())):
                 return True
         if patient or (self._scheduled and not self._reachable):
             return False
+        self._report_threads()
         raise TidegateError("\n  ".join(["not all input was read:", *self.status.problems()]))
 
     def _stop_routes(self) -> bool:
-        runners = [*self._runners.values(), *self._retired.values()]
+        runners = [*self._runners.values(), *self._stopped.values()]
         for runner in runners:
-            runner.stop()
+            runner.stop(0)
         deadline = time.monotonic() + _SHUTDOWN_SECONDS
         for runner in runners:
             runner.join(max(0, deadline - time.monotonic()))

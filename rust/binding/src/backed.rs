@@ -59,3 +59,21 @@ impl<'py> IntoPyObject<'py> for &Data {
         }
     }
 }
+
+impl Text {
+    pub fn clone_ref(&self, py: Python<'_>) -> Self {
+        match self {
+            Self::Python(object) => Self::Python(object.clone_ref(py)),
+            Self::Native(text) => Self::Native(text.clone()),
+        }
+    }
+}
+
+impl Data {
+    pub fn clone_ref(&self, py: Python<'_>) -> Self {
+        match self {
+            Self::Python(object) => Self::Python(object.clone_ref(py)),
+            Self::Native(bytes) => Self::Native(bytes.clone()),
+        }
+    }
+}

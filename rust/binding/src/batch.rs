@@ -1,5 +1,6 @@
 //! What one call of `Consumer.consume` returned.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
@@ -8,7 +9,7 @@ use tidegate_engine::document::Schemas;
 
 use crate::engine::{Runs, invalid};
 use crate::message::Reader;
-use crate::record::Held;
+use crate::record::{Held, Record};
 use crate::schema::gather;
 
 #[pyclass(module = "tidegate._native")]
@@ -17,31 +18,44 @@ pub struct Batch {
     pub schemas: Arc<Schemas>,
     /// The messages that are errors or events, not records.
     #[pyo3(get)]
-    events: Py<PyList>,
-    /// The bytes of the keys and values.
+    pub events: Py<PyList>,
+    /// The bytes of the keys, values and headers.
     #[pyo3(get)]
-    size: usize,
+    pub size: usize,
+    /// The consumer gave as many as it was asked for, so more are likely to be waiting.
+    #[pyo3(get)]
+    pub full: bool,
 }
 
-fn size(records: &[Held]) -> usize {
-    records.iter().flat_map(|record| [&record.key, &record.value]).flatten().map(|part| part.len()).sum()
+/// The records of each stretch that shares a topic and a partition.
+pub fn by_partition(records: &[Held]) -> impl Iterator<Item = &[Held]> {
+    records.chunk_by(|one, next| one.partition == next.partition && one.topic == next.topic)
 }
 
 impl Batch {
-    pub fn of(records: Vec<Held>, events: Bound<'_, PyList>) -> Self {
+    pub fn holding(records: Vec<Held>, events: Bound<'_, PyList>) -> Self {
         Self {
-            size: size(&records),
+            size: records.iter().map(Held::size).sum(),
             records: records.into(),
             schemas: Arc::default(),
             events: events.unbind(),
+            full: false,
         }
+    }
+
+    fn edit<T>(&mut self, change: impl FnOnce(&mut Vec<Held>) -> T) -> PyResult<T> {
+        let records =
+            Arc::get_mut(&mut self.records).ok_or_else(|| invalid("the batch is being evaluated"))?;
+        let result = change(records);
+        self.size = records.iter().map(Held::size).sum();
+        Ok(result)
     }
 }
 
 #[pymethods]
 impl Batch {
     #[new]
-    fn new(messages: &Bound<'_, PyList>) -> PyResult<Self> {
+    pub fn new(messages: &Bound<'_, PyList>) -> PyResult<Self> {
         let py = messages.py();
         let events = PyList::empty(py);
         let mut records = Vec::with_capacity(messages.len());
@@ -52,7 +66,27 @@ impl Batch {
                 None => events.append(message)?,
             }
         }
-        Ok(Self::of(records, events))
+        Ok(Self::holding(records, events))
+    }
+
+    #[staticmethod]
+    fn of(py: Python<'_>, records: Vec<Py<Record>>) -> Self {
+        Self::holding(records.iter().map(|record| record.get().0.clone_ref(py)).collect(), PyList::empty(py))
+    }
+
+    /// A Python object for each record, which the record path does without.
+    #[pyo3(name = "records")]
+    fn as_records(&self, py: Python<'_>) -> Vec<Record> {
+        self.records.iter().map(|held| Record(held.clone_ref(py))).collect()
+    }
+
+    /// Keeps the records of these partitions that lie before these offsets.
+    fn keep_before(&mut self, ends: HashMap<(String, i32), i64>) -> PyResult<()> {
+        self.edit(|records| {
+            records.retain(|held| {
+                ends.get(&(held.topic.to_string(), held.partition)).is_some_and(|end| held.offset < *end)
+            });
+        })
     }
 
     fn __len__(&self) -> usize {
@@ -68,9 +102,7 @@ impl Batch {
     /// The offset after the last record of each topic and partition.
     fn next_offsets<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let offsets = PyDict::new(py);
-        let runs =
-            self.records.chunk_by(|one, next| one.partition == next.partition && one.topic == next.topic);
-        for last in runs.filter_map(<[Held]>::last) {
+        for last in by_partition(&self.records).filter_map(<[Held]>::last) {
             offsets.set_item((&last.topic, last.partition), last.offset + 1)?;
         }
         Ok(offsets)
@@ -78,15 +110,7 @@ impl Batch {
 
     /// Takes the later half of the records away, as a batch of their own.
     fn split_off(&mut self, py: Python<'_>) -> PyResult<Self> {
-        let earlier =
-            Arc::get_mut(&mut self.records).ok_or_else(|| invalid("the batch is being evaluated"))?;
-        let later = earlier.split_off(earlier.len() / 2);
-        self.size = size(earlier);
-        Ok(Self {
-            size: size(&later),
-            records: later.into(),
-            schemas: self.schemas.clone(),
-            events: PyList::empty(py).unbind(),
-        })
+        let later = self.edit(|records| records.split_off(records.len() / 2))?;
+        Ok(Self { schemas: self.schemas.clone(), ..Self::holding(later, PyList::empty(py)) })
     }
 }

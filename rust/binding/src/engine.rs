@@ -93,16 +93,30 @@ impl Plan {
     }
 }
 
-/// The plan of each stretch of records that share a topic, with the stretch's length.
+/// The plan of each stretch of records, with the stretch's length.
 pub struct Runs(Vec<(Py<Plan>, usize)>);
 
 impl Runs {
+    /// `plans` maps a topic to its plan, or to a function. That takes a partition and an offset, and gives a plan and the
+    /// offset before which it holds.
     pub fn of<H: Borrow<Held>>(records: &[H], plans: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let runs = records.chunk_by(|one, next| one.borrow().topic == next.borrow().topic);
-        runs.filter_map(|run| Some((&run.first()?.borrow().topic, run.len())))
-            .map(|(topic, length)| Ok((plans.get_item(topic)?.cast_into::<Plan>()?.unbind(), length)))
-            .collect::<PyResult<_>>()
-            .map(Self)
+        let mut runs = Vec::new();
+        for mut run in records.chunk_by(|one, next| one.borrow().topic == next.borrow().topic) {
+            while let Some(first) = run.first().map(H::borrow) {
+                let (plan, length) = match plans.get_item(&first.topic)?.cast_into::<Plan>() {
+                    Ok(plan) => (plan.unbind(), run.len()),
+                    Err(other) => {
+                        let (plan, end): (Py<Plan>, i64) =
+                            other.into_inner().call1((first.partition, first.offset))?.extract()?;
+                        let alike = |held: &&Held| held.partition == first.partition && held.offset < end;
+                        (plan, run.iter().map(H::borrow).take_while(alike).count().max(1))
+                    }
+                };
+                runs.push((plan, length));
+                run = run.get(length..).unwrap_or_default();
+            }
+        }
+        Ok(Self(runs))
     }
 
     /// One plan for each record.

@@ -3,12 +3,12 @@
 mod backed;
 mod batch;
 mod engine;
+mod evaluator;
 mod finder;
 mod message;
 mod rdkafka;
 mod record;
 mod rego;
-mod relay;
 mod schema;
 mod vault;
 mod verdict;
@@ -20,15 +20,15 @@ mod _native {
     #[pymodule_export]
     use crate::engine::{CompileError, Engine, Plan};
     #[pymodule_export]
+    use crate::evaluator::BatchEvaluator;
+    #[pymodule_export]
     use crate::finder::Finder;
     #[pymodule_export]
-    use crate::rdkafka::{Intake, Outflow};
+    use crate::rdkafka::{BatchConsumer, BatchProducer};
     #[pymodule_export]
     use crate::record::Record;
     #[pymodule_export]
     use crate::rego::{Bundle, RegoPolicy, RegoRule};
-    #[pymodule_export]
-    use crate::relay::Relay;
     #[pymodule_export]
     use crate::schema::Schema;
     #[pymodule_export]

@@ -43,6 +43,25 @@ impl Held {
         }
     }
 
+    /// The bytes are shared, not copied.
+    pub fn clone_ref(&self, py: Python<'_>) -> Self {
+        let share = |data: &Option<Data>| data.as_ref().map(|data| data.clone_ref(py));
+        Self {
+            topic: self.topic.clone_ref(py),
+            key: share(&self.key),
+            value: share(&self.value),
+            headers: self.headers.iter().map(|(name, value)| (name.clone_ref(py), share(value))).collect(),
+            ..*self
+        }
+    }
+
+    /// The bytes of the key, the value and the headers.
+    pub fn size(&self) -> usize {
+        let length = |data: &Option<Data>| data.as_deref().map_or(0, <[u8]>::len);
+        let headers = self.headers.iter().map(|(name, value)| name.len() + length(value));
+        length(&self.key) + length(&self.value) + headers.sum::<usize>()
+    }
+
     #[inline]
     pub fn prefetch(&self) {
         prefetch(self.value.as_deref().unwrap_or_default());
@@ -169,6 +188,12 @@ impl Record {
     #[getter]
     fn headers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         Ok(self.0.headers_after(py, None)?.unwrap_or_else(|| PyList::empty(py)))
+    }
+
+    /// A header's name is not UTF-8, so `headers` is empty.
+    #[getter]
+    fn headers_unreadable(&self) -> bool {
+        self.0.headers_unreadable
     }
 
     #[getter]

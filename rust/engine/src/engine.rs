@@ -111,9 +111,13 @@ impl Engine {
                 .map(|name| known.get(name).cloned().ok_or_else(|| format!("there is no policy \"{name}\"")))
                 .collect()
         }
+        let masks =
+            pick(&self.masking, &spec.masking)?.into_iter().flat_map(|masks| masks.into_iter().enumerate());
+        let masks =
+            masks.filter(|(position, mask)| !spec.skipped_masks.contains(&(mask.policy.clone(), *position)));
         Ok(Plan::new(
             pick(&self.policies, &spec.policies)?,
-            pick(&self.masking, &spec.masking)?.concat(),
+            masks.map(|(_, mask)| mask).collect(),
             pick(&self.rego, &spec.rego)?,
             spec,
             local_schemas,

@@ -4,6 +4,7 @@
 
 mod advice;
 pub mod cel;
+pub mod counts;
 pub mod diagnostic;
 pub mod document;
 mod duration;
@@ -11,12 +12,11 @@ pub mod engine;
 pub mod finder;
 mod identifier;
 pub mod instant;
-pub mod ledger;
 pub mod limits;
 mod marks;
 pub mod mask;
 mod masking;
-pub mod outlet;
+pub mod outputs;
 mod parts;
 pub mod plan;
 pub mod record;

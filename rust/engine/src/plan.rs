@@ -1,5 +1,6 @@
 //! The policies of one topic, and the order in which a record passes through them.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bumpalo::Bump;
@@ -14,7 +15,7 @@ use crate::parts::{Encoding, Needs, Parts, Spares};
 use crate::record::{Part, Record};
 use crate::rego::RegoPolicy;
 use crate::rule::Subject;
-use crate::spec::{LocalSchemas, OutletSpec, PlanSpec};
+use crate::spec::{LocalSchemas, OutputTopics, PlanSpec};
 use crate::vault::{Keyring, Standing, Suppression};
 use crate::verdict::{Counted, Outcome, Verdict, Violation};
 
@@ -25,7 +26,7 @@ pub struct Plan {
     pub masks: Vec<Arc<Mask>>,
     /// In name order.
     pub rego: Vec<Arc<RegoPolicy>>,
-    pub outlet: Option<OutletSpec>,
+    pub outputs: Option<OutputTopics>,
     keyring: Option<Arc<Keyring>>,
     suppression: Option<Arc<Suppression>>,
     /// Of values, then of keys.
@@ -83,7 +84,7 @@ impl Plan {
             policies,
             masks,
             rego,
-            outlet: spec.outlet,
+            outputs: spec.outputs,
             keyring: spec.keyring,
             suppression: spec.suppression,
             encodings: [
@@ -107,7 +108,27 @@ impl Plan {
             .map(|(encoding, part, needed)| Some((part, encoding.schema_id(record, part)?, needed)))
     }
 
+    /// A record that makes the engine or a library panic is blocked, with none of its parts.
     pub fn evaluate(
+        &self,
+        record: &Record<'_>,
+        schemas: &Schemas,
+        explain: Explain,
+        scratch: &mut Scratch,
+    ) -> Verdict {
+        catch_unwind(AssertUnwindSafe(|| self.judge(record, schemas, explain, scratch))).unwrap_or_else(
+            |_| {
+                *scratch = Scratch::default();
+                let mut verdict = Verdict::default();
+                verdict.block("the engine failed on this record, which is a bug in Tidegate".into());
+                Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
+                verdict
+            },
+        )
+    }
+
+    #[inline]
+    fn judge(
         &self,
         record: &Record<'_>,
         schemas: &Schemas,

@@ -103,28 +103,53 @@ pub struct PlanSpec {
     pub masking: Vec<String>,
     #[serde(default)]
     pub rego: Vec<String>,
+    /// Masks that the records have already been through, each a policy and a position among its masks.
+    #[serde(default)]
+    pub skipped_masks: Vec<(String, usize)>,
     pub format: Format,
     pub key_format: Format,
     /// The topic is another route's destination, so the marks on its records are Tidegate's own.
     pub keep_marks: bool,
-    pub outlet: Option<OutletSpec>,
+    pub outputs: Option<OutputTopics>,
     #[serde(skip)]
     pub keyring: Option<Arc<Keyring>>,
     #[serde(skip)]
     pub suppression: Option<Arc<Suppression>>,
 }
 
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compression {
+    #[default]
+    None,
+    Lz4,
+    /// Only the broker can tell what fits.
+    Other,
+}
+
 /// Where a route writes, and what those topics accept.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct OutletSpec {
+pub struct OutputTopics {
     pub route: String,
     pub destination: String,
+    /// What the destination takes, after the producer's compression.
     pub max_bytes: usize,
+    #[serde(default)]
+    pub compression: Compression,
+    /// The producer's own limit, before compression.
+    #[serde(default = "no_size_limit")]
+    pub client_max_bytes: usize,
+    /// How far a timestamp may lie behind and ahead of the broker's clock, in milliseconds.
+    pub timestamp_limits: Option<(i64, i64)>,
     pub compacted: bool,
     pub tombstone_on_drop: bool,
     pub partition_by_key: bool,
     pub quarantine: String,
     pub quarantine_max_bytes: usize,
     pub quarantine_partitions: i32,
+}
+
+fn no_size_limit() -> usize {
+    usize::MAX
 }

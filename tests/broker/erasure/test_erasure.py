@@ -9,8 +9,8 @@ from tests.support.resources import mask, masking, resource, route
 from tidegate.audit import AUDIT
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure import Erasures, LegalHold, erasures
-from tidegate.gdpr.erasure.ledger import REQUESTS
 from tidegate.gdpr.erasure.model import Request
+from tidegate.gdpr.erasure.request_table import REQUESTS
 from tidegate.gdpr.subject import Subject
 from tidegate.vault import MasterKey, Vault
 

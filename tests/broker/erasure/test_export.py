@@ -76,7 +76,7 @@ def test_transactions(office, kafka, monkeypatch):
     producer.produce(topic, orjson.dumps({"id": office.id, "is": "aborted"}))
     producer.flush()
     with monkeypatch.context() as changed:
-        changed.setattr("tidegate.kafka.scan._SETTLE_SECONDS", 0)
+        changed.setattr("tidegate.kafka.spans._SETTLE_SECONDS", 0)
         assert "still open" in office.export()[0].gaps[0]
     producer.abort_transaction()
     assert [each["is"] for each in copied(office.export()[1])] == ["plain"]

@@ -7,8 +7,8 @@ from tests.support.kafka import eventually, values
 from tests.support.receivers import WebhookReceiver
 from tests.support.resources import cel, policy, route
 from tests.support.server import ok
+from tidegate.server.figures.counts_consumer import COUNTS
 from tidegate.server.figures.indexer import FIGURES
-from tidegate.worker.internal_topics import COUNTS
 
 
 def test_workers_go_on_without_the_server_and_it_comes_back_with_the_same_counts(kafka, server, site):
@@ -51,7 +51,9 @@ def test_workers_go_on_without_the_server_and_it_comes_back_with_the_same_counts
         eventually(lambda: "no worker" in str(figures()["freshness"]["reason"]))
 
         key = f'["policy","{name}",""]'.encode()
-        eventually(lambda: any(each.key() == key and b'"evaluated":50' in each.value() for each in kafka.read(FIGURES)))
+        eventually(
+            lambda: any(each.key() == key and b'"evaluated":50' in each.value() for each in kafka.read(FIGURES.name))
+        )
         server.kill()
         try:
             server.index.unlink()

@@ -6,7 +6,7 @@ from fastapi import Body
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from tidegate.audit import Entry, Verification
+from tidegate.audit import AuditEntry, Verification
 from tidegate.console.api.replies import Before, Limit, Reply, routes
 from tidegate.console.security import TheService, Viewer
 from tidegate.presence import Heartbeat
@@ -81,7 +81,7 @@ def set_alert_hosts(actor: Viewer, service: TheService, hosts: Annotated[list[st
 
 
 @router.get("/audit")
-def audit_entries(actor: Viewer, service: TheService, limit: Limit = 50, before: Before = None) -> list[Entry]:
+def audit_entries(actor: Viewer, service: TheService, limit: Limit = 50, before: Before = None) -> list[AuditEntry]:
     """The newest first. `before` is a sequence number."""
     return service.audit_entries(actor, limit, before)
 

@@ -5,7 +5,7 @@ import difflib
 import orjson
 from fastapi import APIRouter, Response
 
-from tidegate.audit import Entry
+from tidegate.audit import AuditEntry
 from tidegate.console.pages.policies import Cursor
 from tidegate.console.pages.visit import Visit
 
@@ -26,7 +26,7 @@ def entries(visit: Visit, before: Cursor = None, verify: bool = False) -> Respon
     )
 
 
-def _changes(entry: Entry) -> list[str]:
+def _changes(entry: AuditEntry) -> list[str]:
     """The lines of before and after, each behind a space, a + or a -."""
     before, after = (
         []

@@ -16,7 +16,8 @@ from tidegate.gdpr.lineage import Sources, trace
 from tidegate.gdpr.subject import Subject
 from tidegate.kafka import NewTopic
 from tidegate.kafka.cluster import TopicConfig
-from tidegate.kafka.scan import scan
+from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.spans import spans_of
 from tidegate.vault import MasterKey
 from tidegate.worker import Worker, WorkerOptions
 
@@ -70,5 +71,6 @@ class Shop(EmbeddedCluster):
 
     def encrypted_emails(self) -> dict[str, str]:
         """By name, as a reader of the masked topic gets them."""
-        values = [each.value() for batch in scan(self, ["customers.analytics"]) for each in batch]
+        with Scanner(self.settings) as scanner:
+            values = [each.value for each in scanner.records(spans_of(self, ["customers.analytics"]))]
         return {name: orjson.loads(value or b"")["email"] for name, value in zip(_PEOPLE.values(), values, strict=True)}

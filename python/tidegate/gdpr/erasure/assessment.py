@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tidegate.gdpr.erasure.model import Override, Request, Step
 from tidegate.gdpr.erasure.survey import Holding, Key
-from tidegate.gdpr.lineage.flow import Store
+from tidegate.gdpr.lineage.flow import ExternalStore
 from tidegate.gdpr.lineage.model import kind_of
 from tidegate.gdpr.scope import Scope, labels
 from tidegate.gdpr.search import counted, moment
@@ -80,7 +80,7 @@ class Assessment:
     def may_destroy(self, keyspace: str) -> bool:
         return not self.scope.keyspaces[keyspace] or "shared-keyspace" in self.overrides
 
-    def _stopped_sinks(self, name: str) -> list[Store]:
+    def _stopped_sinks(self, name: str) -> list[ExternalStore]:
         """Routes and processors hand a tombstone on, so sinks further down count too."""
         reached = {name, *self.scope.lineage.downstream(name)}
         sinks = [each for each in self.scope.lineage.stores if each.stops_on_tombstone and reached & {*each.topics}]
@@ -174,7 +174,7 @@ class Assessment:
             return Step(place, "wait", "the key is destroyed, but its wrapped form is not compacted away yet")
         return Step(place, "none", "the person has no key") if fields else None
 
-    def _store(self, store: Store) -> Step:
+    def _store(self, store: ExternalStore) -> Step:
         holdings = {name: self.holdings[name] for name in store.topics if name in self.holdings}
         fed = moment(max((each.newest for each in holdings.values() if each.records), default=-1))
         step = Step(store.node, "manual", "", signable=True, fed=fed)
@@ -202,7 +202,7 @@ class Assessment:
         holding = self.holdings[name]
         return holding.config.values.get("cleanup.policy") == "compact" and not any(self._gaps(name))
 
-    def _lag(self, store: Store) -> str | None:
+    def _lag(self, store: ExternalStore) -> str | None:
         group = f"connect-{store.connector}"
         written = self.request.tombstoned
         ends = {(name, number): end for name in store.topics for number, end in written.get(name, {}).items()}

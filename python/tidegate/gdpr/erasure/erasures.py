@@ -8,7 +8,6 @@ from datetime import UTC, date, datetime
 from tidegate.audit import AuditLog, Change
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure.assessment import Assessment
-from tidegate.gdpr.erasure.ledger import Book
 from tidegate.gdpr.erasure.model import (
     LegalHold,
     Override,
@@ -18,6 +17,7 @@ from tidegate.gdpr.erasure.model import (
     Step,
 )
 from tidegate.gdpr.erasure.register import Register, event_of
+from tidegate.gdpr.erasure.request_table import Book
 from tidegate.gdpr.erasure.survey import Holding, survey
 from tidegate.gdpr.erasure.tombstones import write_tombstones
 from tidegate.gdpr.hash_keys import check_hash_keys
@@ -55,7 +55,7 @@ class Erasures(Register):
         progress: Progress | None = None,
     ) -> Plan:
         """Writes nothing."""
-        scope, book = self._scope(subject, lineage), self._ledger.read()
+        scope, book = self._scope(subject, lineage), self._requests.read()
         request = self._request_for(subject, book, "", received)
         steps = self._assess(scope, request, book, overrides, progress).steps()
         return Plan([_SUPPRESS, *book.with_sign_offs(request.id, steps)], book.holds().get(request.digest))
@@ -88,9 +88,9 @@ class Erasures(Register):
             counts = {"tombstones": {name: len(keys) for name, keys in due.items()}}
             return Change([event_of(actor, "erase.plan", request, counts)], [book.put_request(planned), *keys])
 
-        self._ledger.change(announce)
+        self._requests.change(announce)
         ends = {name: write_tombstones(self._cluster.settings, name, keys) for name, keys in due.items()}
-        _refuse_if_held(self._ledger.read(), request)
+        _refuse_if_held(self._requests.read(), request)
         destroyed = [name for name in scope.keyspaces if assessment.may_destroy(name)]
         self._destroy_keys(scope, destroyed)
 
@@ -102,12 +102,12 @@ class Erasures(Register):
             event = event_of(actor, "erase.done", request, {"keyspaces": destroyed})
             return Change([event], [book.put_request(done), *left])
 
-        book = self._ledger.change(finish)
+        book = self._requests.change(finish)
         return Plan([_SUPPRESS, *book.with_sign_offs(request.id, steps)], request=request.id)
 
     def status(self, request_id: str, lineage: Lineage, *, actor: str, progress: Progress | None = None) -> Status:
         """Scans again. Once nothing is left, the request is complete, and its identifier is forgotten."""
-        book = self._ledger.read()
+        book = self._requests.read()
         if (request := book.request(request_id)).completed:
             return book.status(request)
         scope = self._scope(self._subject(request), lineage)
@@ -134,7 +134,7 @@ class Erasures(Register):
             ]
             return Change([event_of(actor, "complete", request, {})], records)
 
-        book = self._ledger.change(conclude)
+        book = self._requests.change(conclude)
         return book.status(book.request(request_id))
 
     def _scope(self, subject: Subject, lineage: Lineage) -> Scope:
@@ -163,7 +163,7 @@ class Erasures(Register):
             event = event_of(actor, "erase", request, {"overrides": sorted(overrides)})
             return Change([event], [book.put_request(replace(request, carried_out=False))])
 
-        book = self._ledger.change(begin)
+        book = self._requests.change(begin)
         request = self._request_for(subject, book, actor, received)
         _refuse_if_held(book, request)
         return request, book

@@ -5,7 +5,6 @@ from typing import Any
 
 from tidegate.audit import AuditLog, Change, Event
 from tidegate.errors import UsageError
-from tidegate.gdpr.erasure.ledger import REQUESTS, Book, Ledger
 from tidegate.gdpr.erasure.model import (
     Hold,
     Request,
@@ -13,6 +12,7 @@ from tidegate.gdpr.erasure.model import (
     Status,
     UnknownRequest,
 )
+from tidegate.gdpr.erasure.request_table import REQUESTS, Book, RequestTable
 from tidegate.gdpr.subject import Subject
 from tidegate.kafka import Cluster
 from tidegate.vault import MasterKey
@@ -23,15 +23,15 @@ _MAX_NOTE_CHARACTERS = 2000
 class Register:
     def __init__(self, cluster: Cluster, master: MasterKey, audit: AuditLog | None = None) -> None:
         self._master = master
-        self._ledger = Ledger(cluster, master, audit or AuditLog(cluster))
+        self._requests = RequestTable(cluster, master, audit or AuditLog(cluster))
 
     def requests(self) -> list[Status]:
         """As of each one's last scan, the newest first."""
-        book = self._ledger.read()
+        book = self._requests.read()
         return sorted(map(book.status, book.requests()), key=lambda each: (each.received, each.id), reverse=True)
 
     def get(self, request_id: str) -> Status:
-        book = self._ledger.read()
+        book = self._requests.read()
         return book.status(book.request(request_id))
 
     def latest(self, subject: Subject) -> Status:
@@ -42,7 +42,7 @@ class Register:
         return min(found, key=lambda each: each.state != "pending")
 
     def subject_of(self, request_id: str) -> Subject:
-        return self._subject(self._ledger.read().request(request_id))
+        return self._subject(self._requests.read().request(request_id))
 
     def sign_off(self, request_id: str, step_id: str, *, actor: str, note: str = "") -> Status:
         """Says that a person has done a step. The next `status` takes it into account."""
@@ -57,11 +57,11 @@ class Register:
             event = event_of(actor, "sign-off", request, {"step": step_id, "note": kept})
             return Change([event], [book.put(f"signed/{request_id}/{step_id}", signed)])
 
-        book = self._ledger.change(sign)
+        book = self._requests.change(sign)
         return book.status(book.request(request_id))
 
     def holds(self) -> list[Hold]:
-        return sorted(self._ledger.read().holds().values(), key=lambda each: each.time, reverse=True)
+        return sorted(self._requests.read().holds().values(), key=lambda each: each.time, reverse=True)
 
     def hold(self, subject: Subject, reason: str, *, actor: str) -> Hold:
         if not reason.strip():
@@ -72,7 +72,7 @@ class Register:
             event = Event(actor, "gdpr.hold", f"Hold/{hold.digest}", after={"tag": hold.tag, "reason": hold.reason})
             return Change([event], [book.put(f"hold/{hold.digest}", hold)])
 
-        self._ledger.change(place)
+        self._requests.change(place)
         return hold
 
     def release(self, digest: str, *, actor: str) -> None:
@@ -82,7 +82,7 @@ class Register:
             event = Event(actor, "gdpr.release", f"Hold/{digest}", before={"tag": hold.tag, "reason": hold.reason})
             return Change([event], [(REQUESTS, f"hold/{digest}", None)])
 
-        self._ledger.change(lift)
+        self._requests.change(lift)
 
     def _subject(self, request: Request) -> Subject:
         if request.sealed is None:

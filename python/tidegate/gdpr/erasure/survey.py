@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from tidegate.gdpr.search import Finding, Gaps, Search
+from tidegate.gdpr.search import Gaps, Match, Search
 from tidegate.kafka.cluster import TopicConfig
 
 
@@ -49,7 +49,7 @@ def survey(search: Search, name: str, config: TopicConfig, erased: Collection[by
     return holding
 
 
-def _tally(findings: Iterable[Finding], config: TopicConfig, erased: Collection[bytes]) -> Holding:
+def _tally(findings: Iterable[Match], config: TopicConfig, erased: Collection[bytes]) -> Holding:
     holding, keys = Holding(config), dict[tuple[int, bytes], Key]()
     for finding in findings:
         certain, tombstone = finding["kind"] == "certain", finding["tombstone"]

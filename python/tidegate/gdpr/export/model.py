@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from tidegate.gdpr.lineage.flow import Store
+from tidegate.gdpr.lineage.flow import ExternalStore
 
 FORMAT_VERSION = 1
 
@@ -31,7 +31,7 @@ class Export:
     tag: str
     topics: Sequence[TopicCopy]
     # Tables, indexes and buckets that may hold more.
-    stores: Sequence[Store]
+    stores: Sequence[ExternalStore]
     # All that could not be read or followed.
     gaps: Sequence[str]
 

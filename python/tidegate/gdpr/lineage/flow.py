@@ -31,7 +31,7 @@ class Flow:
 
 
 @dataclass(frozen=True)
-class Store:
+class ExternalStore:
     """A place outside Kafka that a connector reads or writes."""
 
     connector: str
@@ -55,7 +55,7 @@ class Reading:
     """What was understood of one processor or connector. With anything unresolved, flows of kind `unknown` cover it."""
 
     flows: Sequence[Flow] = ()
-    stores: Sequence[Store] = ()
+    stores: Sequence[ExternalStore] = ()
     unresolved: Sequence[str] = ()
     # The topics that a processor writes. One that holds only counts or constants has no flow to show for it.
     outputs: Sequence[str] = ()

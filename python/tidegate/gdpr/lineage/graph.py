@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tidegate.gdpr.lineage.flow import Store
+from tidegate.gdpr.lineage.flow import ExternalStore
 from tidegate.gdpr.lineage.model import (
     Edge,
     Keyspace,
@@ -42,7 +42,7 @@ class Lineage:
     # By name, clean ones too.
     topics: Mapping[str, TopicInfo]
     # Sources and sinks, clean ones too.
-    stores: Sequence[Store]
+    stores: Sequence[ExternalStore]
     links: Sequence[Link]
     edges: Sequence[Edge]
     keyspaces: Sequence[Keyspace]
@@ -56,7 +56,7 @@ class Lineage:
         return sorted({field.tag for fields in self.fields.values() for field in fields if field.searchable})
 
     @property
-    def personal_stores(self) -> list[Store]:
+    def personal_stores(self) -> list[ExternalStore]:
         """The sources and sinks that hold personal data, or may."""
         return [store for store in self.stores if store.node in self.fields]
 
@@ -89,11 +89,11 @@ class Lineage:
         store = self._stores.get(node)
         return f"{store.system} {store.name}" if store else name_of(node)
 
-    def store(self, node: str) -> Store | None:
+    def store(self, node: str) -> ExternalStore | None:
         return self._stores.get(node)
 
     @cached_property
-    def _stores(self) -> dict[str, Store]:
+    def _stores(self) -> dict[str, ExternalStore]:
         return {store.node: store for store in self.stores}
 
     def reasons(self, node: str) -> list[str]:
@@ -124,7 +124,7 @@ class Lineage:
             "links": [{"from": link.source, "via": link.via, "to": link.target} for link in self.personal_links],
         }
 
-    def store_as_json(self, store: Store) -> dict[str, Any]:
+    def store_as_json(self, store: ExternalStore) -> dict[str, Any]:
         return {
             "connector": store.connector,
             "system": store.system,

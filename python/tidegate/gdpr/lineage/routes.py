@@ -15,7 +15,7 @@ from tidegate.policies.catalog import Catalog
 from tidegate.policies.policy_set import PolicySet
 from tidegate.policies.rego import hash_key, open_feeds
 from tidegate.policies.resources import Mask, MaskingPolicy, Route
-from tidegate.policies.routing import Pair, resolve
+from tidegate.policies.routing import RouteSource, resolve
 from tidegate.policies.schema_files import read_schema
 
 
@@ -33,10 +33,10 @@ class Routes:
         self._masks = {name: list(self._written_masks(each)) for name, each in self._policies.masking.items()}
         self._rego_masks = cache(self._ask_rego)
 
-    def pairs(self, topics: Collection[str]) -> list[Pair]:
-        return resolve(self._policies, topics).pairs
+    def pairs(self, topics: Collection[str]) -> list[RouteSource]:
+        return resolve(self._policies, topics).sources
 
-    def masks(self, pair: Pair) -> list[RouteMask]:
+    def masks(self, pair: RouteSource) -> list[RouteMask]:
         masks = [mask for name in pair.selection.masking for mask in self._masks[name]]
         masks += (mask for name in pair.selection.rego for mask in self._rego_masks().get(name, ()))
         return sorted(masks, key=lambda mask: mask.rank)

@@ -10,7 +10,7 @@ from tidegate.gdpr.lineage.resources import Processing, Topology
 from tidegate.gdpr.lineage.routes import Routes
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.topic_schemas import TopicSchemas
-from tidegate.policies.routing import Pair
+from tidegate.policies.routing import RouteSource
 
 # A pattern can match a topic that something else writes, so reading goes on until no new topic turns up.
 _MAX_ROUNDS = 20
@@ -39,7 +39,7 @@ class Survey:
             self.topics |= self.schemas.registered
             self.topics |= {route.source.head for route in self.routes.routes.values() if not route.source.wild}
         self.readings: dict[str, Reading] = {}
-        self.pairs: list[Pair] = []
+        self.pairs: list[RouteSource] = []
         for _ in range(_MAX_ROUNDS):
             if not self._read():
                 break

@@ -25,7 +25,7 @@ from tidegate.gdpr.lineage.model import (
 from tidegate.gdpr.lineage.propagation import Carried, Propagation, along
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.survey import Survey
-from tidegate.policies.routing import Pair
+from tidegate.policies.routing import RouteSource
 
 _PARTS: tuple[Part, ...] = ("value", "key", "headers")
 _IMPLIED = "personal"
@@ -88,7 +88,7 @@ class _Tracer:
                 self._seeds.append(PersonalField.unknown(target.node, target.part, target.path))
             self._spread.connect(source.node, via, partial(along, flow, any_case=via in self._survey.any_case))
 
-    def _add_route(self, pair: Pair, masks: Sequence[RouteMask]) -> None:
+    def _add_route(self, pair: RouteSource, masks: Sequence[RouteMask]) -> None:
         source, via = topic_node(pair.source), f"route:{pair.route_name}"
         shapes = {part: self._schemas.shapes(pair.source, part) for part in _PARTS}
 
@@ -191,7 +191,7 @@ class _Tracer:
             )
 
 
-def _ends(pair: Pair) -> list[tuple[str, Origin]]:
+def _ends(pair: RouteSource) -> list[tuple[str, Origin]]:
     """Masks run on blocked records too, so the quarantine gets what the destination would have."""
     origin = (pair.route_name, pair.source)
     return [(topic_node(pair.destination or ""), ()), (topic_node(pair.route.spec.quarantine), origin)]

@@ -2,10 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from operator import methodcaller
 from typing import Any
-
-from confluent_kafka import Message
 
 from tidegate._native import Record, Schema
 from tidegate.errors import UsageError
@@ -16,7 +13,8 @@ from tidegate.gdpr.scan.decoding import SCHEMA_HEADERS, Text, Undecodable, as_te
 from tidegate.gdpr.scan.findings import Finding, TopicScan
 from tidegate.gdpr.scan.walk import Walk
 from tidegate.kafka import Cluster, ClusterError
-from tidegate.kafka.scan import Scanner, spans_of
+from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.spans import spans_of
 from tidegate.registry import SchemaSource
 
 _MAX_SAMPLE_BYTES = 32 * 1024 * 1024
@@ -39,19 +37,18 @@ def scan_topics(
         raise UsageError("a sample needs at least one record")
     existing, scans = cluster.topics(), []
     chosen = {topic for wanted in topics or ["*"] for topic in _matching(wanted, existing, required=bool(topics))}
-    with Scanner(cluster.settings) as scanner:
-        for topic in sorted(chosen):
-            if progress:
-                progress(topic)
-            sample = _Sample(topic, lineage.topics.get(topic) if lineage else None, schemas)
-            try:
-                for batch in scanner.batches(spans_of(cluster, [topic], last=records)):
-                    for message in batch:
-                        sample.add(message.value(), message.key(), _headers(message, sample.unread))
-            except ClusterError as error:
-                scans.append(sample.scan(str(error)))
-            else:
-                scans.append(sample.scan())
+    for topic in sorted(chosen):
+        if progress:
+            progress(topic)
+        sample = _Sample(topic, lineage.topics.get(topic) if lineage else None, schemas)
+        try:
+            with Scanner(cluster.settings) as scanner:
+                for record in scanner.records(spans_of(cluster, [topic], last=records)):
+                    sample.add(record)
+        except ClusterError as error:
+            scans.append(sample.scan(str(error)))
+        else:
+            scans.append(sample.scan())
     return scans
 
 
@@ -61,7 +58,7 @@ def scan_records(
     """The same, for records that you have."""
     sample = _Sample(topic, lineage.topics.get(topic) if lineage else None, schemas)
     for record in records:
-        sample.add(record.value, record.key, record.headers)
+        sample.add(record)
     return sample.scan()
 
 
@@ -75,16 +72,6 @@ def _matching(wanted: str, topics: Collection[str], *, required: bool) -> list[s
     return found
 
 
-def _headers(message: Message, unread: Counter[str]) -> Any:
-    try:
-        # Called directly in a hot loop, it would raise only later.
-        return methodcaller("headers")(message) or []
-    except SystemError:
-        # The client's answer to a name that is not UTF-8. Asking again would crash it.
-        unread["headers: a name is not UTF-8"] += 1
-        return []
-
-
 class _Sample:
     def __init__(self, topic: str, known: TopicInfo | None, schemas: SchemaSource | None) -> None:
         self._topic, self._known, self._source = topic, known, schemas
@@ -93,7 +80,10 @@ class _Sample:
         self._records = self._bytes = 0
         self.unread: Counter[str] = Counter()
 
-    def add(self, value: bytes | None, key: bytes | None, headers: list[tuple[str, bytes | None]]) -> None:
+    def add(self, record: Record) -> None:
+        value, key, headers = record.value, record.key, record.headers
+        if record.headers_unreadable:
+            self.unread["headers: a name is not UTF-8"] += 1
         if self._bytes > _MAX_SAMPLE_BYTES:
             self.unread[f"record: the sample is past its limit of {_MAX_SAMPLE_BYTES >> 20} MiB"] += 1
             return

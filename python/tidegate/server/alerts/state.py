@@ -6,8 +6,6 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-ALERTS = "_tidegate.alerts.v1"
-
 
 class _CamelCased(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)

@@ -15,12 +15,14 @@ from tidegate.kafka import Cluster
 from tidegate.policies.alerts import Alert
 from tidegate.server.alerts import sending
 from tidegate.server.alerts.settings import AlertError, AlertSettings
-from tidegate.server.alerts.state import ALERTS, AlertState, AlertStatus, Notification
+from tidegate.server.alerts.state import AlertState, AlertStatus, Notification
 from tidegate.server.figures import Figures
 from tidegate.server.figures.figures import FRESH
 from tidegate.server.figures.rollups import LOOK_BACK, MINUTE, SECOND, now
-from tidegate.server.figures.state_topic import Keeper, StateTopic
+from tidegate.storage import OwnedTopic
+from tidegate.storage.topics import ALERTS
 from tidegate.store import Stored
+from tidegate.supervised import Supervised
 
 log = logging.getLogger("tidegate.server")
 
@@ -47,7 +49,7 @@ class Alerts:
     ) -> None:
         self._cluster, self._figures, self._settings = cluster, figures, settings
         self._stored, self._allowed_hosts = stored, allowed_hosts
-        self._keeper = Keeper(ALERTS, self._watch)
+        self._thread = Supervised("alerts", self._watch, 1)
         self._statuses: dict[str, AlertStatus] = {}
         # By notification, until the outcome is in Kafka. None has been decided on, and not begun.
         self._attempts: dict[str, futures.Future[AlertError | None] | None] = {}
@@ -62,15 +64,15 @@ class Alerts:
         self.stop()
 
     def start(self) -> None:
-        self._keeper.start()
+        self._thread.start()
 
     def stop(self) -> None:
         """Waits for what is being sent, and stores the outcome."""
-        self._keeper.stop()
+        self._thread.stop()
 
     @property
     def problem(self) -> str | None:
-        return self._keeper.problem
+        return self._thread.problem
 
     def status(self, name: str) -> AlertStatus:
         return self._statuses.get(name, AlertStatus())
@@ -82,16 +84,16 @@ class Alerts:
             raise error
 
     def _watch(self) -> None:
-        with StateTopic(self._cluster, ALERTS) as topic:
+        with OwnedTopic(self._cluster, ALERTS) as topic:
             states = _restore(topic)
-            while not self._keeper.stopped.is_set():
+            while not self._thread.stopping.is_set():
                 states = self._round(topic, states)
-                self._keeper.stopped.wait(_ROUND_SECONDS)
+                self._thread.stopping.wait(_ROUND_SECONDS)
             futures.wait(filter(None, self._attempts.values()), sending.TIMEOUT_SECONDS + 1)
             self._round(topic, states, may_send=False)
 
     def _round(
-        self, topic: StateTopic, before: dict[str, AlertState], *, may_send: bool = True
+        self, topic: OwnedTopic, before: dict[str, AlertState], *, may_send: bool = True
     ) -> dict[str, AlertState]:
         if (resources := self._stored()) is None:
             return before
@@ -119,7 +121,7 @@ class Alerts:
         if changes:
             topic.commit(changes)
         self._statuses, self._checked = statuses, complete or self._checked
-        self._keeper.report(None)
+        self._thread.report(None)
         open_ids = {each.id for state in states.values() for each in state.notifications if each.delivery == "sending"}
         self._attempts = {id: attempt for id, attempt in self._attempts.items() if id in open_ids}
         self._attempts |= {notification.id: self._begin(alert, notification) for alert, notification in due}
@@ -197,12 +199,11 @@ class Alerts:
         return outcome
 
 
-def _restore(topic: StateTopic) -> dict[str, AlertState]:
+def _restore(topic: OwnedTopic) -> dict[str, AlertState]:
     states = {}
-    for key, fields in {key: fields for records in topic.read() for key, fields in records.items()}.items():
+    for key, fields in topic.read().items():
         try:
-            if fields is not None:
-                states[key.decode()] = AlertState.model_validate(fields)
+            states[key] = AlertState.model_validate(fields)
         except ValueError:
             log.warning('skipped a record of "%s" that is not in version 1', ALERTS)
     return states

@@ -12,11 +12,11 @@ from tidegate.errors import UsageError
 from tidegate.kafka import Cluster
 from tidegate.presence import Heartbeat
 from tidegate.server.figures import history
+from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.index import Entry, Index
 from tidegate.server.figures.indexer import Created, Indexer
 from tidegate.server.figures.results import Bucket, Freshness, History, MaskTotals, RouteTotals, Series, Totals
 from tidegate.server.figures.rollups import SECOND, SPANS, Ring, now, ring_for
-from tidegate.worker.internal_topics import COUNTS, VIOLATIONS
 
 FRESH = 5 * SECOND
 _BUCKETS = "FROM entries WHERE (kind, name) = (?, ?) AND start >= ?"
@@ -41,11 +41,11 @@ class Figures:
         self.stop()
 
     def start(self) -> None:
-        self._indexer.keeper.start()
+        self._indexer.thread.start()
 
     def stop(self) -> None:
         """Writes a last checkpoint."""
-        self._indexer.keeper.stop()
+        self._indexer.thread.stop()
         self._index.close()
 
     @property
@@ -59,7 +59,7 @@ class Figures:
 
     @property
     def problem(self) -> str | None:
-        return self._indexer.keeper.problem
+        return self._indexer.thread.problem
 
     def totals(self) -> dict[str, Totals]:
         outdated = self._outdated()

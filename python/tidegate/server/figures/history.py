@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import orjson
 
 from tidegate.server.figures.index import Index, as_json
-from tidegate.server.figures.records import Event
+from tidegate.server.figures.records import ViolationEvent
 from tidegate.server.figures.results import History, Violation
 from tidegate.server.figures.rollups import DAY, now
 
@@ -39,7 +39,7 @@ def resume(index: Index, checkpoint: str) -> dict[int, int]:
     return positions
 
 
-def add(index: Index, events: Iterable[Event], checkpoint: str, positions: Mapping[int, int]) -> None:
+def add(index: Index, events: Iterable[ViolationEvent], checkpoint: str, positions: Mapping[int, int]) -> None:
     index.writer.execute(_INSERT, [as_json(list(map(vars, events)))])
     rows = [(checkpoint, *position) for position in positions.items()]
     index.writer.executemany("INSERT OR REPLACE INTO history_positions VALUES (?, ?, ?)", rows)

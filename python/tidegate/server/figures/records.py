@@ -54,7 +54,7 @@ class Count(_Stamped):
     masks: list[MaskCount]
 
 
-class Event(_Stamped):
+class ViolationEvent(_Stamped):
     offset: Number
     policy: str
     rules: list[str]

@@ -14,11 +14,12 @@ from prometheus_client.core import Metric
 from tidegate.errors import TidegateError
 from tidegate.kafka import KafkaSettings
 from tidegate.registry import Registry, RegistrySettings
+from tidegate.worker.clients import numbered
 from tidegate.worker.identity import identified
 from tidegate.worker.logs import LogSettings
-from tidegate.worker.membership import numbered
 from tidegate.worker.options import WorkerOptions
 from tidegate.worker.process import STOP_SIGNALS, relax_garbage_collection, stop_on_signals
+from tidegate.worker.status import Level
 from tidegate.worker.supervisor import Worker
 
 _REPORT_SECONDS = 0.25
@@ -41,10 +42,10 @@ class Orders:
 
 
 @dataclass(frozen=True)
-class Report:
+class WorkerReport:
     worker_id: str
     metrics: list[Metric]
-    problems: list[str]
+    problems: list[tuple[Level, str]]
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class InputEnded:
     """The group has committed all that the sources held."""
 
 
-Notice = Report | InputEnded | TidegateError
+Notice = WorkerReport | InputEnded | TidegateError
 
 
 def main(orders: Orders, parent: "Connection[Notice, None]") -> None:
@@ -118,7 +119,7 @@ class _Reporter(threading.Thread):
 
     def _report(self) -> bool:
         metrics = list(self._worker.metrics.registry.collect())
-        return _tell(self._parent, Report(self._worker_id, metrics, self._worker.status.problems()))
+        return _tell(self._parent, WorkerReport(self._worker_id, metrics, self._worker.status.levelled()))
 
 
 def _tell(parent: "Connection[Notice, None]", notice: Notice) -> bool:

@@ -9,14 +9,18 @@ from prometheus_client.registry import Collector
 from tidegate.metrics import Name
 from tidegate.worker.pool.merge import merge
 from tidegate.worker.pool.slot import Slot
+from tidegate.worker.status import Level
 
 
 class PoolStatus:
     def __init__(self, slots: Sequence[Slot]) -> None:
         self._slots = slots
 
-    def problems(self) -> list[str]:
+    def levelled(self) -> list[tuple[Level, str]]:
         return [problem for slot in self._slots for problem in slot.problems()]
+
+    def problems(self) -> list[str]:
+        return [problem for _, problem in self.levelled()]
 
 
 class PoolMetrics(Collector):
@@ -46,7 +50,7 @@ class PoolMetrics(Collector):
             # The others count their own.
             GaugeMetricFamily(
                 "tidegate_problems",
-                "What keeps the workers from being ready; /readyz lists them",
+                "How many problems /readyz lists",
                 sum(not slot.reporting for slot in slots),
             ),
         ]

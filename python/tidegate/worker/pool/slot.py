@@ -14,7 +14,7 @@ from tidegate.errors import TidegateError
 from tidegate.worker.pool import child
 from tidegate.worker.pool.merge import cumulative, merge
 from tidegate.worker.process import STOP_SIGNALS
-from tidegate.worker.status import log
+from tidegate.worker.status import Level, log
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 30
@@ -41,7 +41,7 @@ class Slot(threading.Thread):
         self._lock = threading.Lock()
         self._process: BaseProcess | None = None
         self._worker_id = self._orders.options.worker_id or f"number {number}"
-        self._report: child.Report | None = None
+        self._report: child.WorkerReport | None = None
         self._heard_at = time.monotonic()
         self._absence = "is starting"
         self._earlier_lives: list[Metric] = []
@@ -76,11 +76,11 @@ class Slot(threading.Thread):
             # A silent worker's partitions move on, so its lag would be counted twice.
             return [*self._earlier_lives, *(current if self.reporting else cumulative(current))]
 
-    def problems(self) -> list[str]:
+    def problems(self) -> list[tuple[Level, str]]:
         with self._lock:
             if self._report and self.reporting:
-                return [f"worker {self._worker_id}: {problem}" for problem in self._report.problems]
-            return [f"worker {self._worker_id} {'does not answer' if self._report else self._absence}"]
+                return [(level, f"worker {self._worker_id}: {text}") for level, text in self._report.problems]
+            return [(Level.FAULT, f"worker {self._worker_id} {'does not answer' if self._report else self._absence}")]
 
     def run(self) -> None:
         try:
@@ -123,7 +123,7 @@ class Slot(threading.Thread):
                 self.stop()
             with suppress(EOFError, OSError):
                 while True:
-                    if isinstance(notice := notices.recv(), child.Report):
+                    if isinstance(notice := notices.recv(), child.WorkerReport):
                         with self._lock:
                             self._report, self._worker_id, self._heard_at = notice, notice.worker_id, time.monotonic()
                     else:

@@ -88,6 +88,8 @@ macro_rules! functions {
 }
 
 functions! {
+    conf: fn(Handle) -> Handle;
+    conf_set_error_cb: fn(Handle, extern "C" fn(Handle, c_int, *const c_char, *mut c_void));
     consume_batch_queue: fn(Handle, c_int, *mut *mut Message, usize) -> isize;
     err2str: fn(c_int) -> *const c_char;
     error_code: fn(Handle) -> c_int;

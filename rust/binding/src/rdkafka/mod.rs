@@ -3,20 +3,24 @@
 //! The clients stay Python's, with their settings, groups and transactions.
 
 mod api;
-mod intake;
-mod outflow;
+mod consumer;
+mod producer;
 
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
 
 use api::{Api, Handle};
-pub use intake::Intake;
-pub use outflow::{Outflow, Outgoing};
+pub use consumer::BatchConsumer;
+pub use producer::{BatchProducer, Outgoing};
 
-/// How every client object of confluent-kafka 2 begins.
+/// The releases of confluent-kafka whose private layout the tests have run on.
+const KNOWN_LAYOUTS: [&str; 2] = ["2.15.", "2.16."];
+
+/// How their client objects begin.
 #[repr(C)]
 struct ClientObject {
     base: PyObject,
@@ -30,15 +34,26 @@ struct Client {
 }
 
 impl Client {
-    fn of(object: &Bound<'_, PyAny>, class: &str) -> PyResult<Self> {
+    /// `None` where its handle cannot be reached safely, so that its Python methods must do.
+    fn of(object: &Bound<'_, PyAny>, class: &str) -> PyResult<Option<Self>> {
+        static WARNED: AtomicBool = AtomicBool::new(false);
         let module = object.py().import("confluent_kafka.cimpl")?;
-        if !module.call_method0("version")?.extract::<String>()?.starts_with("2.") {
-            return Err(PyRuntimeError::new_err("Tidegate needs confluent-kafka 2"));
+        let version: String = module.call_method0("version")?.extract()?;
+        if !KNOWN_LAYOUTS.iter().any(|known| version.starts_with(known)) {
+            if !WARNED.swap(true, Ordering::Relaxed) {
+                let warning = format!(
+                    "confluent-kafka {version} is untested, so records take the slower path through Python; {}x is tested",
+                    KNOWN_LAYOUTS.join("x or ")
+                );
+                let log = object.py().import("logging")?.call_method1("getLogger", ("tidegate",))?;
+                log.call_method1("warning", ("%s", warning))?;
+            }
+            return Ok(None);
         }
         if !object.get_type().is_subclass(&module.getattr(class)?)? {
             return Err(PyRuntimeError::new_err(format!("expected a {class} of confluent-kafka")));
         }
-        Ok(Self { api: Api::of(&module)?, object: object.clone().unbind() })
+        Ok(Some(Self { api: Api::of(&module)?, object: object.clone().unbind() }))
     }
 
     fn handle(&self) -> PyResult<Handle> {

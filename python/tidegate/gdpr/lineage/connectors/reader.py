@@ -12,7 +12,7 @@ from tidegate.gdpr.lineage.connectors.java import Regex
 from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, UNKNOWN, between, move, then, within
 from tidegate.gdpr.lineage.connectors.sinks import UNCERTAIN, Sink, SinkDataset
 from tidegate.gdpr.lineage.connectors.sources import SourceDataset
-from tidegate.gdpr.lineage.flow import FieldsOf, Flow, Reading, Store
+from tidegate.gdpr.lineage.flow import ExternalStore, FieldsOf, Flow, Reading
 
 _DEAD_LETTERS = "errors.deadletterqueue.topic.name"
 _PAYLOAD = within("value", move("value", ("payload",), ()))
@@ -38,7 +38,7 @@ class _ConnectorReader:
         self._topics = sorted({*topics, *(active or ())})
         self._system = "unknown"
         self._flows: list[Flow] = []
-        self._stores: dict[str, Store] = {}
+        self._stores: dict[str, ExternalStore] = {}
         self._unresolved: list[str] = []
 
     def read(self) -> Reading:
@@ -63,7 +63,7 @@ class _ConnectorReader:
         topics = self._topics if self._active is None else sorted(self._active)
         return [topic for topic in topics if fnmatchcase(topic, pattern)]
 
-    def _add(self, store: Store, moves: list[Flow]) -> None:
+    def _add(self, store: ExternalStore, moves: list[Flow]) -> None:
         topic = f"topic:{store.topics[0]}"
         self._flows += between(topic, store.node, moves) if store.role == "sink" else between(store.node, topic, moves)
         if earlier := self._stores.get(store.name):
@@ -97,7 +97,7 @@ class _ConnectorReader:
 
     def _add_target(self, topic: str, target: SinkDataset) -> None:
         deletes, stops = target.on_tombstone == "deletes", target.on_tombstone == "stops"
-        store = Store(self._name, self._system, target.name, "sink", (topic,), deletes, stops, target.note)
+        store = ExternalStore(self._name, self._system, target.name, "sink", (topic,), deletes, stops, target.note)
         self._add(store, target.moves)
 
     def _targets(self, topic: str, sink: Sink) -> list[SinkDataset]:
@@ -168,7 +168,7 @@ class _ConnectorReader:
         strays = self._guessed_topics() if not kind else sorted(self._active or ()) if self._unresolved else []
         reached = {topic for store in self._stores.values() for topic in store.topics} if kind else set()
         for topic in (topic for topic in strays if topic not in reached):
-            self._add(Store(self._name, self._system, "*", "source", (topic,)), UNKNOWN)
+            self._add(ExternalStore(self._name, self._system, "*", "source", (topic,)), UNKNOWN)
 
     def _guessed_topics(self) -> list[str]:
         """Of a source that could not be read."""
@@ -195,4 +195,4 @@ class _ConnectorReader:
                 moves = UNKNOWN
         for topic, table in tables.items():
             if table:
-                self._add(Store(self._name, self._system, table, "source", (topic,), note=origin.note), moves)
+                self._add(ExternalStore(self._name, self._system, table, "source", (topic,), note=origin.note), moves)

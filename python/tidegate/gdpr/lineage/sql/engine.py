@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tidegate.gdpr.lineage.flow import Column, Store
+from tidegate.gdpr.lineage.flow import Column, ExternalStore
 from tidegate.gdpr.lineage.sql.model import Statement
 from tidegate.gdpr.lineage.sql.queries import Select
 from tidegate.gdpr.lineage.sql.tokens import Token
@@ -26,7 +26,7 @@ class SqlEngine(ABC):
     query: Callable[[Statement, Sequence[Token], Relation | None], Relation]
     # The statement that declares a name, as a statement sees it.
     declaration: Callable[[Statement, Path], Statement | None]
-    stores: dict[str, Store] = field(default_factory=dict)
+    stores: dict[str, ExternalStore] = field(default_factory=dict)
 
     @abstractmethod
     def undeclared(self, name: Path) -> Relation:

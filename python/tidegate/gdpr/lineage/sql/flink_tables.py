@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from tidegate.gdpr.lineage.flow import Column, Store
+from tidegate.gdpr.lineage.flow import Column, ExternalStore
 from tidegate.gdpr.lineage.sql.model import Statement
 from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import column
@@ -31,7 +31,7 @@ def _connector(table: Statement) -> str:
     return table.options.get("connector", default).lower()
 
 
-def store_of(table: Statement, processor: str) -> Store | None:
+def store_of(table: Statement, processor: str) -> ExternalStore | None:
     connector = _connector(table)
     if connector in _KAFKA + _NOWHERE:
         return None
@@ -39,7 +39,7 @@ def store_of(table: Statement, processor: str) -> Store | None:
     # An address may hold a password.
     name = re.sub(r"(?<=://).*@", "", name).partition("?")[0]
     note = "Flink deletes a row only when its query retracts it, which a tombstone does not promise"
-    return Store(processor, re.sub(r"-\d+$", "", connector), name, "sink", (), note=note)
+    return ExternalStore(processor, re.sub(r"-\d+$", "", connector), name, "sink", (), note=note)
 
 
 def topics_of(table: Statement, known: Collection[str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from tidegate.gdpr.lineage.flow import Column, FieldsOf, Flow, Part, Reading, Store
+from tidegate.gdpr.lineage.flow import Column, ExternalStore, FieldsOf, Flow, Part, Reading
 from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.lineage.sql.catalog import Declarations, mentions
 from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
@@ -37,7 +37,7 @@ class _SqlReader:
         self._scripts = {each: list(read_statements(each, self._types)) for each in processors}
         self._statements = [statement for script in self._scripts.values() for statement in script]
         self._catalog = Declarations(self._statements)
-        self._stores: dict[str, Store] = {}
+        self._stores: dict[str, ExternalStore] = {}
         self._engines: dict[str, SqlEngine] = {
             name: kind(topics, self._query, self._catalog.declaration, self._stores)
             for name, kind in (("lenses", Lenses), ("ksql", Ksql), ("flink", Flink))
@@ -200,7 +200,7 @@ class _SqlReader:
             if other != store and (other.system, other.name) == (store.system, store.name) and other.node in self._sinks
         ]
 
-    def _used_stores(self, flows: Collection[Flow], outputs: Collection[str]) -> Iterator[Store]:
+    def _used_stores(self, flows: Collection[Flow], outputs: Collection[str]) -> Iterator[ExternalStore]:
         for node, store in sorted(self._stores.items()):
             if node in outputs:
                 topics = _topic_names(flow.source.node for flow in flows if flow.target.node == node)

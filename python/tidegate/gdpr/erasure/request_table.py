@@ -1,0 +1,149 @@
+"""Requests, sign-offs and holds in a compacted topic. Each change is stored with its audit entry, or not at all."""
+
+import functools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from tidegate.audit import AuditLog, Change
+from tidegate.errors import TidegateError, UsageError
+from tidegate.gdpr.erasure.model import Check, Hold, Request, SignOff, Status, Step, UnknownRequest
+from tidegate.kafka import Cluster
+from tidegate.storage import Table, topics
+from tidegate.storage.topics import FORMAT_VERSION
+from tidegate.vault.master import VARIABLE, MasterKey
+
+REQUESTS = topics.REQUESTS.name
+
+Record = tuple[str, str, bytes | None]
+# For each topic, the keys that were given tombstones.
+Keys = Mapping[str, Collection[bytes]]
+T = TypeVar("T")
+
+_PIECE_CHARACTERS = 500_000
+_adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
+
+
+class Book:
+    """The topic's contents at one moment, and the records that change them."""
+
+    def __init__(self, table: Mapping[str, bytes], master: MasterKey) -> None:
+        self._table, self._master = table, master
+        self._fingerprint = master.fingerprint
+        # Under another master key, a person has another digest, and their hold would be overlooked.
+        pending = (f"request/{each.id}" for each in self.requests() if not each.completed)
+        for key in (*self._under("hold/"), *pending):
+            if self._stored(key, object)[0] != self._fingerprint:
+                raise UsageError(f'this is not the master key that "{REQUESTS}" was written with; check {VARIABLE}')
+
+    def _stored(self, key: str, kind: type[T]) -> tuple[str, T]:
+        with suppress(ValueError, TypeError, KeyError):
+            stored = orjson.loads(self._table[key])
+            if stored["version"] == FORMAT_VERSION:
+                return stored["masterKey"], _adapter(kind).validate_python(stored["data"])
+        raise TidegateError(f'{key!r} in "{REQUESTS}" is not a record of version {FORMAT_VERSION}')
+
+    def _get(self, key: str, kind: type[T]) -> T:
+        return self._stored(key, kind)[1]
+
+    def _under(self, prefix: str) -> list[str]:
+        return sorted(key for key in self._table if key.startswith(prefix))
+
+    def put(self, key: str, data: object) -> Record:
+        return REQUESTS, key, to_json({"version": FORMAT_VERSION, "masterKey": self._fingerprint, "data": data})
+
+    def put_request(self, request: Request) -> Record:
+        return self.put(f"request/{request.id}", request)
+
+    def holds(self) -> dict[str, Hold]:
+        return {hold.digest: hold for hold in (self._get(key, Hold) for key in self._under("hold/"))}
+
+    def request(self, request_id: str) -> Request:
+        if f"request/{request_id}" not in self._table:
+            raise UnknownRequest("no erasure request has that id; `tidegate gdpr requests` lists them")
+        return self._get(f"request/{request_id}", Request)
+
+    def requests(self) -> list[Request]:
+        return [self._get(key, Request) for key in self._under("request/")]
+
+    def open_request(self, digest: str) -> Request | None:
+        return next((each for each in self.requests() if each.digest == digest and not each.completed), None)
+
+    def keys(self, request_id: str) -> dict[str, set[bytes]]:
+        sealed = "".join(self._get(key, str) for key in self._under(f"keys/{request_id}/"))
+        listed = orjson.loads(self._master.open(sealed)) if sealed else {}
+        return {topic: set(map(bytes.fromhex, keys)) for topic, keys in listed.items()}
+
+    def add_keys(self, request_id: str, new: Keys) -> list[Record]:
+        """A key often is the identifier, so they are sealed. In pieces, because a record's size is limited."""
+        known = self.keys(request_id)
+        listed = {
+            topic: [key.hex() for key in {*known.get(topic, ()), *new.get(topic, ())}] for topic in {*known, *new}
+        }
+        sealed = self._master.seal(orjson.dumps(listed))
+        return [
+            self.put(f"keys/{request_id}/{number:06}", sealed[start : start + _PIECE_CHARACTERS])
+            for number, start in enumerate(range(0, len(sealed), _PIECE_CHARACTERS))
+        ]
+
+    def forget_keys(self, request_id: str) -> list[Record]:
+        return [(REQUESTS, key, None) for key in self._under(f"keys/{request_id}/")]
+
+    def with_sign_offs(self, request_id: str, steps: Sequence[Step]) -> list[Step]:
+        def signed(step: Step) -> SignOff | None:
+            if not step.signable or (key := f"signed/{request_id}/{step.id}") not in self._table:
+                return None
+            found = self._get(key, SignOff)
+            return found if step.records <= found.records and (step.fed or found.time) <= found.time else None
+
+        return [replace(step, signed=signed(step)) for step in steps]
+
+    def put_check(self, request_id: str, steps: Sequence[Step]) -> list[Record]:
+        """A sign-off that has lapsed is deleted, or it would hold again once the newer records have expired."""
+        unsigned = (step for step in self.with_sign_offs(request_id, steps) if step.signable and not step.signed)
+        lapsed = self._table.keys() & {f"signed/{request_id}/{step.id}" for step in unsigned}
+        check = self.put(f"check/{request_id}", Check(datetime.now(UTC), steps))
+        return [check, *((REQUESTS, key, None) for key in sorted(lapsed))]
+
+    def status(self, request: Request) -> Status:
+        key = f"check/{request.id}"
+        check = self._get(key, Check) if key in self._table else None
+        return Status(
+            request.id,
+            request.tag,
+            request.digest,
+            request.actor,
+            request.received,
+            request.deadline,
+            "complete" if request.completed else "pending",
+            check.time if check else None,
+            self.with_sign_offs(request.id, check.steps if check else ()),
+            None if request.completed else self.holds().get(request.digest),
+            overdue=not request.completed and datetime.now(UTC).date() > request.deadline,
+        )
+
+
+class RequestTable:
+    def __init__(self, cluster: Cluster, master: MasterKey, audit: AuditLog) -> None:
+        self._cluster, self._master, self._audit = cluster, master, audit
+        self._table = Table(cluster, topics.REQUESTS, lambda record: record.value or b"")
+
+    def read(self) -> Book:
+        # A hold that was placed a moment ago must be seen.
+        self._table.refresh(settled=True)
+        if self._table.id:
+            # Otherwise "no hold" could be one that has expired.
+            topics.REQUESTS.check(self._cluster)
+        return Book(self._table.entries, self._master)
+
+    def change(self, prepare: Callable[[Book], Change]) -> Book:
+        """`prepare` is called again if someone else changed anything meanwhile."""
+        self._table.ensure()
+        self._audit.commit(lambda: prepare(self.read()))
+        return self.read()

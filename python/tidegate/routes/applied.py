@@ -1,0 +1,109 @@
+"""Policies as a route's history records them: names, paths and digests, with no value and no secret."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from tidegate.policies import PolicySet, Selection
+from tidegate.policies.resources import DataQualityRule, Mask
+
+# After one of these, nothing of the field can be read.
+_HIDE_ALL = {"remove", "nullify", "constant", "redact", "encrypt", "hash"}
+
+
+class StoredModel(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True, defer_build=True)
+
+
+class AppliedMask(StoredModel):
+    # As `<part>:<path>` or `<part>:tag:<tag>`.
+    field: str
+    method: str
+    digest: str
+    # The fingerprint of a hash's key.
+    key: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.method} on {self.field}"
+
+
+class AppliedPolicy(StoredModel):
+    kind: str
+    name: str
+    # Another whenever what it does to a record changes.
+    digest: str
+    masks: tuple[AppliedMask, ...] = ()
+    blocks: bool = False
+
+    @property
+    def effects(self) -> list[str]:
+        """What a later route need not do again. An edited check is not run on records that are already masked."""
+        if self.kind == "DataQualityPolicy":
+            return [f"{self.name}/checked", *([f"{self.name}/blocked"] if self.blocks else [])]
+        return [mask.digest for mask in self.masks] or [self.digest]
+
+
+def applied(policies: PolicySet, selection: Selection) -> tuple[AppliedPolicy, ...]:
+    revisions, rules, found = policies.revisions(), policies.catalog.all(DataQualityRule), []
+    for name in sorted(selection.checks):
+        spec = (check := policies.checks[name]).spec
+        # A built-in rule is only a name.
+        own = [_given(rules[rule].spec, "bundle_path", "bundle_uri") for rule in spec.rules if rule in rules]
+        used = own, {rule: revisions.get(rule) for rule in spec.rules}
+        digest = _digest(used, _given(spec.actions))
+        found.append(AppliedPolicy(kind=check.kind, name=name, digest=digest, blocks=spec.actions.block.enabled))
+    for name in sorted(selection.masking):
+        keys = policies.key_fingerprints(Selection(masking=frozenset([name])))
+        masks = tuple(_applied_mask(mask, keys.get(mask.label)) for mask in policies.masking[name].spec.masks)
+        digest = _digest([(mask.digest, mask.key) for mask in masks])
+        found.append(AppliedPolicy(kind="MaskingPolicy", name=name, digest=digest, masks=masks))
+    for name in sorted(selection.rego):
+        asked = policies.rego[name].spec
+        entrypoints = asked.filtering_entrypoint, asked.masking_entrypoint, asked.decision_entrypoint
+        found.append(AppliedPolicy(kind="RegoPolicy", name=name, digest=_digest(entrypoints, revisions.get(name))))
+    return tuple(found)
+
+
+def effects_of(policies: Iterable[AppliedPolicy]) -> frozenset[str]:
+    return frozenset(effect for policy in policies for effect in policy.effects)
+
+
+def changes(before: Sequence[AppliedPolicy], after: Sequence[AppliedPolicy]) -> Iterator[str]:
+    old, new = ({(each.kind, each.name): each for each in side} for side in (before, after))
+    for kind, name in sorted(old.keys() | new.keys()):
+        if (was := old.get((kind, name))) != (now := new.get((kind, name))):
+            had, has = (each.masks if each else () for each in (was, now))
+            masks = [f"-{mask}" for mask in had if mask not in has] + [f"+{mask}" for mask in has if mask not in had]
+            verb = "changed" if was and now else "added" if now else "removed"
+            yield f'{verb} {kind} "{name}"' + (f" ({', '.join(masks)})" if masks else "")
+
+
+def lacking(before: Sequence[AppliedPolicy], after: Sequence[AppliedPolicy]) -> list[str]:
+    """What hid data before, and has no equal now. A mask's equal is itself, or one that hides its field whole."""
+    masks = [mask for policy in after for mask in policy.masks]
+    rego = {policy.name for policy in after if policy.kind == "RegoPolicy"}
+    return [
+        f'"{policy.name}" ({mask})'
+        for policy in before
+        for mask in policy.masks
+        if not any(
+            each.digest == mask.digest or (each.field == mask.field and each.method in _HIDE_ALL) for each in masks
+        )
+    ] + [f'"{policy.name}"' for policy in before if policy.kind == "RegoPolicy" and policy.name not in rego]
+
+
+def _applied_mask(mask: Mask, key: str | None) -> AppliedMask:
+    digest = _digest(_given(mask, "required", "key_env", "key_file"))
+    return AppliedMask(field=mask.label, method=mask.method, digest=digest, key=key if mask.method == "hash" else None)
+
+
+def _given(model: BaseModel, *left_out: str) -> object:
+    """Without defaults, so that a field which a later release adds changes no digest."""
+    return model.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"description", *left_out})
+
+
+def _digest(*data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]

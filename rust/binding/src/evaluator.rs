@@ -1,0 +1,248 @@
+//! The worker's record path. A thread evaluates one batch while Python produces the last and consumes the next.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use pyo3::exceptions::{PyBufferError, PyRuntimeError};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use tidegate_engine::counts::Counts;
+use tidegate_engine::document::Schemas;
+use tidegate_engine::outputs::{Refusal, Target};
+use tidegate_engine::plan::{Explain, Scratch};
+use tidegate_engine::verdict::Verdict;
+
+use crate::batch::{Batch, by_partition};
+use crate::engine::{Runs, invalid};
+use crate::rdkafka::{BatchProducer, Outgoing};
+use crate::record::{Held, part_after, prefetch};
+
+/// To confluent-kafka these two mean "the time is now" and "choose by the key".
+const NOW: i64 = 0;
+const ANY_PARTITION: i32 = -1;
+const STACK_BYTES: usize = 16 * 1024 * 1024;
+
+/// It goes to the thread and back, so that Python's objects are released where the GIL is held.
+struct Job {
+    records: Arc<Vec<Held>>,
+    runs: Runs,
+    schemas: Arc<Schemas>,
+    refusal: Option<Refusal>,
+    foresees_timestamps: bool,
+    /// Of the first records: all of them, unless time ran out.
+    verdicts: Vec<(Target, Verdict)>,
+    took: Duration,
+}
+
+/// What the engine's thread keeps from one `drain` to the next.
+#[derive(Default)]
+struct Progress {
+    counts: Counts,
+    /// A batch was cut short, so the later ones must not pass it.
+    out_of_time: bool,
+}
+
+#[pyclass(module = "tidegate._native")]
+pub struct BatchEvaluator {
+    progress: Arc<Mutex<Progress>>,
+    jobs: Sender<Job>,
+    done: Mutex<Receiver<Job>>,
+    in_flight: usize,
+    /// Whether to block the records whose timestamps the destination would refuse, going by this host's clock.
+    #[pyo3(get, set)]
+    foresees_timestamps: bool,
+    /// For each partition, the first offset that was delivered with no verdict because time ran out. `drain` clears it.
+    #[pyo3(get)]
+    unfinished: HashMap<(String, i32), i64>,
+    /// What a record of the latest delivered batch cost.
+    #[pyo3(get)]
+    seconds_per_record: f64,
+    /// How many delivered records their destination could not take. `drain` clears it.
+    #[pyo3(get)]
+    refused: usize,
+}
+
+fn stopped<E>(_: E) -> PyErr {
+    PyRuntimeError::new_err("the engine's thread has stopped")
+}
+
+#[pymethods]
+impl BatchEvaluator {
+    /// `event_rate` is the most violation events a second. A batch is cut short once it has taken `seconds`.
+    #[new]
+    #[pyo3(signature = (event_rate, seconds=None))]
+    fn new(event_rate: u32, seconds: Option<f64>) -> PyResult<Self> {
+        let allowed = seconds.map_or(Ok(Duration::MAX), Duration::try_from_secs_f64).map_err(invalid)?;
+        let progress = Arc::new(Mutex::new(Progress::default()));
+        let ((jobs, waiting), (finished, done)) = (channel::<Job>(), channel());
+        let shared = progress.clone();
+        std::thread::Builder::new().name("tidegate-engine".into()).stack_size(STACK_BYTES).spawn(
+            move || {
+                let (mut scratch, mut refilled) = (Scratch::default(), None);
+                for mut job in waiting {
+                    let mut progress = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                    if !progress.out_of_time {
+                        let now = Instant::now();
+                        progress
+                            .counts
+                            .allow_events(event_rate, refilled.replace(now).map(|earlier| now - earlier));
+                        job.evaluate(&mut progress.counts, &mut scratch, allowed);
+                        progress.out_of_time = job.verdicts.len() < job.records.len();
+                    }
+                    drop(progress);
+                    let _ = finished.send(job);
+                }
+            },
+        )?;
+        Ok(Self {
+            progress,
+            jobs,
+            done: Mutex::new(done),
+            in_flight: 0,
+            foresees_timestamps: false,
+            unfinished: HashMap::new(),
+            seconds_per_record: 0.0,
+            refused: 0,
+        })
+    }
+
+    /// `refusal` is the broker's answer to these very records: its reason, whether that was their size, and
+    /// whether the quarantine gave it.
+    #[pyo3(signature = (batch, plans, refusal=None))]
+    fn submit(
+        &mut self,
+        batch: &Batch,
+        plans: &Bound<'_, PyAny>,
+        refusal: Option<(String, bool, bool)>,
+    ) -> PyResult<()> {
+        let refusal =
+            refusal.map(|(reason, too_large, by_quarantine)| Refusal { reason, too_large, by_quarantine });
+        let runs = Runs::of(&batch.records, plans)?;
+        self.jobs
+            .send(Job {
+                records: batch.records.clone(),
+                runs,
+                schemas: batch.schemas.clone(),
+                refusal,
+                foresees_timestamps: self.foresees_timestamps,
+                verdicts: Vec::new(),
+                took: Duration::ZERO,
+            })
+            .map_err(stopped)?;
+        self.in_flight += 1;
+        Ok(())
+    }
+
+    /// Produces the submitted batches in order, but for the latest `keep`. `wait` is called while the queue is full.
+    fn deliver(&mut self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>, keep: usize) -> PyResult<()> {
+        while self.in_flight > keep {
+            let job = self.receive(produce.py())?;
+            self.note(&job);
+            job.produce(produce, wait)?;
+        }
+        Ok(())
+    }
+
+    /// The counts and events since the last call, as a JSON array of two lists. It discards undelivered batches.
+    fn drain<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        while self.in_flight > 0 {
+            self.receive(py)?;
+        }
+        let mut progress = self.progress.lock().map_err(stopped)?;
+        (progress.out_of_time, self.refused) = (false, 0);
+        self.unfinished.clear();
+        let drained = progress.counts.drain();
+        Ok(PyBytes::new(py, &serde_json::to_vec(&drained).map_err(invalid)?))
+    }
+}
+
+impl BatchEvaluator {
+    fn note(&mut self, job: &Job) {
+        let judged = job.verdicts.len();
+        if judged > 0 {
+            self.seconds_per_record = job.took.as_secs_f64() / judged as f64;
+        }
+        let refused = |(target, _): &&(Target, _)| matches!(target, Target::Quarantine { refused: true, .. });
+        self.refused += job.verdicts.iter().filter(refused).count();
+        for first in by_partition(job.records.get(judged..).unwrap_or_default()).filter_map(<[Held]>::first) {
+            self.unfinished.entry((first.topic.to_string(), first.partition)).or_insert(first.offset);
+        }
+    }
+
+    fn receive(&mut self, py: Python<'_>) -> PyResult<Job> {
+        self.in_flight -= 1;
+        let done = self.done.get_mut().map_err(stopped)?;
+        py.detach(move || done.recv()).map_err(stopped)
+    }
+}
+
+impl Job {
+    fn evaluate(&mut self, counts: &mut Counts, scratch: &mut Scratch, allowed: Duration) {
+        let (started, mut headers) = (Instant::now(), Vec::new());
+        let now = UNIX_EPOCH.elapsed().ok().filter(|_| self.foresees_timestamps);
+        let now = now.and_then(|now| now.as_millis().try_into().ok());
+        self.verdicts.reserve(self.records.len());
+        let mut ahead = self.records.iter().skip(2);
+        for (plan, held) in self.runs.plans().zip(self.records.iter()) {
+            ahead.next().into_iter().for_each(Held::prefetch);
+            let record = held.borrow(&mut headers);
+            let explain = if counts.takes_events() { Explain::BlockedAndReported } else { Explain::Blocked };
+            let mut verdict = plan.evaluate(&record, &self.schemas, explain, scratch);
+            let target = plan.outputs.as_ref().map_or(Target::Nowhere, |outputs| {
+                outputs.dispatch(&record, self.refusal.as_ref(), now, &mut verdict)
+            });
+            counts.add(plan, &record, &verdict, &scratch.mask_results);
+            self.verdicts.push((target, verdict));
+            self.took = started.elapsed();
+            if self.took > allowed {
+                return;
+            }
+        }
+    }
+
+    fn outgoing(&self) -> impl Iterator<Item = Outgoing<'_>> + Send {
+        let mut ahead = self.records.iter().zip(&self.verdicts).skip(2);
+        let planned = self.runs.plans().zip(self.records.iter()).zip(&self.verdicts);
+        planned.filter_map(move |((plan, record), (target, verdict))| {
+            if let Some((record, (_, verdict))) = ahead.next() {
+                prefetch(verdict.value.of(record.value.as_deref()).unwrap_or_default());
+            }
+            let outputs = plan.outputs.as_ref()?;
+            let (topic, partition, timestamp) = match *target {
+                Target::Nowhere => return None,
+                Target::Quarantine { partition, .. } => (&outputs.quarantine, partition, NOW),
+                Target::Destination { partition } => {
+                    // The epoch itself cannot be sent, so it becomes the next millisecond, not today.
+                    let timestamp = if record.timestamp == NOW { 1 } else { record.timestamp };
+                    (&outputs.destination, partition.unwrap_or(ANY_PARTITION), timestamp)
+                }
+            };
+            Some(Outgoing { topic, partition, timestamp, record, verdict })
+        })
+    }
+
+    fn produce(self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.runs.save_new_keys(produce.py())?;
+        if let Ok(producer) = produce.cast::<BatchProducer>() {
+            return producer.get().send(self.outgoing(), wait);
+        }
+        let py = produce.py();
+        for Outgoing { topic, partition, timestamp, record, verdict } in self.outgoing() {
+            let value = part_after(py, record.value.as_ref(), &verdict.value)?;
+            let key = part_after(py, record.key.as_ref(), &verdict.key)?;
+            let headers = record.headers_after(py, verdict.headers.as_deref())?;
+            // By position, which is much faster than by keyword. The two Nones are the callbacks.
+            while let Err(error) =
+                produce.call1((topic, &value, &key, partition, py.None(), py.None(), timestamp, &headers))
+            {
+                if !error.is_instance_of::<PyBufferError>(py) {
+                    return Err(error);
+                }
+                wait.call0()?;
+            }
+        }
+        Ok(())
+    }
+}
