@@ -1,13 +1,15 @@
 """Three real Kafka nodes, each a broker and a controller, with every topic on all three."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from confluent_kafka import KafkaException, admin
+from confluent_kafka import KafkaError, KafkaException, admin
 
 from chaos.waiting import wait_until
 from tests.support.broker import Broker, free_ports
+from tidegate.kafka import Cluster as Administrator
+from tidegate.kafka import ClusterError, KafkaSettings
 from tidegate.kafka.failures import client_log
 
 NODES = (1, 2, 3)
@@ -60,8 +62,32 @@ class Cluster:
 
     def create(self, topic: str, partitions: int, max_bytes: int) -> None:
         new = admin.NewTopic(topic, partitions, len(NODES), config={"max.message.bytes": str(max_bytes)})
-        self._admin.create_topics([new])[topic].result()
-        wait_until(f"{topic} exists", lambda: self.partitions(topic) == partitions)
+
+        def created() -> bool:
+            # With a broker down there are too few for it, and an unanswered request may still take effect.
+            self._admin.create_topics([new], request_timeout=5)[topic].exception()
+            return self.partitions(topic) == partitions
+
+        wait_until(f"{topic} exists", created)
+
+    def delete(self, topic: str) -> None:
+        def deleted() -> bool:
+            error = self._admin.delete_topics([topic], request_timeout=5)[topic].exception()
+            return isinstance(error, KafkaException) and error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+
+        wait_until(f"{topic} is deleted", deleted)
+        wait_until(f"{topic} is gone", lambda: (topics := self._topics()) and topic not in topics)
+
+    def delete_group(self, group: str) -> None:
+        """Once its members' sessions have timed out."""
+
+        def deleted() -> bool:
+            with suppress(ClusterError):
+                return administrator.delete_group(group)
+            return False
+
+        administrator = Administrator(KafkaSettings.from_options(self.address))
+        wait_until(f"the group {group} is deleted", deleted)
 
     def grow(self, topic: str, partitions: int) -> None:
         def grown() -> bool:

@@ -12,6 +12,7 @@ from chaos import workload
 from chaos.checker import Checker
 from chaos.cluster import NODES, SESSION_SECONDS, Cluster
 from chaos.fleet import WORKER_IDS, Fleet
+from chaos.side_route import SideRoute
 from chaos.traffic import Traffic
 from chaos.waiting import wait_until
 from tests.support.registry import RegistryDouble
@@ -29,6 +30,7 @@ class Stage:
     policy_file: Path
     revisions: list[int]
     transactional: bool
+    side: SideRoute
 
     def await_flow(self) -> None:
         """Until every partition has got past all that was sent before now."""
@@ -95,6 +97,49 @@ def add_partitions(stage: Stage, random: Random) -> None:
     wait_until("the last partition's records pass", lambda: stage.checker.by_partition[count - 1])
 
 
+def delete_offsets(stage: Stage, _: Random) -> None:
+    """Kafka deletes only a group with no members, so the workers are frozen meanwhile."""
+    restored = stage.fleet.times_logged("goes on from its recorded position")
+    stage.fleet.send_all(signal.SIGSTOP)
+    try:
+        stage.cluster.delete_group(f"{workload.GROUP}.{workload.ROUTE}")
+    finally:
+        stage.fleet.send_all(signal.SIGCONT)
+    wait_until(
+        "a position is restored", lambda: stage.fleet.times_logged("goes on from its recorded position") > restored
+    )
+
+
+def recreate_source(stage: Stage, _: Random) -> None:
+    _recreate(stage, workload.SIDE_SOURCE, "the source was deleted and made again")
+
+
+def recreate_destination(stage: Stage, _: Random) -> None:
+    _recreate(stage, workload.SIDE_DESTINATION, "the destination was deleted and made again")
+
+
+def _recreate(stage: Stage, topic: str, cause: str) -> None:
+    side = stage.side
+    side.send()
+    side.check()
+    side.recreate(topic)
+    later = side.send()
+    wait_until("the route pauses", lambda: cause in stage.fleet.problems())
+    if stage.transactional:
+        side.refuse_any_of(later)
+    side.rebuild()
+    side.check()
+
+
+def freeze_broker(stage: Stage, random: Random) -> None:
+    """Its connections stay open, so that clients hear of nothing. The others take over its partitions."""
+    process = stage.cluster.brokers[random.choice(NODES)].process
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(random.uniform(8, 20))
+    process.send_signal(signal.SIGCONT)
+    stage.cluster.await_health()
+
+
 def kill_partition_leader(stage: Stage, random: Random) -> None:
     _kill_broker(stage, random, stage.cluster.leader(workload.DESTINATION, random.randrange(workload.PARTITIONS)))
 
@@ -130,7 +175,7 @@ def broker_faults(random: Random, *, short: bool) -> list[Fault]:
     faults: list[Fault] = [kill_group_coordinator, kill_transaction_coordinator]
     if short:
         return [random.choice(faults)]
-    faults += [kill_partition_leader, restart_brokers_in_turn]
+    faults += [kill_partition_leader, restart_brokers_in_turn, freeze_broker]
     return random.sample(faults, len(faults))
 
 
@@ -138,7 +183,11 @@ def other_faults(random: Random, brokers_done: Callable[[], bool], *, short: boo
     """Every kind, and then more deaths for as long as the brokers' faults go on."""
     faults: list[Fault] = [kill_worker] * (2 if short else 4)
     faults += [freeze_worker, take_registry_down, reload_policies, send_oversize_record, add_partitions]
-    faults += [] if short else [restart_workers_in_turn, reload_policies]
+    faults += (
+        []
+        if short
+        else [restart_workers_in_turn, reload_policies, delete_offsets, recreate_source, recreate_destination]
+    )
     yield from random.sample(faults, len(faults))
     while not brokers_done():
         yield kill_worker

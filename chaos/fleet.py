@@ -62,6 +62,13 @@ class Fleet:
         wait_until(f"{worker_id} is replaced", lambda: self.pid(worker_id) != pid)
         wait_until("the restart is counted", lambda: self.metric("worker_restarts_total") > restarts)
 
+    def send_all(self, number: signal.Signals) -> None:
+        for worker_id in WORKER_IDS:
+            os.kill(self.pid(worker_id), number)
+
+    def times_logged(self, words: str) -> int:
+        return sum(words in each["message"] for each in self._entries())
+
     def problems(self) -> str:
         response = self._get("/readyz")
         return "no answer" if response is None else "" if response.status_code == 200 else response.text

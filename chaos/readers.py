@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, cast
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -13,6 +13,7 @@ from chaos.cluster import Cluster
 from chaos.waiting import Stalled
 
 _TOPICS = (workload.DESTINATION, workload.QUARANTINE, COUNTS, VIOLATIONS)
+_SIDE_KEY = f"{workload.GROUP}.{workload.SIDE_ROUTE}".encode()
 _SILENCE_SECONDS = 60
 
 
@@ -39,7 +40,7 @@ class LiveReader(threading.Thread):
         with _consumer(self._cluster, {"isolation.level": "read_committed"}) as consumer:
             while not self._stopping.is_set():
                 if time.monotonic() - looked_at > 2:
-                    if new := _partitions(self._cluster) - assigned:
+                    if new := _partitions(self._cluster, _TOPICS) - assigned:
                         consumer.incremental_assign([TopicPartition(*each, OFFSET_BEGINNING) for each in new])
                     assigned, looked_at = assigned | new, time.monotonic()
                 for message in consumer.consume(2000, 0.1):
@@ -51,7 +52,7 @@ class LiveReader(threading.Thread):
 def read_again(cluster: Cluster, checker: Checker) -> int:
     """Returns how many records the destination and the quarantine hold."""
     records = 0
-    for message in _everything(cluster, "read_committed"):
+    for message in read_to_end(cluster, _TOPICS, "read_committed"):
         _give(message, checker)
         records += message.topic() in (workload.DESTINATION, workload.QUARANTINE)
     return records
@@ -60,15 +61,15 @@ def read_again(cluster: Cluster, checker: Checker) -> int:
 def read_aborted_too(cluster: Cluster, findings: Findings) -> int:
     """A reader can see these as well, so they too must be masked. Returns the same count as `read_again`."""
     records = 0
-    for message in _everything(cluster, "read_uncommitted"):
+    for message in read_to_end(cluster, _TOPICS, "read_uncommitted"):
         if workload.PRIVATE in (message.value() or b""):
             findings.add("unmasked, read uncommitted", f"{message.key()!r} in {message.topic()}")
         records += message.topic() in (workload.DESTINATION, workload.QUARANTINE)
     return records
 
 
-def _everything(cluster: Cluster, isolation: str) -> Iterator[Message]:
-    unfinished, heard_at = _partitions(cluster), time.monotonic()
+def read_to_end(cluster: Cluster, topics: Collection[str], isolation: str) -> Iterator[Message]:
+    unfinished, heard_at = _partitions(cluster, topics), time.monotonic()
     with _consumer(cluster, {"isolation.level": isolation, "enable.partition.eof": True}) as consumer:
         consumer.assign([TopicPartition(*each, OFFSET_BEGINNING) for each in unfinished])
         while unfinished:
@@ -91,10 +92,12 @@ def _consumer(cluster: Cluster, settings: dict[str, Any]) -> Consumer:
     return Consumer(cluster.config | fixed | {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 100} | settings)
 
 
-def _partitions(cluster: Cluster) -> set[tuple[str, int]]:
-    return {(topic, number) for topic in _TOPICS for number in range(cluster.partitions(topic))}
+def _partitions(cluster: Cluster, topics: Collection[str]) -> set[tuple[str, int]]:
+    return {(topic, number) for topic in topics for number in range(cluster.partitions(topic))}
 
 
 def _give(message: Message, checker: Checker) -> None:
+    if message.topic() == COUNTS and message.key() == _SIDE_KEY:
+        return
     headers = cast(Headers, message.headers() or [])
     checker.take(message.topic() or "", message.partition() or 0, message.key(), message.value(), headers)

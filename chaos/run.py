@@ -16,9 +16,13 @@ from chaos.cluster import SESSION_SECONDS, Cluster
 from chaos.faults import Fault, Stage
 from chaos.fleet import Fleet
 from chaos.readers import LiveReader, read_aborted_too, read_again
+from chaos.side_route import SideRoute
 from chaos.traffic import Traffic
 from chaos.waiting import Stalled, wait_until
 from tests.support.registry import RegistryDouble
+
+# What the checker keeps up with, beside the brokers and the workers.
+_MOST_A_SECOND = 20_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class Options:
 
     @property
     def compression(self) -> str:
-        """With it the broker refuses the oversize record, and without it the worker foresees that."""
-        return "lz4" if self.seed % 2 else "none"
+        """With zstd the broker refuses the oversize record, and with lz4 the worker foresees that."""
+        return "zstd" if self.seed % 2 else "lz4"
 
 
 @dataclass
@@ -102,11 +106,14 @@ def _set_stage(options: Options, folder: Path, stack: ExitStack, findings: Findi
         settings += [f"consumer.session.timeout.ms={SESSION_SECONDS * 1000}", "consumer.heartbeat.interval.ms=500"]
     arguments = ["-f", str(policy_file), "-b", cluster.address, "--schema-registry", registry.url]
     arguments += ["--guarantee", options.guarantee, *(word for setting in settings for word in ("-X", setting))]
+    side = SideRoute(cluster, arguments, folder, findings)
     fleet = stack.enter_context(Fleet(folder, arguments, findings))
-    traffic = Traffic(cluster.config, options.records, 60 if options.short else 150, schema_id)
+    traffic = Traffic(
+        cluster.config, options.records, 60 if options.short else max(150, options.records / _MOST_A_SECOND), schema_id
+    )
     stack.callback(setattr, traffic, "abandoned", True)
     checker = Checker(traffic.sent, revisions)
-    return Stage(cluster, fleet, registry, traffic, checker, policy_file, revisions, transactional)
+    return Stage(cluster, fleet, registry, traffic, checker, policy_file, revisions, transactional, side)
 
 
 def _play_faults(stage: Stage, options: Options, result: Result) -> None:
@@ -139,10 +146,11 @@ def _play_faults(stage: Stage, options: Options, result: Result) -> None:
 def _drain(stage: Stage, options: Options, result: Result) -> None:
     result.note(f"the faults are over, with {len(stage.traffic.sent):,} records sent")
     stage.traffic.hurry = True
-    wait_until("all is sent", lambda: not stage.traffic.is_alive())
+    wait_until("all is sent", lambda: not stage.traffic.is_alive(), lambda: len(stage.traffic.sent))
     if stage.traffic.errors or len(stage.traffic.sent) < options.records:
         raise Stalled(f"the source did not take every record: {stage.traffic.errors[:1]}")
+    wait_until("all is counted", lambda: stage.checker.counted >= options.records, lambda: stage.checker.counted)
     stage.await_flow()
-    wait_until("all is counted", lambda: stage.checker.counted >= options.records)
     wait_until("the workers are ready again", lambda: not stage.fleet.problems())
+    stage.side.check()
     stage.fleet.stop()

@@ -9,6 +9,7 @@ from tests.support.resources import cel, mask, masking, policy, route, write
 
 GROUP, ROUTE = "chaos", "r"
 SOURCE, DESTINATION, QUARANTINE = "raw", "clean", "quarantine"
+SIDE_ROUTE, SIDE_SOURCE, SIDE_DESTINATION = "side", "side.raw", "side.clean"
 PARTITIONS = 9
 MAX_OUTPUT_BYTES = 1024 * 1024
 HASH_KEY = "the chaos run's hash key"
@@ -40,6 +41,8 @@ def write_policies(path: Path, revision: int, *, broken: bool = False) -> None:
     write(
         path,
         route(ROUTE, SOURCE, DESTINATION, quarantine=QUARANTINE, requires=["pii"]),
+        route(SIDE_ROUTE, SIDE_SOURCE, SIDE_DESTINATION, quarantine="side.quarantine"),
+        masking("side", SIDE_SOURCE, mask("email", "hash")),
         cel("seventeen", "value.n % 17 != 0"),
         cel("ten", "value.n % 10 != 0"),
         policy("must", ["seventeen"], SOURCE, "block", "report"),
@@ -56,6 +59,10 @@ def raw_value(number: int, schema_id: int, *, oversize: bool = False) -> bytes:
 
 def masked_value(number: int, schema_id: int, revision: int) -> bytes:
     return _encode(number, schema_id, _hashed_email(number % _PEOPLE), _FILLER, _note(revision))
+
+
+def side_value(number: int, *, masked: bool = False) -> bytes:
+    return b'{"email":"%s"}' % (_hashed_email if masked else _email)(number % _PEOPLE)
 
 
 def _note(revision: int) -> bytes:

@@ -49,8 +49,9 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+          # A missing topic or a paused route is the same in every pod, and must not stall a rollout.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?for=rollout", port: http}
             timeoutSeconds: 5
           resources:
             requests: {cpu: "1", memory: 256Mi}

@@ -9,6 +9,7 @@ tests:
       - {series: 'process_start_time_seconds{job="tidegate", instance="a"}', values: 1x20 2x10}
       - {series: 'tidegate_worker_restarts_total{instance="a"}', values: 0x20 1x10}
       - {series: 'tidegate_problems{instance="a"}', values: 0x27 1x2}
+      - {series: 'tidegate_route_stalled{instance="a", route="r"}', values: 0x10 1 0x19}
       - {series: 'tidegate_policy_load_ok{instance="a"}', values: 1x30}
       - {series: 'tidegate_bundle_load_ok{instance="a", policy="p"}', values: 1x30}
       - {series: 'tidegate_lag_records{instance="a", route="r"}', values: 900000-20000x30}
@@ -30,6 +31,7 @@ tests:
       - {series: 'process_start_time_seconds{job="tidegate", instance="b"}', values: 0+60x30}
       - {series: 'tidegate_worker_restarts_total{instance="a"}', values: 0+1x30}
       - {series: 'tidegate_problems{instance="a"}', values: 1x30}
+      - {series: 'tidegate_route_stalled{instance="a", route="r"}', values: 1x30}
       - {series: 'tidegate_policy_load_ok{instance="a"}', values: 0x30}
       - {series: 'tidegate_bundle_load_ok{instance="a", policy="p"}', values: 0x30}
       - {series: 'tidegate_lag_records{instance="a", route="r"}', values: 0+5000x30}
@@ -43,6 +45,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="TidegateDown"}', value: 1}
           - {labels: '{alertname="TidegateNotReady"}', value: 1}
+          - {labels: '{alertname="TidegateRouteStalled"}', value: 1}
           - {labels: '{alertname="TidegateLagGrowing"}', value: 1}
           - {labels: '{alertname="TidegatePolicyLoadFailing"}', value: 1}
           - {labels: '{alertname="TidegateBundleLoadFailing"}', value: 1}

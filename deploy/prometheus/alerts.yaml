@@ -18,6 +18,14 @@ groups:
           summary: '{{ $labels.instance }} has a problem, which its /readyz lists'
           runbook: docs/operations.md#tidegatenotready
 
+      - alert: TidegateRouteStalled
+        expr: max by (job, route) (tidegate_route_stalled) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Route {{ $labels.route }} has input and commits nothing
+          runbook: docs/operations.md#tidegateroutestalled
+
       # Summed first, because a rebalance moves lag from one worker to another.
       - alert: TidegateLagGrowing
         expr: |
