@@ -100,6 +100,9 @@ class Cluster:
             yield client
         except KafkaException as exception:
             error = error_of(exception)
+            if error.code() == KafkaError.NOT_COORDINATOR:
+                # The client would go on asking the same broker.
+                self._admin = self._connect()
             # librdkafka's own codes are negative, and the brokers' are not.
             if error.code() >= 0:
                 raise failure(error, action, needs) from None
@@ -263,6 +266,7 @@ class Cluster:
                 if each.error and each.error.code() != KafkaError.UNKNOWN_MEMBER_ID:
                     raise KafkaException(each.error)
 
+    @_patiently
     def delete_group(self, group: str) -> bool:
         """False while it has members."""
         # Waits for the coordinator.
