@@ -48,6 +48,11 @@ _OWNED: dict[str, tuple[tuple[str, ...], str]] = {
 }
 
 
+def route_group(group: str, route: str) -> str:
+    """The consumer group of one route. It is also the key of that route's counts."""
+    return f"{group}.{route}"
+
+
 @dataclass(frozen=True)
 class KafkaSettings:
     """librdkafka properties. One that starts with `consumer.`, `producer.` or `admin.` is for that client alone."""

@@ -4,12 +4,15 @@ import time
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
+from tidegate._native import Record
 from tidegate.kafka.cluster import Cluster
 from tidegate.kafka.failures import ClusterError
+from tidegate.kafka.scanner import Scanner, Spans
 from tidegate.kafka.settings import Partition
 
 # Longer than the transaction of a worker that was killed stays open.
 _SETTLE_SECONDS = 45
+_FIRST_WINDOW = 2_000
 _MAX_WINDOW = 100_000
 
 
@@ -71,3 +74,11 @@ def windows_back(span: range, size: int) -> Iterator[range]:
     while stop > span.start:
         yield range(max(span.start, stop - size), stop)
         stop, size = stop - size, min(4 * size, _MAX_WINDOW)
+
+
+def newest_first(cluster: Cluster, spans: Spans, keys: Collection[bytes]) -> Iterator[Record]:
+    """The records that have one of these keys. Each partition is read backwards, only as far as the caller goes."""
+    with Scanner(cluster.settings) as scanner:
+        for partition, span in spans.items():
+            for window in windows_back(span, _FIRST_WINDOW):
+                yield from reversed([record for record in scanner.records({partition: window}) if record.key in keys])

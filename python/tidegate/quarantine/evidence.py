@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from tidegate._native import Record
 from tidegate.kafka import Cluster
-from tidegate.kafka.scanner import Scanner, Spans
-from tidegate.kafka.spans import settled_spans, spans_of, windows_back
+from tidegate.kafka.scanner import Spans
+from tidegate.kafka.settings import route_group
+from tidegate.kafka.spans import newest_first, settled_spans, spans_of
 from tidegate.quarantine.entries import Entry, Origin
 from tidegate.quarantine.reader import Quarantine
 from tidegate.storage import topics, versioned
@@ -17,7 +18,6 @@ from tidegate.storage import topics, versioned
 COUNTS = topics.COUNTS.name
 # Longer than any transaction of a worker.
 _TRANSACTION_MS = 300_000
-_FIRST_WINDOW = 2_000
 
 # A route, and one partition of one of its sources.
 _Lane = tuple[str, str, int]
@@ -44,11 +44,11 @@ def doubts(quarantine: Quarantine, group: str, entries: Collection[Entry]) -> di
     mixed = {count for count in covering.values() if count and 0 < count.blocked < count.records}
     confirmed = _confirmed(quarantine, mixed, entries)
     uncounted = origins - covering.keys()
-    committed = {route: cluster.committed(f"{group}.{route}") for route in {each.route for each in uncounted}}
+    committed = {route: cluster.committed(route_group(group, route)) for route in {each.route for each in uncounted}}
 
     # The counts of these have expired, so all that can be told is whether the worker got that far.
     found = {
-        each: f'the group "{group}.{each.route}" has not passed this record; check --group'
+        each: f'the group "{route_group(group, each.route)}" has not passed this record; check --group'
         for each in uncounted
         if committed[each.route].get((each.topic, each.partition), 0) <= each.offset
     }
@@ -68,18 +68,14 @@ def _covering_counts(
     for origin in sorted(origins):
         left[origin[:3]].append(origin.offset)
     found: dict[Origin, _Count | None] = {}
-    keys = {f"{group}.{route}".encode() for route, _, _ in left}
-    with Scanner(cluster.settings) as scanner:
-        for partition, span in spans.items():
-            for window in windows_back(span, _FIRST_WINDOW):
-                if not any(left.values()):
-                    break
-                counts = [_count(record) for record in scanner.records({partition: window}) if record.key in keys]
-                for count in filter(None, reversed(counts)):
-                    offsets = left.get(count.lane, [])
-                    while offsets and offsets[-1] >= count.first:
-                        offset = offsets.pop()
-                        found[Origin(*count.lane, offset)] = count if offset <= count.last else None
+    keys = {route_group(group, route).encode() for route, _, _ in left}
+    for count in filter(None, map(_count, newest_first(cluster, spans, keys))):
+        offsets = left.get(count.lane, [])
+        while offsets and offsets[-1] >= count.first:
+            offset = offsets.pop()
+            found[Origin(*count.lane, offset)] = count if offset <= count.last else None
+        if not any(left.values()):
+            break
     return found
 
 

@@ -13,6 +13,7 @@ from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.failures import Denied, RecordRefused
 from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.settings import route_group
 from tidegate.kafka.writer import Writer
 from tidegate.policies.routing import RouteSource
 from tidegate.quarantine.entries import REASONS, Origin, State
@@ -96,7 +97,7 @@ class SourceReplay:
         settings, self._in_flight = self._cluster.settings, []
         arguments = producer_settings(settings, self._outputs.max_batch_bytes)
         arguments["defaults"] |= _TIMEOUTS
-        with Writer(settings, REPLAYS, f"{self._group}.{self._route}/{_WORKER_ID}", **arguments) as writer:
+        with Writer(settings, REPLAYS, f"{route_group(self._group, self._route)}/{_WORKER_ID}", **arguments) as writer:
             for origin, state in states.read(self._group, settled=True).items():
                 if state in FINAL and origin in self._left:
                     del self._left[origin]

@@ -3,10 +3,10 @@
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster
 from tidegate.kafka.cluster import partitions_of
+from tidegate.kafka.settings import route_group
 from tidegate.rebuild.timeline import open_history
 from tidegate.routes.events import Period, Retired
 from tidegate.routes.history import by_name, by_topic_id
-from tidegate.worker import WorkerOptions
 
 
 class Retirement:
@@ -15,7 +15,7 @@ class Retirement:
     def __init__(self, cluster: Cluster, group: str, name: str) -> None:
         self._cluster = cluster
         self._history, self._route = open_history(cluster, group, name)
-        self.consumer_group = WorkerOptions(group=group).group_of(name)
+        self.consumer_group = route_group(group, name)
         self.done = bool(self._route.events) and isinstance(self._route.events[-1], Retired)
         periods = (each for each in self._route.events if isinstance(each, Period))
         self._destinations = cluster.describe({each.destination for each in periods if each.destination})

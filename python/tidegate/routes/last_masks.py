@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from tidegate.kafka import Cluster
-from tidegate.kafka.scanner import Scanner
-from tidegate.kafka.spans import spans_of, windows_back
+from tidegate.kafka.settings import route_group
+from tidegate.kafka.spans import newest_first, spans_of
 from tidegate.policies import PolicySet
 from tidegate.policies.routing import RouteSource
 from tidegate.routes.applied import applied, lacking
@@ -12,8 +12,6 @@ from tidegate.routes.events import Period
 from tidegate.routes.history import RouteHistory
 from tidegate.storage import versioned
 from tidegate.storage.topics import COUNTS
-
-_FIRST_WINDOW = 2_000
 
 
 def missing_masks(
@@ -38,12 +36,9 @@ def missing_masks(
 
 def _last_counted(cluster: Cluster, history: RouteHistory, source: str) -> set[str] | None:
     """For a route with no history, the masking policies that its latest count names."""
-    key = f"{history.group}.{history.name}".encode()
-    with Scanner(cluster.settings) as scanner:
-        for partition, span in spans_of(cluster, cluster.topics().keys() & {COUNTS.name}).items():
-            for window in windows_back(span, _FIRST_WINDOW):
-                for record in reversed([each for each in scanner.records({partition: window}) if each.key == key]):
-                    with suppress(ValueError, LookupError, TypeError):
-                        if (count := versioned(record))["topic"] == source:
-                            return {mask["policy"] for mask in count["masks"]}
+    key = route_group(history.group, history.name).encode()
+    for record in newest_first(cluster, spans_of(cluster, cluster.topics().keys() & {COUNTS.name}), {key}):
+        with suppress(ValueError, LookupError, TypeError):
+            if (count := versioned(record))["topic"] == source:
+                return {mask["policy"] for mask in count["masks"]}
     return None

@@ -151,19 +151,22 @@ class Table(Generic[T]):
         return bool(ends) and self._cluster.offsets(ends, "latest", committed_only=False) == ends
 
     def absorb(self, batches: Iterable[Batch]) -> None:
-        latest: dict[str, Record] = {}
-        for record in (record for batch in batches for record in batch.records()):
-            if self._wanted(key := (record.key or b"").decode(errors="replace")):
-                latest.pop(key, None)
-                latest[key] = record
-        entries = {key: entry for key, entry in self.entries.items() if key not in latest}
-        unreadable = set(self.unreadable - latest.keys())
-        for key, record in latest.items():
-            try:
-                if record.value is not None:
-                    entries[key] = self._decode(record)
-            except (ValueError, TypeError, LookupError):
-                unreadable.add(key)
+        entries, unreadable = dict(self.entries), set(self.unreadable)
+        # Batch by batch, since a record keeps its whole batch in memory.
+        for batch in batches:
+            latest: dict[str, Record] = {}
+            for record in batch.records():
+                if self._wanted(key := (record.key or b"").decode(errors="replace")):
+                    latest.pop(key, None)
+                    latest[key] = record
+            unreadable.difference_update(latest)
+            for key, record in latest.items():
+                entries.pop(key, None)
+                try:
+                    if record.value is not None:
+                        entries[key] = self._decode(record)
+                except (ValueError, TypeError, LookupError):
+                    unreadable.add(key)
         self.entries, self.unreadable = entries, frozenset(unreadable)
 
     def whole(self) -> Mapping[str, T]:

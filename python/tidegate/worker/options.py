@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tidegate.errors import UsageError
+from tidegate.kafka.settings import route_group
 from tidegate.policies.patterns import TOPIC_NAME
 
 Guarantee = Literal["exactly-once", "at-least-once"]
@@ -39,4 +40,4 @@ class WorkerOptions:
             raise UsageError(f"--commit-interval is at most {MAX_COMMIT_INTERVAL}s")
 
     def group_of(self, route: str) -> str:
-        return f"{self.group}.{route}"
+        return route_group(self.group, route)
