@@ -1,5 +1,6 @@
 """Policies applied to records in your own process."""
 
+import logging
 import math
 import time
 import weakref
@@ -83,6 +84,8 @@ class Enforcer:
 
             schemas = Registry(schema_registry)
         policies = load(path, cluster=cluster)
+        for warning in policies.mask_warnings():
+            logging.getLogger("tidegate").warning("%s at %s", warning.message, warning.place)
         enforcer = cls(policies, schemas=schemas, format=format, key_format=key_format, vault=vault)
         for feed in policies.feeds if follow_bundles else ():
             enforcer._follows_bundles = True

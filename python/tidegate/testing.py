@@ -7,12 +7,11 @@ from typing import Any
 import orjson
 
 from tidegate._native import Record, Verdict
-from tidegate.enforcer import Enforcer
-from tidegate.errors import Place
+from tidegate.errors import Place, PolicyError, UsageError
 from tidegate.policies import PolicySet
 from tidegate.policies.resources import Expectation, PolicyTest, SampleRecord
 from tidegate.policies.schema_files import read_schema
-from tidegate.samples import SampleEncoding
+from tidegate.samples import Passage, SampleEncoding, passages
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,26 @@ def _run(test: PolicyTest, policies: PolicySet) -> Result:
     encoding = SampleEncoding(
         read_schema(document.path.parent / sample.writer_schema) if sample.writer_schema else None
     )
-    enforcer = Enforcer(
-        policies, schemas=encoding.schemas, format=sample.format, key_format=sample.key_format, trial=True
-    )
-    [verdict] = enforcer.evaluate([_record(sample, encoding, document.place("spec", "record"))])
-    expected, actual = (
-        _lines(side) for side in _sides(test.spec.expect, verdict, encoding.decode(verdict.value), sample)
-    )
-    diff = "\n".join(difflib.unified_diff(expected, actual, "expected", "actual", n=5, lineterm=""))
-    reasons = verdict.reasons if enforcer.policies_for(sample.topic) else [f'no policy targets "{sample.topic}"']
+    try:
+        ways = passages(policies, sample.topic, encoding, sample.route, sample.format, sample.key_format)
+    except UsageError as error:
+        raise PolicyError([policies.catalog.problem(test, str(error), "spec", "record", "route")]) from None
+    for way in [way for way in ways if way.policies] or ways:
+        diff, reasons = _compare(test, way, document.place("spec", "record"))
+        if diff and len(ways) > 1:
+            reasons.append(f'it went by the route "{way.route}"; to test only one route, set record.route')
+        if diff:
+            break
     return Result(test.name, document.place("metadata", "name"), diff, reasons)
+
+
+def _compare(test: PolicyTest, way: Passage, place: Place) -> tuple[str, list[str]]:
+    sample = test.spec.record.model_copy(update={"format": way.format, "key_format": way.key_format})
+    if not way.policies:
+        return "the record meets no policy, so the test shows nothing", [f'no policy targets "{sample.topic}"']
+    [verdict] = way.evaluate([_record(sample, way.encoding, place)])
+    expected, actual = map(_lines, _sides(test.spec.expect, verdict, way.encoding.decode(verdict.value), sample))
+    return "\n".join(difflib.unified_diff(expected, actual, "expected", "actual", n=5, lineterm="")), verdict.reasons
 
 
 def _as_text(data: Any) -> bytes | None:

@@ -57,12 +57,22 @@ class MaskResult:
     @property
     def never_matched(self) -> bool:
         """An undecodable record fails every mask, and is no sign that the path is right."""
-        return not self.masked and self.unmatched > 0
+        return not self.masked and self.unmatched > 0 and self.path != "keep"
 
     def to_json(self) -> dict[str, Any]:
         counts = {"masked": self.masked, "unmatched": self.unmatched, "failed": self.failed}
         named = {"policy": self.policy, "path": self.path, "in": self.part, "with": self.method}
         return named | counts | {"neverMatched": self.never_matched}
+
+
+@dataclass
+class Sighting:
+    """A field that would pass with what looks like personal data of a `kind`, or with none, one that `keep` lacks."""
+
+    part: str
+    path: str
+    kind: str | None
+    records: int
 
 
 @dataclass
@@ -81,9 +91,14 @@ class RouteResult:
     tombstones: int = 0
     policies: dict[str, PolicyResult] = field(default_factory=dict)
     masks: list[MaskResult] = field(default_factory=list)
+    suspected_leaks: list[Sighting] = field(default_factory=list)
+    unlisted_fields: list[Sighting] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"policies": _as_json(self.policies), "masks": [mask.to_json() for mask in self.masks]}
+        fields = vars(self) | {"policies": _as_json(self.policies), "masks": [mask.to_json() for mask in self.masks]}
+        fields["suspectedLeaks"] = list(map(vars, fields.pop("suspected_leaks")))
+        fields["unlistedFields"] = list(map(vars, fields.pop("unlisted_fields")))
+        return fields
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from tidegate._native import Batch, BatchEvaluator, Record, Schema, evaluate
-from tidegate.backtest.results import MaskResult, PolicyResult, RouteResult, RuleResult, Sample
+from tidegate.backtest.results import MaskResult, PolicyResult, RouteResult, RuleResult, Sample, Sighting
 from tidegate.backtest.trials import Trial
 from tidegate.policies import PolicySet
 from tidegate.registry import SchemaSource
@@ -49,7 +49,7 @@ class TopicTally:
     def add(self, batch: Batch, downstream: Mapping[str, "TopicTally"]) -> None:
         """`downstream` has the tallies of the simulated topics."""
         self._count(downstream)
-        self._evaluators = self._evaluators or {trial: BatchEvaluator(0) for trial in self.results}
+        self._evaluators = self._evaluators or {trial: BatchEvaluator(0, watch="everything") for trial in self.results}
         for trial, evaluator in self._evaluators.items():
             plans = {trial.source: trial.plan}
             if self._schemas:
@@ -59,6 +59,8 @@ class TopicTally:
 
     def finish(self, downstream: Mapping[str, "TopicTally"]) -> None:
         self._count(downstream)
+        for trial, evaluator in self._evaluators.items():
+            _add_sightings(self.results[trial], orjson.loads(evaluator.sightings()))
         self._evaluators = {}
 
     def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> Schema | None:
@@ -140,3 +142,12 @@ def _add_counts(policies: PolicySet, result: RouteResult, counts: _Counts) -> No
             total.masked += mask["masked"]
             total.unmatched += mask["unmatched"]
             total.failed += mask["failed"]
+
+
+def _add_sightings(result: RouteResult, sightings: list[dict[str, Any]]) -> None:
+    for new in (Sighting(**each) for each in sightings):
+        known = result.suspected_leaks if new.kind else result.unlisted_fields
+        if same := [each for each in known if (each.part, each.path, each.kind) == (new.part, new.path, new.kind)]:
+            same[0].records += new.records
+        else:
+            known.append(new)

@@ -103,6 +103,11 @@ def _print_route(result: "RouteResult") -> None:
         counts = f"{mask.masked:,} masked, {mask.unmatched:,} unmatched, {mask.failed:,} failed"
         where = f"{printable(mask.path)} in the {mask.part}"
         print(f"  mask {mask.policy}, {where}: {'NEVER MATCHED; ' if mask.never_matched else ''}{counts}")
+    for leak in result.suspected_leaks:
+        where = f"{printable(leak.path)} in the {leak.part}"
+        print(f"  SUSPECTED LEAK ({leak.kind}): {where} would pass in clear in {counted(leak.records, 'record')}")
+    for field in result.unlisted_fields:
+        print(f"  not listed by keep: {printable(field.path)}, in {counted(field.records, 'record')}")
 
 
 def _percent(share: float) -> str:

@@ -31,7 +31,9 @@ _CHUNK_BYTES = 1024 * 1024
 
 def check(
     files: Files,
-    topic: Annotated[str, option("--topic", "-t", metavar="TOPIC", help="Apply the policies that target this topic.")],
+    topic: Annotated[
+        str, option("--topic", "-t", metavar="TOPIC", help="Apply what a record on this topic would meet.")
+    ],
     file: Annotated[Path | None, typer.Argument(help="One record value a line; by default standard input.")] = None,
     format: Annotated[
         Literal["auto", "json", "string", "bytes"], option("--format", help="How to read each line.")
@@ -45,12 +47,14 @@ def check(
     registry_ca: RegistryCa = None,
     cluster: ClusterName = None,
     output: Output = "text",
+    route: Annotated[
+        str | None, option("--route", metavar="NAME", help="The route to follow, where several read the topic.")
+    ] = None,
 ) -> None:
     """Try policies on JSON lines, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
-    from tidegate.enforcer import Enforcer
     from tidegate.policies import load
     from tidegate.policies.schema_files import read_schema
-    from tidegate.samples import SampleEncoding
+    from tidegate.samples import SampleEncoding, passages
 
     policies = load(files, cluster=cluster)
     writer_schema = read_schema(schema) if schema else None
@@ -58,8 +62,13 @@ def check(
     if registry and not (writer_schema := writer_schema or registry.latest(f"{topic}-value")):
         raise UsageError(f'the registry has no subject "{topic}-value"; name a schema with --schema')
     encoding = SampleEncoding(writer_schema)
-    enforcer = Enforcer(policies, schemas=encoding.schemas, format=format, trial=True)
-    if not enforcer.policies_for(topic):
+    passage, *others = passages(policies, topic, encoding, route, format)
+    for warning in policies.mask_warnings():
+        print(warning.render("warning"), file=sys.stderr)
+    if others:
+        names = ", ".join(f'"{each.route}"' for each in others)
+        print(f'warning: this follows the route "{passage.route}"; for {names}, pass --route', file=sys.stderr)
+    if not passage.policies:
         print(f'warning: no policy targets "{topic}", so nothing is checked or masked', file=sys.stderr)
     name = "stdin" if file in (None, Path("-")) else str(file)
     try:
@@ -70,7 +79,7 @@ def check(
     flagged: Counter[Outcome] = Counter()
     with stream:
         for lines in _numbered_lines(stream, name):
-            verdicts = enforcer.evaluate(
+            verdicts = passage.evaluate(
                 [Record(topic, encoding.encode(line, f"{name}:{number}"), offset=number - 1) for number, line in lines]
             )
             for (number, _), verdict in zip(lines, verdicts, strict=True):
@@ -78,7 +87,7 @@ def check(
                 flagged[verdict.outcome] += bool(verdict.reasons)
                 value = encoding.decode(verdict.value)
                 if output == "json":
-                    print_json(_as_json(number, verdict, value, as_text=format in ("string", "bytes")))
+                    print_json(_as_json(number, verdict, value, as_text=passage.format in ("string", "bytes")))
                     continue
                 if verdict.outcome is Outcome.FORWARD:
                     sys.stdout.buffer.write((value or b"") + b"\n")

@@ -1,15 +1,11 @@
 """Under the wrong hash key a search finds nothing, which would pass for a clean topic."""
 
-from dataclasses import replace
-
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster
 from tidegate.routes.history import Histories
 from tidegate.storage.topics import ROUTES
-
-_FINGERPRINTED = "tidegate key fingerprint"
 
 
 def check_hash_keys(scope: Scope, cluster: Cluster) -> None:
@@ -25,6 +21,5 @@ def check_hash_keys(scope: Scope, cluster: Cluster) -> None:
     history.refresh()
     for route, source, mask in sorted(hashing):
         used = {each for found in history.named(route) for each in found.hash_keys.get(source, {}).values()}
-        own = {text[:16] for text in replace(mask, as_long=False).texts(_FINGERPRINTED)}
-        if used and used.isdisjoint(own):
+        if used and mask.fingerprint() not in used:
             raise UsageError(f'{mask.key_file or mask.key_env} is not the hash key that the route "{route}" has used')

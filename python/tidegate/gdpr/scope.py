@@ -36,9 +36,11 @@ class Scope:
                 hint = f'did you mean "{close[0]}"?' if close else f"those known are: {', '.join(known) or 'none'}"
                 raise UsageError(f"no field is an identifier with that tag; {hint}")
         self._own = {tag.lower() for tag in own}
-        self.texts = sorted(
-            {subject.value}.union(*(each.texts(subject.value) for each in self.fields if self.names(each)))
-        )
+        # The person's texts in each space of identifiers, and in all of them.
+        self.spaces = {"": {subject.value}}
+        for each in {each.hashes: each for each in self.fields if self.names(each)}.values():
+            self.spaces.setdefault(each.space, set()).update(each.texts(subject.value))
+        self.texts = sorted(set().union(*self.spaces.values()))
         # For each keyspace that the person can have a key in, the other tags whose keys are there too.
         self.keyspaces = self._keyspaces()
         self.topics = {name: topic for name, topic in sorted(lineage.topics.items()) if self._concerns(topic)}
@@ -54,6 +56,12 @@ class Scope:
     def shreds(self, field: PersonalField) -> bool:
         """Whether destroying the person's keys makes a field unreadable."""
         return field.form == "encrypted" and field.keyspace in self.keyspaces
+
+    def key_texts(self, keyspace: str) -> list[str]:
+        """The texts under which the person can have a key there."""
+        subjects = (field for each in self.lineage.keyspaces if each.name == keyspace for field in each.subjects)
+        spaces = {field.space for field in subjects if self.names(field)} or {""}
+        return sorted(text for space in spaces for text in self.spaces[space])
 
     def _keyspaces(self) -> dict[str, set[str]]:
         tag = self.subject.tag.lower()
@@ -98,6 +106,7 @@ class Scope:
                 "headers": list(zip(_ORIGIN_HEADERS, origin, strict=False)),
                 "formats": [(each.format, each.key_format) for each in encodings] or [("auto", "auto")],
                 "places": [(each.part, each.path, self._role(each)) for each in fields],
+                "texts": [sorted(self.spaces[each.space]) if self.names(each) else [] for each in fields],
                 # A quarantine can hold the records of routes that are gone.
                 "everywhere": topic.possibly_personal or origin in blind or (topic.is_quarantine and not origin),
             }

@@ -12,16 +12,18 @@ from tidegate._native import CompileError, Engine, RegoPolicy, RegoRule, Schema
 from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
-from tidegate.policies.resources import (
-    BUILT_IN_RULES,
-    DataQualityPolicy,
-    DataQualityRule,
-    MaskingPolicy,
-    Route,
-    key_scope,
-)
+from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
 from tidegate.policies.schema_files import read_schema
 from tidegate.textfile import read_secret
+
+KEY_HINT = "make a key with: openssl rand -hex 32"
+_MIN_KEY_BYTES = 16
+
+
+def weakness(key: bytes, name: str) -> str | None:
+    if len(key) < _MIN_KEY_BYTES:
+        return f"the hash key in {name} has under {_MIN_KEY_BYTES} bytes, so it can be guessed and its hashes undone"
+    return None
 
 
 def fingerprint(key: bytes) -> str:
@@ -33,7 +35,9 @@ class Compiler:
         self._catalog = catalog
         self._dependencies = dependencies
         self._problems: list[Problem] = []
-        # For each masking policy, a fingerprint of the key of each hash mask.
+        # By their text, so that one key is warned of once.
+        self.warnings: dict[str, Problem] = {}
+        # For each masking policy, a fingerprint of the key of each mask that has one.
         self.key_fingerprints: dict[str, dict[str, str]] = {}
         # For each route, the schemas of its unframed values and keys.
         self.local_schemas: dict[str, list[Schema | None]] = {}
@@ -48,13 +52,7 @@ class Compiler:
         spec = {
             "rules": list(rules.values()),
             "policies": [self._policy(policy) for policy in catalog.all(DataQualityPolicy).values()],
-            "masking": [
-                {
-                    "name": name,
-                    "masks": [self._mask(policy, position) for position in range(len(policy.spec.masks))],
-                }
-                for name, policy in catalog.all(MaskingPolicy).items()
-            ],
+            "masking": [self._masking(policy) for policy in catalog.all(MaskingPolicy).values()],
         }
         self.local_schemas = {name: self._local_schemas(route) for name, route in catalog.all(Route).items()}
         return spec
@@ -107,17 +105,18 @@ class Compiler:
             **{name: action.enabled for name, action in policy.spec.actions},
         }
 
+    def _masking(self, policy: MaskingPolicy) -> dict[str, Any]:
+        masks = [self._mask(policy, position) for position in range(len(policy.spec.masks))]
+        return policy.spec.model_dump(include={"keep", "otherwise", "envelope"}) | {"name": policy.name, "masks": masks}
+
     def _mask(self, policy: MaskingPolicy, position: int) -> dict[str, Any]:
         mask = policy.spec.masks[position]
-        compiled = mask.model_dump(include={"part", "required", "method", "value", "keep_first", "keep_last"})
-        compiled |= {"selector": mask.tag or mask.path, "by_tag": mask.tag is not None}
-        if mask.method == "hash":
+        written = mask.model_dump(by_alias=True, include={"path", "tag", "method", "part", "required", "when"})
+        if mask.is_keyed:
             key = self._hash_key(policy, position)
             self.key_fingerprints.setdefault(policy.name, {})[mask.label] = fingerprint(key)
-            compiled |= {"key": list(key), "as_long": mask.hash_as == "long"}
-        if mask.method == "encrypt":
-            compiled |= {"subject": mask.subject, "subject_part": mask.subject_in, "scope": key_scope(mask.keyspace)}
-        return compiled
+            written["key"] = list(key)
+        return written | mask.options()
 
     def _hash_key(self, policy: MaskingPolicy, position: int) -> bytes:
         mask = policy.spec.masks[position]
@@ -130,13 +129,12 @@ class Compiler:
                 key, cause = read_secret(path), f"{path} is empty"
             except PolicyError as error:
                 key, cause = b"", f"{path}: {error.problems[0].message}"
+        location = ("spec", "masks", position)
         if not key:
-            hint = "make a key with: openssl rand -hex 32"
-            self._problems.append(
-                self._catalog.problem(
-                    policy, f"a hash mask needs a key, but {cause}", "spec", "masks", position, hint=hint
-                )
-            )
+            message = f"a {mask.method} mask needs a key, but {cause}"
+            self._problems.append(self._catalog.problem(policy, message, *location, hint=KEY_HINT))
+        elif weak := weakness(key, mask.key_file or mask.key_env):
+            self.warnings.setdefault(weak, self._catalog.problem(policy, weak, *location, hint=KEY_HINT))
         return key
 
     def _schema_text(self, uri: str) -> str:
@@ -170,7 +168,7 @@ class Compiler:
             location = ("spec", "rules", origin["position"])
         else:
             resource = catalog.all(MaskingPolicy)[origin["name"]]
-            location = ("spec", "masks", origin["position"], "path")
+            location = ("spec", *origin["location"])
         problem = catalog.problem(resource, error["message"], *location, hint=error["hint"])
         if span := error["span"]:
             place = catalog.document(resource).place_within(location, span["start"], span["end"])

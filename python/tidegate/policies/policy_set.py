@@ -1,7 +1,7 @@
 """One successful load: the compiled engine, and which policies target what."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,10 +12,19 @@ from tidegate._native import Engine, Keyring, Plan, Schema, Suppression
 from tidegate.errors import Problem, TidegateError
 from tidegate.policies.bundles import BundleWatcher, Version
 from tidegate.policies.catalog import Catalog
-from tidegate.policies.compiler import Compiler, fingerprint
+from tidegate.policies.compiler import KEY_HINT, Compiler, fingerprint, weakness
+from tidegate.policies.mask_warnings import path_warnings
 from tidegate.policies.patterns import Pattern
 from tidegate.policies.rego import hash_key
-from tidegate.policies.resources import DataQualityPolicy, DataQualityRule, MaskingPolicy, RegoPolicy, Resource, Route
+from tidegate.policies.resources import (
+    HASH_KEY_VARIABLE,
+    DataQualityPolicy,
+    DataQualityRule,
+    MaskingPolicy,
+    RegoPolicy,
+    Resource,
+    Route,
+)
 
 
 @dataclass(frozen=True)
@@ -153,8 +162,12 @@ class PolicySet:
         keyring: Keyring | None = None,
         suppression: Suppression | None = None,
         skipped_masks: Sequence[tuple[str, int]] = (),
+        masked_earlier: Collection[str] = (),
     ) -> Plan:
-        """Without a `keyring`, an encrypt mask blocks. A skipped mask is a policy and a position among its masks."""
+        """Without a `keyring`, an encrypt mask blocks. A skipped mask is a policy and a position among its masks.
+
+        The leak watch takes no result of the policies in `masked_earlier` for a leak.
+        """
         if waiting := self.waits_for(selection):
             raise TidegateError(f'the policy "{waiting[0]}" has no good bundle yet')
         spec = {
@@ -165,13 +178,34 @@ class PolicySet:
             "key_format": key_format,
             "keep_marks": keep_marks,
             "skipped_masks": skipped_masks,
+            "upstream": sorted(set(masked_earlier) - selection.masking),
             "outputs": outlet,
         }
         value_schema, key_schema = self.local_schemas(route)
         return self._engine.plan(orjson.dumps(spec), value_schema, key_schema, keyring, suppression)
 
     def warnings(self) -> list[Problem]:
-        """What is legal but probably not meant. Files with no route are a library's, and get none."""
+        """What is legal but probably not meant."""
+        return self.mask_warnings() + self._route_warnings()
+
+    def mask_warnings(self) -> list[Problem]:
+        warnings = list(self._compiler.warnings.values()) if self._compiler else []
+        met = [(route, self.meeting(route).masking) for route in self.routes.values()]
+        for name, policy in self.masking.items():
+            warnings += path_warnings(self.catalog, policy, [route for route, names in met if name in names])
+        return warnings + list(self._rego_warnings())
+
+    def _rego_warnings(self) -> Iterator[Problem]:
+        key = hash_key()
+        unset = f"its decision can hash, but {HASH_KEY_VARIABLE} is not set, so such records will be blocked"
+        for version in filter(None, self._versions):
+            for name, compiled in version.policies.items() if version.contents.can_hash else ():
+                decides = self.rego[name].spec.decision_entrypoint
+                if doubt := (compiled.may_hash and weakness(key, HASH_KEY_VARIABLE)) if key else (decides and unset):
+                    yield self.catalog.problem(self.rego[name], doubt, "metadata", "name", hint=KEY_HINT)
+
+    def _route_warnings(self) -> list[Problem]:
+        """Files with no route are a library's, and get none."""
         if not self.routes:
             return []
         met, warnings = Selection(), []

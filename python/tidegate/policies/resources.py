@@ -1,13 +1,15 @@
 """The resources of a policy file, version v1."""
 
 import re
+from collections.abc import Mapping, Set
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 from pydantic.alias_generators import to_camel
 
+from tidegate.policies.mask_methods import METHODS
 from tidegate.policies.model import Model, invalid
 from tidegate.policies.patterns import TOPIC_NAME, Pattern
 
@@ -16,6 +18,7 @@ KeyFormat = Literal["auto", "json", "registry", "string", "bytes", "int", "long"
 SignatureAlgorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _URI_OPTIONS = {"tokenEnv", "tokenFile", "caFile"}
 _SIGNATURE_OPTIONS = {"signatureAlgorithm", "signatureScope"}
+_KEY_OPTIONS = {"keyEnv", "keyFile"}
 HASH_KEY_VARIABLE = "TIDEGATE_HASH_KEY"
 BUILT_IN_RULES = {"enforce_avro": "EnforceAvro", "enforce_schema_id": "EnforceSchemaId"}
 
@@ -65,6 +68,11 @@ TopicName = Annotated[str, AfterValidator(_topic)]
 TopicOrPrefix = Annotated[str, AfterValidator(_topic_or_prefix)]
 Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
+Expression = Annotated[str | None, BeforeValidator(_expression)]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(METHODS)]
 
 
 class Metadata(Model):
@@ -91,9 +99,9 @@ class Described(Model):
     description: str | None = None
 
 
-def _check_options(model: Model, choice: str, options: dict[str, set[str]], chosen: str) -> None:
+def _check_options(model: Model, choice: str, options: Mapping[str, Set[str]], chosen: str) -> None:
     """An option of another rule type or mask method would be silently ignored."""
-    for option in sorted(model.given() & set().union(*options.values()) - options.get(chosen, set())):
+    for option in sorted(model.given() & set().union(*options.values()).difference(options.get(chosen, ()))):
         raise invalid(f'"{option}" does not go with "{choice}: {chosen}"', field=option)
 
 
@@ -125,7 +133,7 @@ class BundleSpec(Described):
 class RuleSpec(BundleSpec):
     type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId", "Rego"]
     entrypoint: Text | None = None
-    cel_expression: Annotated[str | None, BeforeValidator(_expression)] = None
+    cel_expression: Expression = None
     json_schema: Any = Field(None, alias="schema")
     assert_formats: bool = False
     custom_error_message: str | None = None
@@ -198,11 +206,10 @@ class DataQualityPolicy(Resource):
 class Mask(Model):
     path: str | None = None
     tag: str | None = Field(None, min_length=1)
-    method: Literal["constant", "redact", "partial", "email", "hash", "encrypt", "nullify", "remove"] = Field(
-        alias="with"
-    )
+    method: MethodName = Field(alias="with")
     part: Literal["value", "key", "headers"] = Field("value", alias="in")
     required: bool = False
+    when: Expression = None
     value: Any = None
     keep_first: Count = 0
     keep_last: Count = 0
@@ -212,14 +219,21 @@ class Mask(Model):
     subject: Text | None = None
     subject_in: Literal["value", "key", "headers"] = "value"
     named_keyspace: Text | None = Field(None, alias="keyspace")
+    normalize: list[Literal["trim", "lower", "digits"]] = Field(default_factory=list)
+    luhn: bool = False
+    length: Count | None = None
+    to: Literal["year", "month", "day"] | None = None
+    unit: Literal["days", "seconds", "millis", "micros", "nanos"] | None = None
+    step: Any = None
+    prefix: Count | None = None
+    kinds: list[Literal["email", "phone", "card", "iban", "ip", "ssn"]] | None = None
+    patterns: dict[Name, Text] | None = None
 
     @model_validator(mode="after")
     def _has_its_options(self) -> Self:
         options = {
-            "constant": {"value"},
-            "partial": {"keepFirst", "keepLast"},
-            "hash": {"keyEnv", "keyFile", "as"},
-            "encrypt": {"subject", "subjectIn", "keyspace"},
+            name: method.options | (_KEY_OPTIONS if method.leaves == "pseudonym" else set())
+            for name, method in METHODS.items()
         }
         _check_options(self, "with", options, self.method)
         if (self.path is None) == (self.tag is None):
@@ -230,9 +244,19 @@ class Mask(Model):
             raise invalid('a constant mask needs "value"')
         if self.method == "encrypt" and not self.subject:
             raise invalid('an encrypt mask needs "subject"', hint="the path of the field that names the person")
-        if {"keyEnv", "keyFile"} <= self.given():
+        if self.given() >= _KEY_OPTIONS:
             raise invalid('both "keyEnv" and "keyFile"', field="keyFile", hint="keep one")
         return self
+
+    @property
+    def is_keyed(self) -> bool:
+        """Whether it needs the hash key."""
+        return METHODS[self.method].leaves == "pseudonym"
+
+    def options(self) -> dict[str, Any]:
+        """Those of its method that are given, as they are written."""
+        written = self.model_dump(by_alias=True, exclude_unset=True)
+        return {name: value for name, value in written.items() if name in METHODS[self.method].options}
 
     @property
     def keyspace(self) -> str:
@@ -249,7 +273,23 @@ def key_scope(keyspace: str) -> str:
 
 
 class MaskingSpec(Targeted):
-    masks: list[Mask] = Field(min_length=1)
+    masks: list[Mask] = Field(default_factory=list)
+    keep: list[str] | None = None
+    otherwise: Literal["redact", "nullify", "remove", "block"] = "redact"
+    envelope: Literal["debezium"] | None = None
+
+    @model_validator(mode="after")
+    def _hides_something(self) -> Self:
+        given = self.given()
+        if self.keep is not None:
+            return self
+        if "keep" in given:
+            raise invalid("an empty keep", field="keep", hint="write keep: [] to let nothing pass")
+        if "otherwise" in given:
+            raise invalid('"otherwise" without "keep"', field="otherwise")
+        if not self.masks:
+            raise invalid('it needs at least one entry in "masks", or "keep"')
+        return self
 
 
 class MaskingPolicy(Resource):
@@ -351,6 +391,7 @@ class Parts(Model):
 
 class SampleRecord(Parts):
     topic: TopicName
+    route: str | None = None
     writer_schema: str | None = Field(None, alias="schema")
     format: Format = "auto"
     key_format: KeyFormat = "auto"

@@ -25,6 +25,8 @@ class RouteSource:
     chained: bool = False
     # The policies that target such a source. That route applies them, so they are not in `selection`.
     upstream: Selection = field(default_factory=Selection)
+    # The masking policies of all the routes that lead to the source.
+    masked_earlier: frozenset[str] = frozenset()
 
     @property
     def met(self) -> Selection:
@@ -73,6 +75,9 @@ def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
     candidates = _without_cycles(_candidates(policies, topics, routing), routing)
     reachable = _reachable(topics, _edges(candidates))
     written = {pair.destination for pair in candidates if pair.source in reachable}
+    writers = _edges(
+        replace(pair, source=pair.destination, destination=pair.source) for pair in candidates if pair.destination
+    )
     for pair in candidates:
         if pair.source not in reachable:
             continue
@@ -87,7 +92,11 @@ def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
         else:
             chained = pair.source in written
             upstream = at_source if chained else Selection()
-            routing.sources.append(replace(pair, selection=met - upstream, chained=chained, upstream=upstream))
+            before = _reachable([pair.source], writers) if chained else set()
+            earlier = frozenset(name for topic in before for name in policies.targeting(topic).masking)
+            routing.sources.append(
+                replace(pair, selection=met - upstream, chained=chained, upstream=upstream, masked_earlier=earlier)
+            )
     for name, route in policies.routes.items():
         if not route.source.wild and route.source.head not in reachable:
             text = f'route "{name}": the source topic "{route.source}" does not exist, or this user may not describe it'

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 import orjson
 from cachetools import LRUCache, TTLCache
@@ -149,7 +149,7 @@ class Registry:
             source = {
                 "kind": body.get("schemaType") or "AVRO",
                 "text": body["schema"],
-                "references": self._references(body, set()),
+                "references": self._references(body, {}),
                 "tags": (body.get("metadata") or {}).get("tags") or {},
             }
             return _Entry(Schema(orjson.dumps(source)), definition)
@@ -158,18 +158,23 @@ class Registry:
         except (ValueError, RecursionError) as error:
             return _Entry(Schema.unusable(f"its schema cannot be read: {error}"), definition)
 
-    def _references(self, body: dict[str, Any], seen: set[str]) -> list[tuple[str, str]]:
-        texts = []
+    def _references(
+        self, body: dict[str, Any], seen: dict[str, tuple[str, int]], parent: str = ""
+    ) -> list[tuple[str, str]]:
+        """Two files can each have a `common.json` beside them, so a name that is taken is joined to its parent's."""
+        texts, own = [], {}
         for reference in body.get("references") or []:
-            if reference["name"] in seen:
-                continue
-            seen.add(reference["name"])
+            name, version = reference["name"], (reference["subject"], int(reference["version"]))
+            if seen.get(name, version) != version and body.get("schemaType") == "JSON":
+                name = urljoin(parent, name)
+            if name not in seen:
+                seen[name] = own[name] = version
+        for name, (subject, number) in own.items():
             if len(seen) > _MAX_REFERENCES:
                 raise ValueError(f"it has more than {_MAX_REFERENCES} references")
-            subject = quote(reference["subject"], safe="")
-            response = self._client.request(f"subjects/{subject}/versions/{int(reference['version'])}?deleted=true")
+            response = self._client.request(f"subjects/{quote(subject, safe='')}/versions/{number}?deleted=true")
             if _error_code(response) in _SUBJECT_OR_VERSION_NOT_FOUND:
-                raise LookupError(f'"{reference["subject"]}"')
+                raise LookupError(f'"{subject}"')
             referenced = self._definition(response)
-            texts += [*self._references(referenced, seen), (reference["name"], referenced["schema"])]
+            texts += [*self._references(referenced, seen, name), (name, referenced["schema"])]
         return texts

@@ -2,16 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from tidegate.policies import PolicySet, Selection
-from tidegate.policies.resources import DataQualityRule, Mask
+from tidegate.policies.mask_methods import METHODS
+from tidegate.policies.resources import DataQualityRule, MaskingSpec
 
-# After one of these, nothing of the field can be read.
-_HIDE_ALL = {"remove", "nullify", "constant", "redact", "encrypt", "hash"}
+_KEEP = "keep"
 
 
 class StoredModel(BaseModel):
@@ -19,15 +19,24 @@ class StoredModel(BaseModel):
 
 
 class AppliedMask(StoredModel):
-    # As `<part>:<path>` or `<part>:tag:<tag>`.
+    # As `<part>:<path>`, `<part>:row:<path>` or `<part>:tag:<tag>`. For `keep`, the method is its `otherwise`.
     field: str
     method: str
     digest: str
     # The fingerprint of a hash's key.
     key: str | None = None
+    # It has a `when`, or keeps some characters.
+    partly: bool = False
+
+    def stands_for(self, earlier: "AppliedMask") -> bool:
+        """Whether it hides at least what an earlier mask hid."""
+        if self.digest == earlier.digest or self.field != earlier.field:
+            return self.digest == earlier.digest
+        # To list a new column is what `keep` is for, so only its loss counts.
+        return self.field == _KEEP or (METHODS[self.method].leaves != "part" and not self.partly)
 
     def __str__(self) -> str:
-        return f"{self.method} on {self.field}"
+        return _KEEP if self.field == _KEEP else f"{self.method} on {self.field}"
 
 
 class AppliedPolicy(StoredModel):
@@ -57,7 +66,7 @@ def applied(policies: PolicySet, selection: Selection) -> tuple[AppliedPolicy, .
         found.append(AppliedPolicy(kind=check.kind, name=name, digest=digest, blocks=spec.actions.block.enabled))
     for name in sorted(selection.masking):
         keys = policies.key_fingerprints(Selection(masking=frozenset([name])))
-        masks = tuple(_applied_mask(mask, keys.get(mask.label)) for mask in policies.masking[name].spec.masks)
+        masks = tuple(_applied_masks(policies.masking[name].spec, keys))
         digest = _digest([(mask.digest, mask.key) for mask in masks])
         found.append(AppliedPolicy(kind="MaskingPolicy", name=name, digest=digest, masks=masks))
     for name in sorted(selection.rego):
@@ -82,22 +91,32 @@ def changes(before: Sequence[AppliedPolicy], after: Sequence[AppliedPolicy]) -> 
 
 
 def lacking(before: Sequence[AppliedPolicy], after: Sequence[AppliedPolicy]) -> list[str]:
-    """What hid data before, and has no equal now. A mask's equal is itself, or one that hides its field whole."""
+    """What hid data before, and has no equal now."""
     masks = [mask for policy in after for mask in policy.masks]
     rego = {policy.name for policy in after if policy.kind == "RegoPolicy"}
     return [
         f'"{policy.name}" ({mask})'
         for policy in before
         for mask in policy.masks
-        if not any(
-            each.digest == mask.digest or (each.field == mask.field and each.method in _HIDE_ALL) for each in masks
-        )
+        if not any(each.stands_for(mask) for each in masks)
     ] + [f'"{policy.name}"' for policy in before if policy.kind == "RegoPolicy" and policy.name not in rego]
 
 
-def _applied_mask(mask: Mask, key: str | None) -> AppliedMask:
-    digest = _digest(_given(mask, "required", "key_env", "key_file"))
-    return AppliedMask(field=mask.label, method=mask.method, digest=digest, key=key if mask.method == "hash" else None)
+def _applied_masks(spec: MaskingSpec, keys: Mapping[str, str]) -> Iterator[AppliedMask]:
+    """In the engine's order, in which `keep` comes last."""
+    for mask in spec.masks:
+        from_row = spec.envelope and mask.part == "value"
+        yield AppliedMask(
+            field=f"value:row:{mask.path}" if from_row and mask.path else mask.label,
+            method=mask.method,
+            digest=_digest(_given(mask, "required", "key_env", "key_file"), *([spec.envelope] if from_row else [])),
+            key=keys.get(mask.label) if mask.is_keyed else None,
+            partly=bool(mask.when or mask.keep_first or mask.keep_last) and METHODS[mask.method].leaves != "part",
+        )
+    if spec.keep is not None:
+        # The masks count too, since what they name passes.
+        digest = _digest(spec.keep, spec.otherwise, spec.envelope, [mask.label for mask in spec.masks])
+        yield AppliedMask(field=_KEEP, method=spec.otherwise, digest=digest)
 
 
 def _given(model: BaseModel, *left_out: str) -> object:

@@ -65,10 +65,10 @@ class OutputTopics:
     def obstacle(self, policies: PolicySet, source: RouteSource) -> str | None:
         for name in sorted(source.selection.masking) if self.destination_config.compacted else ():
             for mask in policies.masking[name].spec.masks:
-                if mask.part == "key" and mask.method != "hash":
+                if mask.part == "key" and (mask.when or mask.normalize or not mask.is_keyed):
                     return (
                         f'the destination is compacted, and the {mask.method} mask of "{name}" would merge its keys; '
-                        "only hash may mask them"
+                        "only hash and token may mask them, without when or normalize"
                     )
         if self.quarantine_config.compacted:
             quarantine = source.route.spec.quarantine

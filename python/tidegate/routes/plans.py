@@ -58,6 +58,7 @@ def route_plans(
         keep_marks=source.chained,
         outlet=outputs,
         route=source.route_name,
+        masked_earlier=source.masked_earlier,
     )
     usual, wanted = build(source.selection), effects_of(upstream)
     if not (upstream and written_under):

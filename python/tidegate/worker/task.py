@@ -17,6 +17,7 @@ from tidegate.kafka.writer import TIMEOUT
 from tidegate.routes.schema_lookup import SchemaLookup
 from tidegate.storage import encode
 from tidegate.storage.topics import COUNTS, PREFIX, VIOLATIONS
+from tidegate.worker import leaks
 from tidegate.worker.assignment import Context, RouteAssignment
 from tidegate.worker.checkpoint import Checkpoint
 from tidegate.worker.clients import create_consumer, create_writer, has_epoch
@@ -48,7 +49,10 @@ class RouteTask:
         self._writer = create_writer(context, route, assignment)
         self._consumer = create_consumer(context, route, assignment, routes)
         self._batches = BatchConsumer(self._consumer)
-        self._evaluator = BatchEvaluator(context.options.event_rate, _MAX_BATCH_SECONDS)
+        forwards = any(layout.destination for layout in assignment.layouts.values())
+        self._evaluator = BatchEvaluator(
+            context.options.event_rate, _MAX_BATCH_SECONDS, "sample" if forwards else "nothing"
+        )
         self._schemas = SchemaLookup(context.schemas, route) if context.schemas else None
         self.checkpoint = Checkpoint(context, route, assignment, self._consumer)
         # The records of the open transaction, and the erasures that the first of them was checked against.
@@ -209,6 +213,7 @@ class RouteTask:
         self._uncommitted, self.committed_at = 0, time.monotonic()
         self._context.metrics.add_counts(counts)
         self._context.metrics.add("transactions_total", self._route, "committed")
+        leaks.report(self._context.metrics, self._route, orjson.loads(self._evaluator.sightings()))
         self._note_refusals(refused)
 
     def _send_counts(self) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ use tidegate_engine::document::Schemas;
 use tidegate_engine::outputs::{Refusal, Target};
 use tidegate_engine::plan::{Explain, Scratch};
 use tidegate_engine::verdict::Verdict;
+use tidegate_engine::watch::Watch;
 
 use crate::batch::{Batch, by_partition};
 use crate::engine::{Runs, invalid};
@@ -40,6 +41,7 @@ struct Job {
 #[derive(Default)]
 struct Progress {
     counts: Counts,
+    scratch: Scratch,
     /// A batch was cut short, so the later ones must not pass it.
     out_of_time: bool,
 }
@@ -71,24 +73,27 @@ fn stopped<E>(_: E) -> PyErr {
 #[pymethods]
 impl BatchEvaluator {
     /// `event_rate` is the most violation events a second. A batch is cut short once it has taken `seconds`.
+    /// The leak `watch` looks at "nothing", a "sample" or "everything".
     #[new]
-    #[pyo3(signature = (event_rate, seconds=None))]
-    fn new(event_rate: u32, seconds: Option<f64>) -> PyResult<Self> {
+    #[pyo3(signature = (event_rate, seconds=None, watch="nothing"))]
+    fn new(event_rate: u32, seconds: Option<f64>, watch: &str) -> PyResult<Self> {
         let allowed = seconds.map_or(Ok(Duration::MAX), Duration::try_from_secs_f64).map_err(invalid)?;
-        let progress = Arc::new(Mutex::new(Progress::default()));
+        let mut progress = Progress::default();
+        progress.scratch.watch = Watch::new(serde_json::from_value(watch.into()).map_err(invalid)?);
+        let progress = Arc::new(Mutex::new(progress));
         let ((jobs, waiting), (finished, done)) = (channel::<Job>(), channel());
         let shared = progress.clone();
         std::thread::Builder::new().name("tidegate-engine".into()).stack_size(STACK_BYTES).spawn(
             move || {
-                let (mut scratch, mut refilled) = (Scratch::default(), None);
+                let mut refilled = None;
                 for mut job in waiting {
                     let mut progress = shared.lock().unwrap_or_else(PoisonError::into_inner);
                     if !progress.out_of_time {
-                        let now = Instant::now();
-                        progress
-                            .counts
-                            .allow_events(event_rate, refilled.replace(now).map(|earlier| now - earlier));
-                        job.evaluate(&mut progress.counts, &mut scratch, allowed);
+                        let (now, Progress { counts, scratch, .. }) = (Instant::now(), &mut *progress);
+                        let elapsed = refilled.replace(now).map(|earlier| now - earlier);
+                        counts.allow_events(event_rate, elapsed);
+                        scratch.watch.let_pass(elapsed.unwrap_or_default());
+                        job.evaluate(counts, scratch, allowed);
                         progress.out_of_time = job.verdicts.len() < job.records.len();
                     }
                     drop(progress);
@@ -155,6 +160,12 @@ impl BatchEvaluator {
         self.unfinished.clear();
         let drained = progress.counts.drain();
         Ok(PyBytes::new(py, &serde_json::to_vec(&drained).map_err(invalid)?))
+    }
+
+    /// What the leak watch has seen since the last call, as JSON. Call it after `drain`.
+    fn sightings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let seen = self.progress.lock().map_err(stopped)?.scratch.watch.drain();
+        Ok(PyBytes::new(py, &serde_json::to_vec(&seen).map_err(invalid)?))
     }
 }
 

@@ -5,6 +5,7 @@ mod batch;
 mod engine;
 mod evaluator;
 mod finder;
+mod masks;
 mod message;
 mod rdkafka;
 mod record;
@@ -23,6 +24,8 @@ mod _native {
     use crate::evaluator::BatchEvaluator;
     #[pymodule_export]
     use crate::finder::Finder;
+    #[pymodule_export]
+    use crate::masks::{find_personal, mask_methods};
     #[pymodule_export]
     use crate::rdkafka::{BatchConsumer, BatchProducer};
     #[pymodule_export]

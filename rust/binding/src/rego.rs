@@ -43,9 +43,10 @@ impl Bundle {
     }
 
     fn compile_policy(&self, spec: PolicySpec) -> Result<rego::RegoPolicy, LoadError> {
-        let question = |name: Option<String>| name.map(|name| self.question(&name, spec.input)).transpose();
-        let (filter, decision) = (question(spec.filtering)?, question(spec.decision)?);
-        let masking = spec.masking.as_deref().map(|name| self.0.entrypoint(name)).transpose()?;
+        let filter = spec.filtering.map(|name| self.question(&name, spec.input)).transpose()?;
+        let decision = |name: String| Ok(Question::new(&name, self.0.strict_entrypoint(&name)?, spec.input));
+        let decision = spec.decision.map(decision).transpose()?;
+        let masking = spec.masking.as_deref().map(|name| self.0.strict_entrypoint(name)).transpose()?;
         rego::RegoPolicy::new(&spec.name, filter, masking.as_deref(), decision, spec.hash_key).map_err(
             |cause| {
                 LoadError::new(format!(
@@ -82,14 +83,18 @@ impl Bundle {
     }
 
     /// An entrypoint's answer to each JSON value, as JSON, or `None` where it is undefined.
+    #[pyo3(signature = (entrypoint, values, strict = false))]
     fn ask(
         &self,
         py: Python<'_>,
         entrypoint: &str,
         values: Vec<PyBackedBytes>,
+        strict: bool,
     ) -> PyResult<Vec<Option<String>>> {
         py.detach(|| {
-            let entrypoint = self.0.entrypoint(entrypoint).map_err(refused)?;
+            let entrypoint =
+                if strict { self.0.strict_entrypoint(entrypoint) } else { self.0.entrypoint(entrypoint) };
+            let entrypoint = entrypoint.map_err(refused)?;
             let ask = |value: &PyBackedBytes| {
                 let arena = Bump::new();
                 let document = Document::without_schema(Part::Value, value, Format::Json, &arena, Vec::new())

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::document::Replacement;
 use crate::document::outline::{Edge, Outline};
-use crate::mask::{Mask, Method, Selector, Step};
+use crate::mask::{Mask, Path, Selector, Step};
 use crate::plan::Plan;
 use crate::record::Part;
 
@@ -28,53 +27,81 @@ impl Walker<'_> {
         places
     }
 
-    fn find(&self, steps: &[Step]) -> Places {
-        steps.iter().fold(Places::from([self.0.root()]), |places, step| {
-            let from = match step {
-                Step::Anywhere => return self.closure(places, |_| true),
-                Step::Name(_) => self.closure(places, |edge| matches!(edge, Edge::Same | Edge::Element)),
-                Step::Index(_) | Step::Every => self.closure(places, |edge| edge == Edge::Same),
-            };
-            let edges = from.into_iter().flat_map(|place| self.0.edges(place));
-            let taken = edges.filter(|(edge, _)| match step {
-                Step::Name(name) => *edge == Edge::Member(name) || *edge == Edge::AnyMember,
-                Step::Index(_) => *edge == Edge::Element,
-                _ => *edge != Edge::Same,
-            });
-            taken.map(|(_, place)| place).collect()
-        })
+    fn step(&self, places: Places, step: &Step) -> Places {
+        let from = match step {
+            Step::Anywhere => return self.closure(places, |_| true),
+            Step::Name(_) => self.closure(places, |edge| matches!(edge, Edge::Same | Edge::Element)),
+            Step::Index(_) | Step::Every => self.closure(places, |edge| edge == Edge::Same),
+        };
+        let edges = from.into_iter().flat_map(|place| self.0.edges(place));
+        let taken = edges.filter(|(edge, place)| match (step, edge) {
+            (Step::Name(name), Edge::Member(own)) => own == name || self.0.aliases(*place).contains(name),
+            (Step::Name(_), Edge::Element) => step.position().is_some(),
+            (Step::Index(_), _) => *edge == Edge::Element,
+            _ => *edge != Edge::Same,
+        });
+        taken.map(|(_, place)| place).collect()
     }
 
-    fn advise(&self, mask: &Mask) -> Option<String> {
-        let mut places = match &mask.selector {
-            Selector::Path(path) => self.find(path.steps()),
+    fn find(&self, steps: &[Step]) -> Places {
+        steps.iter().fold(Places::from([self.0.root()]), |places, step| self.step(places, step))
+    }
+
+    /// As a mask goes. `None` where it goes into text, of whose contents a schema says nothing.
+    fn reach(&self, mut places: Places, steps: &[Step]) -> Option<Places> {
+        let mut is_named = true;
+        for step in steps {
+            let holders = self.closure(places.clone(), |edge| matches!(edge, Edge::Same | Edge::Element));
+            places = self.step(places, step);
+            if places.is_empty() && is_named && holders.into_iter().any(|place| self.0.is_text(place)) {
+                return None;
+            }
+            is_named = matches!(step, Step::Name(_) | Step::Index(_));
+        }
+        Some(places)
+    }
+
+    fn advise(&self, mask: &Mask) -> Vec<String> {
+        let start = match mask.from_row {
+            true => {
+                ["before", "after"].into_iter().flat_map(|row| self.find(&[Step::Name(row.into())])).collect()
+            }
+            false => self.find(&[]),
+        };
+        if start.is_empty() {
+            return vec![mask.reason("the schema is not that of a Debezium change event")];
+        }
+        let places = match &mask.selector {
+            Selector::Path(path) => self.reach(start, path.steps()),
             Selector::Tag(tag) => {
-                self.find(&[Step::Anywhere]).into_iter().filter(|place| self.0.has_tag(*place, tag)).collect()
+                let all = self.find(&[Step::Anywhere]).into_iter();
+                let tagged: Places = all.filter(|place| self.0.has_tag(*place, tag)).collect();
+                Some(tagged).filter(|tagged| !tagged.is_empty() || !self.0.may_tag(tag))
+            }
+            Selector::Unlisted { keep, .. } => {
+                let is_absent =
+                    |path: &Path| self.reach(start.clone(), path.steps()).is_some_and(|it| it.is_empty());
+                let absent = keep.iter().filter(|path| is_absent(path));
+                return absent.map(|path| mask.reason(format_args!("the schema has no {path}"))).collect();
             }
         };
+        places.and_then(|places| self.misfit(mask, places)).into_iter().collect()
+    }
+
+    fn misfit(&self, mask: &Mask, mut places: Places) -> Option<String> {
         if places.is_empty() {
-            return (!matches!(&mask.selector, Selector::Tag(tag) if self.0.may_tag(tag)))
-                .then(|| mask.reason("the schema has no such field"));
+            return Some(mask.reason("the schema has no such field"));
         }
-        if !mask.method.replaces_whole() {
-            places = self
-                .closure(places, |_| true)
-                .into_iter()
-                .filter(|place| self.0.edges(*place).is_empty())
-                .collect();
+        if !mask.row.replaces_whole {
+            places = self.closure(places, |_| true);
+            places.retain(|place| self.0.edges(*place).is_empty());
         }
-        let digest = "f".repeat(64);
-        let typical = match &mask.method {
-            Method::Remove => Replacement::Remove,
-            Method::Nullify => Replacement::Null,
-            Method::Constant(constant) => Replacement::Constant(constant),
-            Method::Redact => Replacement::Blank,
-            Method::Hash { as_long: true, .. } => Replacement::Long(i64::MAX),
-            Method::Hash { .. } => Replacement::Digest(&digest),
-            Method::Email | Method::Partial { .. } | Method::Encrypt(_) => {
-                Replacement::Text(Replacement::BLANK_TEXT)
-            }
-        };
+        if mask.row.for_text && !places.iter().any(|place| self.0.is_text(*place)) {
+            return Some(
+                mask.reason(format_args!("{} meets only text, and there is none", mask.method_name)),
+            );
+        }
+        let typical = mask.typical()?;
         let field = places.into_iter().find_map(|place| self.0.refuses(place, typical))?;
         Some(mask.reason(format_args!("{field} cannot hold the result of {}", mask.method_name)))
     }
@@ -102,9 +129,8 @@ impl Plan {
                 }
             }
         }
-        advice.extend(
-            self.masks.iter().filter(|mask| mask.part == part).filter_map(|mask| walker.advise(mask)),
-        );
+        advice
+            .extend(self.masks.iter().filter(|mask| mask.part == part).flat_map(|mask| walker.advise(mask)));
         advice
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::diagnostic::Diagnostic;
-use crate::mask::Mask;
+use crate::mask::{self, Mask};
 use crate::plan::Plan;
 use crate::rego::RegoPolicy;
 use crate::rule::Rule;
@@ -47,7 +47,7 @@ pub enum Origin {
     },
     Mask {
         name: String,
-        position: usize,
+        location: Vec<serde_json::Value>,
     },
 }
 
@@ -86,17 +86,16 @@ impl Engine {
         }
         let mut masking = BTreeMap::new();
         for policy in spec.masking {
-            let mut masks = Vec::new();
-            for (position, mask) in policy.masks.into_iter().enumerate() {
-                match Mask::compile(&policy.name, mask) {
-                    Ok(mask) => masks.push(Arc::new(mask)),
-                    Err(diagnostic) => errors.push(LoadError {
-                        origin: Origin::Mask { name: policy.name.clone(), position },
+            let name = policy.name.clone();
+            match mask::compile(policy) {
+                Ok(masks) => _ = masking.insert(name, masks.into_iter().map(Arc::new).collect()),
+                Err(faults) => {
+                    errors.extend(faults.into_iter().map(|mask::Fault { location, diagnostic }| LoadError {
+                        origin: Origin::Mask { name: name.clone(), location },
                         diagnostic,
-                    }),
+                    }))
                 }
             }
-            masking.insert(policy.name, masks);
         }
         if errors.is_empty() { Ok(Self { policies, masking, rego: rego.policies }) } else { Err(errors) }
     }
@@ -111,13 +110,17 @@ impl Engine {
                 .map(|name| known.get(name).cloned().ok_or_else(|| format!("there is no policy \"{name}\"")))
                 .collect()
         }
-        let masks =
-            pick(&self.masking, &spec.masking)?.into_iter().flat_map(|masks| masks.into_iter().enumerate());
-        let masks =
-            masks.filter(|(position, mask)| !spec.skipped_masks.contains(&(mask.policy.clone(), *position)));
+        let (mut masks, mut passed) = (Vec::new(), pick(&self.masking, &spec.upstream)?.concat());
+        for (position, mask) in
+            pick(&self.masking, &spec.masking)?.into_iter().flat_map(|own| own.into_iter().enumerate())
+        {
+            let is_skipped = spec.skipped_masks.contains(&(mask.policy.clone(), position));
+            (if is_skipped { &mut passed } else { &mut masks }).push(mask);
+        }
         Ok(Plan::new(
             pick(&self.policies, &spec.policies)?,
-            masks.map(|(_, mask)| mask).collect(),
+            masks,
+            passed,
             pick(&self.rego, &spec.rego)?,
             spec,
             local_schemas,

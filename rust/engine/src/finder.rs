@@ -34,6 +34,9 @@ struct ShapeSpec {
     /// Of values and keys. The first pair that can read a record is used.
     formats: Vec<[Format; 2]>,
     places: Vec<(Part, String, Role)>,
+    /// For each place, which of the texts name the person there. Where it is left out, all do.
+    #[serde(default)]
+    texts: Vec<Vec<String>>,
     /// The identifier could be in any field.
     everywhere: bool,
 }
@@ -54,6 +57,7 @@ struct Place {
     label: String,
     path: Path,
     role: Role,
+    texts: Option<Vec<String>>,
 }
 
 struct Shape {
@@ -125,9 +129,10 @@ pub struct Scratch {
 
 impl Shape {
     fn compile(spec: ShapeSpec, schemas: &mut impl Iterator<Item = LocalSchemas>) -> Result<Self, String> {
+        let mut texts = spec.texts.into_iter();
         let places = spec.places.into_iter().map(|(part, label, role)| {
             let path = Path::parse(&label).map_err(|_| format!("\"{label}\" is not a path"))?;
-            Ok(Place { part, label, path, role })
+            Ok(Place { part, label, path, role, texts: texts.next() })
         });
         let places: Vec<_> = places.collect::<Result<_, String>>()?;
         let identifies = |part| places.iter().any(|place| place.part == part && place.role == Role::Subject);
@@ -192,7 +197,7 @@ impl Finder {
     #[inline]
     fn is_subject<'a>(
         &self,
-        part: Part,
+        (part, texts): (Part, Option<&[String]>),
         document: &'a Document<'a>,
         leaf: Field<'a>,
         arena: &'a Bump,
@@ -205,7 +210,7 @@ impl Finder {
         could_be && {
             let text = document.text_of(leaf, arena);
             let bare = identifier::unquoted(part, text);
-            self.texts.iter().any(|own| own.as_bytes() == text || own.as_bytes() == bare)
+            texts.unwrap_or(&self.texts).iter().any(|own| own.as_bytes() == text || own.as_bytes() == bare)
         }
     }
 
@@ -214,7 +219,7 @@ impl Finder {
         for place in shape.places.iter().filter(|place| place.role == Role::Subject) {
             if let Ok(document) = parts.get(place.part) {
                 identifier::leaves(&place.path, document, arena, |leaf| {
-                    certain |= self.is_subject(place.part, document, leaf, arena);
+                    certain |= self.is_subject((place.part, place.texts.as_deref()), document, leaf, arena);
                 });
             }
         }
@@ -226,7 +231,7 @@ impl Finder {
                     .subtree()
                     .filter(|leaf| leaf.has_text())
                     .filter(|leaf| part != Part::Headers || !leaf.name().starts_with("tidegate."))
-                    .any(|leaf| self.is_subject(part, document, leaf, arena))
+                    .any(|leaf| self.is_subject((part, None), document, leaf, arena))
             })
         };
         if certain {

@@ -20,12 +20,17 @@ pub fn leaves<'a>(
     // The envelope's schema is no data, unless the path asks for it by name.
     let asked = matches!(path.steps().first(), Some(Step::Name(name)) if name == "schema");
     let schema = envelope.map(|(schema, _)| schema).filter(|_| !asked);
-    let is_data = |leaf: &Field<'a>| leaf.has_text() && !schema.is_some_and(|schema| schema.contains(*leaf));
+    let is_data = |leaf: &Field<'a>| !schema.is_some_and(|schema| schema.contains(*leaf));
     for start in [Some(root), envelope.map(|(_, payload)| payload)].into_iter().flatten() {
-        let mut reached = ArenaVec::new_in(arena);
-        path.find(start, &mut reached);
-        reached.iter().flat_map(|field| field.subtree()).filter(is_data).for_each(&mut visit);
+        leaves_below(path, start, arena, |leaf| Some(leaf).filter(is_data).into_iter().for_each(&mut visit));
     }
+}
+
+#[inline]
+pub fn leaves_below<'a>(path: &Path, start: Field<'a>, arena: &'a Bump, visit: impl FnMut(Field<'a>)) {
+    let mut reached = ArenaVec::new_in(arena);
+    path.find(start, &mut reached);
+    reached.iter().flat_map(|field| field.subtree()).filter(|leaf| leaf.has_text()).for_each(visit);
 }
 
 /// A key or header that a JSON serializer wrote keeps its quotes.

@@ -5,6 +5,7 @@
 mod advice;
 pub mod cel;
 pub mod counts;
+pub mod detect;
 pub mod diagnostic;
 pub mod document;
 mod duration;
@@ -26,3 +27,4 @@ pub mod schema;
 pub mod spec;
 pub mod vault;
 pub mod verdict;
+pub mod watch;

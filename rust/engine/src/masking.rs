@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use bumpalo::Bump;
-
 use crate::document::{Document, Edit, Replacement, Unfit, framing};
-use crate::mask::{self, Mask, MaskResult, Surroundings};
+use crate::mask::{self, Mask, MaskResult, Surroundings, Walked};
 use crate::parts::undecodable;
 use crate::record::{Part, Record};
 use crate::verdict::{Change, Verdict};
+use crate::watch::Watch;
 
 /// `masks` come by rank, and `results` has a place for each. A part that cannot be masked is left out.
 pub fn apply<'a>(
     masks: &'a [Arc<Mask>],
-    record: &Record<'_>,
     surroundings: Surroundings<'a>,
-    arena: &'a Bump,
     mut later_results: &mut [MaskResult],
+    watch: &mut Watch,
     verdict: &mut Verdict,
 ) {
     for masks in masks.chunk_by(|one, next| one.part == next.part) {
@@ -24,11 +22,11 @@ pub fn apply<'a>(
             continue;
         };
         let part = first.part;
-        if part == Part::Value && record.value.is_none() {
+        if part == Part::Value && surroundings.record.value.is_none() {
             continue;
         }
         let masked = match surroundings.parts.get(part) {
-            Ok(document) => mask_part(masks, document, surroundings, record, arena, results, verdict),
+            Ok(document) => mask_part(masks, document, surroundings, results, watch, verdict),
             Err(cause) => {
                 results.fill(MaskResult::Failed);
                 Err(first.reason(undecodable(part, cause)))
@@ -41,22 +39,47 @@ pub fn apply<'a>(
     }
 }
 
+/// Tells the watch what personal data the masks let through. `surroundings` has every part decoded.
+pub fn look<'a>(masks: &'a [Arc<Mask>], surroundings: Surroundings<'a>, watch: &mut Watch) {
+    let record = surroundings.record;
+    for (part, bytes) in [(Part::Value, record.value), (Part::Key, record.key), (Part::Headers, None)] {
+        match surroundings.parts.get(part) {
+            Ok(document) => mask::look(of_part(masks, part), part, document, surroundings, watch),
+            // Nothing tells an earlier mask's result from the rest of such a part.
+            Err(_) if surroundings.passed.iter().any(|mask| mask.part == part) => {}
+            Err(_) => {
+                watch.read(part, &String::from_utf8_lossy(bytes.unwrap_or_default()), "", || "$".into())
+            }
+        }
+    }
+}
+
+pub fn of_part(masks: &[Arc<Mask>], part: Part) -> &[Arc<Mask>] {
+    masks
+        .chunk_by(|one, next| one.part == next.part)
+        .find(|own| own.iter().any(|mask| mask.part == part))
+        .unwrap_or_default()
+}
+
 fn mask_part<'a>(
     masks: &'a [Arc<Mask>],
     document: &'a Document<'a>,
     surroundings: Surroundings<'a>,
-    record: &Record<'_>,
-    arena: &'a Bump,
     results: &mut [MaskResult],
+    watch: &mut Watch,
     verdict: &mut Verdict,
 ) -> Result<(), String> {
-    let edits = mask::edits(masks, document, surroundings, arena, results)?;
-    let Some(first) = masks.first().filter(|_| !edits.is_empty()) else { return Ok(()) };
+    let Some(first) = masks.first() else { return Ok(()) };
+    let Walked { edits, blocked } = mask::edits(masks, first.part, document, surroundings, results, watch)?;
+    blocked.into_iter().for_each(|reason| verdict.block(reason));
+    if edits.is_empty() {
+        return Ok(());
+    }
     let change = match first.part {
         Part::Value => &mut verdict.value,
         Part::Key => &mut verdict.key,
         Part::Headers => {
-            mask_headers(edits, record, verdict);
+            mask_headers(edits, surroundings.record, verdict);
             return Ok(());
         }
     };

@@ -116,6 +116,15 @@ impl<'a> Parts<'a> {
         }
     }
 
+    /// Takes the parts that it lacks.
+    pub fn fill(&mut self, other: Self) {
+        for (own, new) in
+            [(&mut self.value, other.value), (&mut self.key, other.key), (&mut self.headers, other.headers)]
+        {
+            *own = own.take().or(new);
+        }
+    }
+
     #[inline]
     pub fn get(&self, part: Part) -> Result<&Document<'a>, &Undecodable> {
         static NOT_DECODED: Undecodable = Undecodable::Other(std::borrow::Cow::Borrowed("it was not read"));

@@ -18,12 +18,15 @@ use crate::rule::Subject;
 use crate::spec::{LocalSchemas, OutputTopics, PlanSpec};
 use crate::vault::{Keyring, Standing, Suppression};
 use crate::verdict::{Counted, Outcome, Verdict, Violation};
+use crate::watch::Watch;
 
 pub struct Plan {
     /// In name order.
     pub policies: Vec<Arc<Policy>>,
     /// By part, then by precedence, then by policy name.
     pub masks: Vec<Arc<Mask>>,
+    /// Those that an earlier route has applied.
+    passed: Vec<Arc<Mask>>,
     /// In name order.
     pub rego: Vec<Arc<RegoPolicy>>,
     pub outputs: Option<OutputTopics>,
@@ -43,6 +46,7 @@ pub struct Scratch {
     spares: Spares,
     /// What each of the plan's masks did to the latest record, then the masks of each of its `deciders`.
     pub mask_results: Vec<MaskResult>,
+    pub watch: Watch,
 }
 
 /// What the Rego policies made of one record.
@@ -66,6 +70,7 @@ impl Plan {
     pub(crate) fn new(
         policies: Vec<Arc<Policy>>,
         mut masks: Vec<Arc<Mask>>,
+        passed: Vec<Arc<Mask>>,
         rego: Vec<Arc<RegoPolicy>>,
         spec: PlanSpec,
         [value_schema, key_schema]: LocalSchemas,
@@ -83,6 +88,7 @@ impl Plan {
             slots: rules().map(|rule| rule.slots()).max().unwrap_or(0),
             policies,
             masks,
+            passed,
             rego,
             outputs: spec.outputs,
             keyring: spec.keyring,
@@ -118,7 +124,7 @@ impl Plan {
     ) -> Verdict {
         catch_unwind(AssertUnwindSafe(|| self.judge(record, schemas, explain, scratch))).unwrap_or_else(
             |_| {
-                *scratch = Scratch::default();
+                *scratch = Scratch { watch: std::mem::take(&mut scratch.watch), ..Scratch::default() };
                 let mut verdict = Verdict::default();
                 verdict.block("the engine failed on this record, which is a bug in Tidegate".into());
                 Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
@@ -135,9 +141,10 @@ impl Plan {
         explain: Explain,
         scratch: &mut Scratch,
     ) -> Verdict {
-        let Scratch { arena, spares, mask_results } = scratch;
+        let Scratch { arena, spares, mask_results, watch } = scratch;
         arena.reset();
-        let parts = Parts::decode(record, self.needs, &self.encodings, schemas, arena, spares);
+        watch.next_record();
+        let mut parts = Parts::decode(record, self.needs, &self.encodings, schemas, arena, spares);
         let mut verdict = Verdict::default();
         let mut sifted = Sifted::default();
         let standing = self.suppression.as_ref().map(|suppression| suppression.judge(record, &parts, arena));
@@ -156,12 +163,23 @@ impl Plan {
         }
         mask_results.clear();
         mask_results.resize(self.masks.len(), MaskResult::Skipped);
+        let (surroundings, mut decided) = (self.surroundings(record, &parts, arena), None);
         if sifted.dropped {
             self.drop_record(record, &parts, arena, &mut verdict);
         } else if sifted.masks.is_empty() {
-            masking::apply(&self.masks, record, self.surroundings(&parts), arena, mask_results, &mut verdict);
+            masking::apply(&self.masks, surroundings, mask_results, watch, &mut verdict);
         } else {
-            self.mask_as_decided(sifted.masks, record, &parts, arena, mask_results, &mut verdict);
+            decided =
+                Some(self.mask_as_decided(sifted.masks, surroundings, mask_results, watch, &mut verdict));
+        }
+        if verdict.outcome == Outcome::Forward && watch.samples(|| record.size()) {
+            let rest = Needs::of(|part| !self.needs.has(part));
+            parts.fill(Parts::decode(record, rest, &self.encodings, schemas, arena, spares));
+            masking::look(
+                decided.as_ref().unwrap_or(&self.masks),
+                self.surroundings(record, &parts, arena),
+                watch,
+            );
         }
         if let Some(failed) = sifted.unchecked {
             Part::ALL.into_iter().filter(|part| failed.has(*part)).for_each(|part| verdict.leave_out(part));
@@ -174,8 +192,13 @@ impl Plan {
         verdict
     }
 
-    fn surroundings<'a>(&'a self, parts: &'a Parts<'a>) -> Surroundings<'a> {
-        Surroundings { parts, keyring: self.keyring.as_deref() }
+    fn surroundings<'a>(
+        &'a self,
+        record: &'a Record<'a>,
+        parts: &'a Parts<'a>,
+        arena: &'a Bump,
+    ) -> Surroundings<'a> {
+        Surroundings { record, parts, keyring: self.keyring.as_deref(), passed: &self.passed, arena }
     }
 
     /// A drop leaves no tombstone here: that would write the identifier again, or delete what someone else shares.
@@ -267,24 +290,28 @@ impl Plan {
             return Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
         }
         // A tombstone must carry the key that the earlier value went out with. If that cannot be made, none went out.
-        let mut by_part = self.masks.chunk_by(|one, next| one.part == next.part);
-        let of_key =
-            by_part.find(|masks| masks.iter().any(|mask| mask.part == Part::Key)).unwrap_or_default();
+        let of_key = masking::of_part(&self.masks, Part::Key);
         let uncounted = arena.alloc_slice_fill_copy(of_key.len(), MaskResult::Skipped);
-        masking::apply(of_key, record, self.surroundings(parts), arena, uncounted, verdict);
+        masking::apply(
+            of_key,
+            self.surroundings(record, parts, arena),
+            uncounted,
+            &mut Watch::default(),
+            verdict,
+        );
         verdict.obstacles.clear();
         verdict.drop_record(record);
     }
 
+    /// Gives the masks that it applied.
     fn mask_as_decided(
         &self,
         decided: Vec<Arc<Mask>>,
-        record: &Record<'_>,
-        parts: &Parts<'_>,
-        arena: &Bump,
+        surroundings: Surroundings<'_>,
         results: &mut Vec<MaskResult>,
+        watch: &mut Watch,
         verdict: &mut Verdict,
-    ) {
+    ) -> Vec<Arc<Mask>> {
         results.resize(self.masks.len() + self.deciders().count(), MaskResult::Skipped);
         let decided = decided.into_iter().map(|mask| {
             let decider = self.deciders().take_while(|policy| policy.name != mask.policy).count();
@@ -293,11 +320,12 @@ impl Plan {
         let mut all: Vec<_> = self.masks.iter().cloned().zip(0..).chain(decided).collect();
         all.sort_by(|(one, _), (other, _)| one.rank().cmp(&other.rank()));
         let (masks, slots): (Vec<_>, Vec<_>) = all.into_iter().unzip();
-        let each = arena.alloc_slice_fill_copy(masks.len(), MaskResult::Skipped);
-        masking::apply(&masks, record, self.surroundings(parts), arena, each, verdict);
+        let each = surroundings.arena.alloc_slice_fill_copy(masks.len(), MaskResult::Skipped);
+        masking::apply(&masks, surroundings, each, watch, verdict);
         for (slot, result) in slots.into_iter().zip(each) {
             results.iter_mut().skip(slot).take(1).for_each(|total| *total = (*total).max(*result));
         }
+        masks
     }
 
     fn mark(&self, record: &Record<'_>, verdict: &mut Verdict) {

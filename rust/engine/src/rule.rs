@@ -6,6 +6,7 @@ use bumpalo::Bump;
 
 use crate::cel::{Cause, Environment, Evaluated, Fault, Program, Span, Value};
 use crate::diagnostic::Diagnostic;
+use crate::document::Field;
 use crate::instant::Instant;
 use crate::parts::{Parts, undecodable};
 use crate::record::{Part, Record};
@@ -14,11 +15,50 @@ use crate::schema::{Resolver, Schema};
 use crate::spec::{CheckSpec, RuleSpec};
 
 /// The first variables are the parts, in the order of `Part::ALL`.
-const ENVIRONMENT: Environment<'static> = Environment {
-    variables: &["value", "key", "headers", "topic", "partition", "offset", "timestamp"],
-    container: "",
-    checked: true,
-};
+const ENVIRONMENT: Environment<'static> =
+    Environment { variables: VARIABLES.split_at(7).0, container: "", checked: true };
+const VARIABLES: &[&str] = &["value", "key", "headers", "topic", "partition", "offset", "timestamp", "row"];
+
+/// A mask's `when`.
+pub struct Condition {
+    program: Program,
+    has_row: bool,
+}
+
+impl Condition {
+    pub fn compile(expression: &str, has_row: bool) -> Result<Self, Diagnostic> {
+        let environment =
+            if has_row { Environment { variables: VARIABLES, ..ENVIRONMENT } } else { ENVIRONMENT };
+        Program::compile(expression, &environment).map(|program| Self { program, has_row })
+    }
+
+    pub fn reads(&self, part: Part) -> bool {
+        reads(&self.program, part) || (part == Part::Value && self.reads_row())
+    }
+
+    pub fn reads_row(&self) -> bool {
+        self.has_row && self.program.uses(ENVIRONMENT.variables.len())
+    }
+
+    /// An error is not false.
+    pub(crate) fn is_false<'a>(
+        &'a self,
+        record: &Record<'a>,
+        parts: &'a Parts<'a>,
+        row: Option<Field<'a>>,
+        arena: &'a Bump,
+    ) -> bool {
+        let subject = Subject::new(record, parts, self.program.slots(), arena);
+        if let Some(slot) = subject.slots.get_mut(ENVIRONMENT.variables.len()) {
+            *slot = row.map(Value::from).ok_or(Fault { cause: Cause::Missing, span: Span::default() });
+        }
+        self.program.test(subject.slots, arena, subject.bytes) == Ok(false)
+    }
+}
+
+fn reads(program: &Program, part: Part) -> bool {
+    Part::ALL.iter().position(|known| *known == part).is_some_and(|variable| program.uses(variable))
+}
 
 pub struct Rule {
     pub name: String,
@@ -44,7 +84,7 @@ pub enum Failure {
     Rejected,
     Undecodable(Part),
     Fault(Fault),
-    Rego(String),
+    Other(String),
 }
 
 /// One record as rules see it.
@@ -118,10 +158,7 @@ impl Rule {
 
     pub fn reads(&self, part: Part) -> bool {
         match &self.check {
-            Check::Cel(program) => Part::ALL
-                .iter()
-                .position(|known| *known == part)
-                .is_some_and(|variable| program.uses(variable)),
+            Check::Cel(program) => reads(program, part),
             Check::Schema(_) | Check::Registered { .. } => part == Part::Value,
             Check::Rego(question) => question.as_ref().is_some_and(|question| question.reads(part)),
         }
@@ -146,10 +183,12 @@ impl Rule {
                 })?
             }
             Check::Rego(Some(question)) => {
-                question.test(subject.topic, subject.parts).map_err(Failure::Rego)? == Some(true)
+                question.test(subject.topic, subject.parts).map_err(Failure::Other)? == Some(true)
             }
-            Check::Rego(None) => return Err(Failure::Rego("its bundle is not loaded".into())),
-            Check::Schema(schema) => schema.accepts(value()?.root()),
+            Check::Rego(None) => return Err(Failure::Other("its bundle is not loaded".into())),
+            Check::Schema(schema) => {
+                schema.accepts(value()?.root()).map_err(|cause| Failure::Other(cause.into()))?
+            }
             Check::Registered { as_avro } => {
                 value().map(|value| value.registered && (value.is_avro() || !as_avro))?
             }
@@ -161,7 +200,7 @@ impl Rule {
         let detail = match (failure, &self.check) {
             (Failure::Undecodable(part), _) => parts.get(part).err().map(|cause| undecodable(part, cause)),
             (Failure::Fault(fault), Check::Cel(program)) => Some(fault.describe(program.source())),
-            (Failure::Rego(cause), _) => Some(cause),
+            (Failure::Other(cause), _) => Some(cause),
             (_, Check::Cel(_) | Check::Rego(_)) => None,
             (_, Check::Schema(schema)) => {
                 parts.get(Part::Value).ok().map(|document| schema.explain(document.root()))

@@ -61,35 +61,47 @@ pub struct PolicySpec {
     pub block: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct MaskingSpec {
     pub name: String,
     pub masks: Vec<MaskSpec>,
+    pub keep: Option<Vec<String>>,
+    pub otherwise: Otherwise,
+    pub envelope: Option<Envelope>,
 }
 
-#[derive(Deserialize)]
-pub struct MaskSpec {
-    /// A path, or with `by_tag` a tag.
-    pub selector: String,
-    pub by_tag: bool,
-    pub part: Part,
-    pub required: bool,
-    #[serde(flatten)]
-    pub method: MethodSpec,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "method", rename_all = "lowercase")]
-pub enum MethodSpec {
-    Remove,
-    Nullify,
-    Constant { value: Value },
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Otherwise {
+    #[default]
     Redact,
-    Encrypt { subject: String, subject_part: Part, scope: String },
-    Hash { key: Vec<u8>, as_long: bool },
-    Email,
-    Partial { keep_first: usize, keep_last: usize },
+    Nullify,
+    Remove,
+    Block,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Envelope {
+    Debezium,
+}
+
+/// As a policy writes it, but with the hash key in place of its name.
+#[derive(Default, Deserialize)]
+pub struct MaskSpec {
+    pub path: Option<String>,
+    pub tag: Option<String>,
+    pub with: String,
+    #[serde(default, rename = "in")]
+    pub part: Part,
+    #[serde(default)]
+    pub required: bool,
+    pub when: Option<String>,
+    pub key: Option<Vec<u8>>,
+    /// Each method reads its own.
+    #[serde(flatten)]
+    pub options: serde_json::Map<String, Value>,
 }
 
 /// The schemas of unframed values and keys.
@@ -106,6 +118,9 @@ pub struct PlanSpec {
     /// Masks that the records have already been through, each a policy and a position among its masks.
     #[serde(default)]
     pub skipped_masks: Vec<(String, usize)>,
+    /// Masking policies that the records have already been through, beside those in `masking`.
+    #[serde(default)]
+    pub upstream: Vec<String>,
     pub format: Format,
     pub key_format: Format,
     /// The topic is another route's destination, so the marks on its records are Tidegate's own.

@@ -35,7 +35,7 @@ fn run(folder: &str, draft: &str, expected_cases: usize) {
             for case in group["tests"].as_array().unwrap() {
                 let (text, arena, mut nodes) = (case["data"].to_string(), Bump::new(), Vec::new());
                 json::decode(text.as_bytes(), &arena, &mut nodes).unwrap();
-                let valid = schema.as_ref().map(|schema| schema.accepts(Field::root(&nodes)));
+                let valid = schema.as_ref().map(|schema| schema.accepts(Field::root(&nodes)).unwrap());
                 if valid.ok() != case["valid"].as_bool() {
                     failures.push(format!(
                         "{}: {} / {}: {valid:?}",

@@ -7,6 +7,7 @@ mod input;
 mod limits;
 mod pool;
 mod source;
+mod strict;
 mod term;
 mod wasm;
 
@@ -17,6 +18,7 @@ use tidegate_engine::diagnostic::Diagnostic;
 use tidegate_engine::rego::Entrypoint;
 
 pub use source::SourceFile;
+use strict::Strict;
 
 pub enum Bundle {
     Source(Arc<source::Sources>),
@@ -59,14 +61,23 @@ impl Bundle {
 
     /// `name` is written `kafka/filter` or `data.kafka.filter`.
     pub fn entrypoint(&self, name: &str) -> Result<Box<dyn Entrypoint>, LoadError> {
+        self.find(name, false)
+    }
+
+    /// For masks, which a built-in's error must not silently leave out.
+    pub fn strict_entrypoint(&self, name: &str) -> Result<Box<dyn Entrypoint>, LoadError> {
+        Ok(Box::new(Strict(self.find(name, true)?)))
+    }
+
+    fn find(&self, name: &str, strict: bool) -> Result<Box<dyn Entrypoint>, LoadError> {
         let name = match name.contains('/') {
             true => name.trim_matches('/').into(),
             false => name.strip_prefix("data.").unwrap_or(name).replace('.', "/"),
         };
         match self {
-            Self::Source(sources) => Ok(Box::new(limits::with_stack(|| sources.entrypoint(&name))?)),
+            Self::Source(sources) => Ok(Box::new(limits::with_stack(|| sources.entrypoint(&name, strict))?)),
             Self::Wasm(programs) => match programs.iter().find_map(|program| program.entrypoint(&name)) {
-                Some(entrypoint) => Ok(Box::new(entrypoint)),
+                Some(entrypoint) => Ok(Box::new(if strict { entrypoint.checked()? } else { entrypoint })),
                 None => {
                     let known: Vec<_> = programs.iter().flat_map(|program| program.entrypoints()).collect();
                     let what = format!("entrypoint of the Wasm bundle, which has: {}", known.join(", "));

@@ -42,21 +42,24 @@ def masking(visit: Visit) -> Response:
     for policy in stored:
         name = policy["metadata"]["name"]
         rollout = service.monitoring.rollout(who, policy["kind"], name)
-        policies.append((policy, rollout, _by_mask(totals, name, policy["spec"].get("masks", []))))
+        policies.append((policy, rollout, _by_mask(totals, name, policy["spec"])))
     return visit.render(
         "masking.html",
         policies=policies,
-        in_files=[(kind, name, _by_mask(totals, name, [])) for kind, name in sorted(in_files) if kind in _KINDS],
+        in_files=[(kind, name, _by_mask(totals, name, {})) for kind, name in sorted(in_files) if kind in _KINDS],
     )
 
 
-def _by_mask(
-    totals: list[MaskTotals], policy: str, masks: list[Fields]
-) -> dict[tuple[str, str, str], list[MaskTotals]]:
+def _by_mask(totals: list[MaskTotals], policy: str, spec: Fields) -> dict[tuple[str, str, str], list[MaskTotals]]:
     """Each route's counts, for the policy's masks of today or, where those are not known, for all that were counted."""
     counted = defaultdict(list)
     for each in totals:
         if each.policy == policy:
             counted[each.path, each.part, each.method].append(each)
-    today = [(mask.get("path") or f"tag:{mask['tag']}", mask.get("in", "value"), mask["with"]) for mask in masks]
+    today = [
+        (mask.get("path") or f"tag:{mask['tag']}", mask.get("in", "value"), mask["with"])
+        for mask in spec.get("masks", [])
+    ]
+    if "keep" in spec:
+        today.append(("keep", "value", spec.get("otherwise", "redact")))
     return {mask: counted[mask] for mask in today or list(counted)}

@@ -161,7 +161,7 @@ class Assessment:
 
     def _keyspace(self, name: str) -> Step | None:
         place = f"keyspace:{name}"
-        texts = [text for text in self.scope.texts if self.vault.key_on_disk(name, text)]
+        texts = [text for text in self.scope.key_texts(name) if self.vault.key_on_disk(name, text)]
         fields = labels([each for each in self.scope.fields if each.keyspace == name])
         if any(self.vault.has_key(name, text) for text in texts):
             if self.may_destroy(name):

@@ -170,10 +170,12 @@ class Erasures(Register):
 
     def _suppress(self, request: Request, scope: Scope) -> None:
         topics = [topic for topic in scope.topics.values() if not topic.is_quarantine]
-        places = [
-            Place(topic.name, each.part, each.path) for topic in topics for each in topic.fields if scope.names(each)
-        ]
-        offset = self._vault.suppress(request.id, request.tag, scope.texts, places)
+        named = [(topic.name, each) for topic in topics for each in topic.fields if scope.names(each)]
+        offset = 0
+        for space, texts in scope.spaces.items():
+            places = [Place(topic, each.part, each.path) for topic, each in named if each.space == space]
+            suffix = f"/{space}" if space else ""
+            offset = self._vault.suppress(request.id + suffix, request.tag + suffix, texts, places)
         deadline = time.monotonic() + WORKER_SECONDS
         while behind := self._vault.workers_behind(offset):
             if time.monotonic() > deadline:
@@ -207,7 +209,7 @@ class Erasures(Register):
 
     def _destroy_keys(self, scope: Scope, keyspaces: Sequence[str]) -> None:
         for keyspace in keyspaces:
-            for text in scope.texts:
+            for text in scope.key_texts(keyspace):
                 self._vault.destroy_key(keyspace, text)
 
 

@@ -20,7 +20,9 @@ class Unlocker:
     def __init__(self, scope: Scope, cluster: Cluster, master: MasterKey | None) -> None:
         self._decryptor = Decryptor(cluster, master) if master else None
         # A ciphertext starts with the digest of the person whose key made it.
-        self._own = {master.digest(key_scope(name), text) for name in scope.keyspaces for text in scope.texts if master}
+        self._own = {
+            master.digest(key_scope(name), text) for name in scope.keyspaces for text in scope.key_texts(name) if master
+        }
 
     def unlock(self, copy: Copy, topic: TopicCopy, locked: Counter[str]) -> bytes:
         """The copy's JSON. Counts in `locked`, by reason, what stays encrypted."""

@@ -1,7 +1,8 @@
 """Personal data, followed field by field."""
 
 from tidegate.gdpr.lineage.graph import Lineage
-from tidegate.gdpr.lineage.model import Encoding, Hash, Keyspace, PersonalField, TopicInfo, Unresolved
+from tidegate.gdpr.lineage.hashes import Hash
+from tidegate.gdpr.lineage.model import Encoding, Keyspace, PersonalField, TopicInfo, Unresolved
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.tracing import trace
 

@@ -1,19 +1,14 @@
 """What lineage finds."""
 
-import hmac
-import os
-import uuid
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, Self
 
 from tidegate._native import Schema
-from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import paths
 from tidegate.gdpr.lineage.flow import Part
-from tidegate.policies.resources import HASH_KEY_VARIABLE
-from tidegate.textfile import read_secret
+from tidegate.gdpr.lineage.hashes import Hash
 
 POSSIBLY = "possibly personal"
 Form = Literal["clear", "hashed", "encrypted", "partial", "derived", "unknown"]
@@ -32,26 +27,6 @@ def kind_of(node: str) -> str:
 
 def name_of(node: str) -> str:
     return node.partition(":")[2]
-
-
-@dataclass(frozen=True, order=True)
-class Hash:
-    """A hash mask. Its key is read only when a hash is asked for."""
-
-    as_long: bool = False
-    key_env: str = HASH_KEY_VARIABLE
-    key_file: str = ""
-
-    def texts(self, text: str) -> set[str]:
-        """What the mask can make of a value's text. A UUID field holds the first 128 bits."""
-        key = read_secret(Path(self.key_file)) if self.key_file else os.fsencode(os.environ.get(self.key_env, ""))
-        if not key:
-            cause = f"{self.key_file} is empty" if self.key_file else f"{self.key_env} is not set"
-            raise UsageError(f"a route hashes the identifier, so its key is needed, but {cause}")
-        digest = hmac.digest(key, text.encode(), "sha256")
-        if self.as_long:
-            return {str(int.from_bytes(digest[:8]) >> 1)}
-        return {digest.hex(), str(uuid.UUID(bytes=digest[:16]))}
 
 
 @dataclass(frozen=True, order=True)
@@ -101,6 +76,15 @@ class PersonalField:
         if self.form == "derived":
             return f"derived from {self.tag}"
         return self.tag if self.form in ("clear", "unknown") else f"{self.tag}, {self.form}"
+
+    @property
+    def space(self) -> str:
+        """One person's token is another's identifier, so a text names a person only among fields of one space."""
+        if all(each.method == "hash" for each in self.hashes):
+            return ""
+        return hashlib.sha256(
+            repr([(each.method, each.options, each.fingerprint()) for each in self.hashes]).encode()
+        ).hexdigest()[:16]
 
     def texts(self, identifier: str) -> set[str]:
         """The texts that a searchable field can have for this identifier. Raises UsageError without a hash's key."""

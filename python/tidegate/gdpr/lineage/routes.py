@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from tidegate._native import Engine, Schema
 from tidegate.errors import PolicyError
-from tidegate.gdpr.lineage.masks import Cover, RouteMask
+from tidegate.gdpr.lineage.masks import Cover, Keep, RouteMask
 from tidegate.gdpr.lineage.model import Encoding
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.policy_set import PolicySet
@@ -31,6 +31,9 @@ class Routes:
         }
         self.encodings = {name: self._encoding(route) for name, route in self.routes.items()}
         self._masks = {name: list(self._written_masks(each)) for name, each in self._policies.masking.items()}
+        self._keeps = {
+            name: self._keep(each) for name, each in self._policies.masking.items() if each.spec.keep is not None
+        }
         self._rego_masks = cache(self._ask_rego)
 
     def pairs(self, topics: Collection[str]) -> list[RouteSource]:
@@ -40,6 +43,15 @@ class Routes:
         masks = [mask for name in pair.selection.masking for mask in self._masks[name]]
         masks += (mask for name in pair.selection.rego for mask in self._rego_masks().get(name, ()))
         return sorted(masks, key=lambda mask: mask.rank)
+
+    def keeps(self, pair: RouteSource) -> list[Keep]:
+        return [self._keeps[name] for name in pair.selection.masking if name in self._keeps]
+
+    def _keep(self, policy: MaskingPolicy) -> Keep:
+        try:
+            return Keep.of(policy.spec)
+        except ValueError as error:
+            raise PolicyError([self._catalog.problem(policy, str(error), "spec", "keep")]) from None
 
     def _encoding(self, route: Route) -> Encoding:
         spec, folder = route.spec, self._catalog.document(route).path.parent
@@ -51,9 +63,10 @@ class Routes:
         return Encoding(spec.format, spec.key_format, value, key)
 
     def _written_masks(self, policy: MaskingPolicy) -> Iterator[RouteMask]:
+        folder = self._catalog.document(policy).path.parent
         for position, mask in enumerate(policy.spec.masks):
             try:
-                yield RouteMask.of(policy.name, mask, self._catalog.document(policy).path.parent)
+                yield RouteMask.of(policy.name, mask, folder, from_row=bool(policy.spec.envelope))
             except ValueError as error:
                 problem = self._catalog.problem(policy, str(error), "spec", "masks", position, "path")
                 raise PolicyError([problem]) from None

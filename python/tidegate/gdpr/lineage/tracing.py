@@ -8,7 +8,7 @@ from functools import partial
 from tidegate.gdpr.lineage import paths
 from tidegate.gdpr.lineage.flow import Flow, Part, Reading
 from tidegate.gdpr.lineage.graph import Lineage, reachable
-from tidegate.gdpr.lineage.masks import RouteMask, masked, path_cover
+from tidegate.gdpr.lineage.masks import RouteMask, masked
 from tidegate.gdpr.lineage.model import (
     Edge,
     Encoding,
@@ -91,9 +91,10 @@ class _Tracer:
     def _add_route(self, pair: RouteSource, masks: Sequence[RouteMask]) -> None:
         source, via = topic_node(pair.source), f"route:{pair.route_name}"
         shapes = {part: self._schemas.shapes(pair.source, part) for part in _PARTS}
+        keeps = self._survey.routes.keeps(pair)
 
         def carry(field: PersonalField) -> Iterator[Carried]:
-            for result in masked(field, masks, shapes[field.part]):
+            for result in masked(field, masks, shapes[field.part], keeps):
                 for node, origin in _ends(pair):
                     yield replace(result, node=node, origin=origin), "copy" if result == field else "masked"
 
@@ -135,7 +136,8 @@ class _Tracer:
             for mask in (mask for mask in masks if mask.spec.keyspace and mask.spec.path):
                 source, shapes = topic_node(pair.source), self._schemas.shapes(pair.source, mask.spec.part)
                 if not any(mask.cover(field, shapes) for field in known.get(source, ()) if not field.possibly):
-                    implied = PersonalField(source, mask.spec.part, paths.parse(mask.spec.path or ""), _IMPLIED)
+                    row = ("after",) if mask.from_row and mask.spec.part == "value" else ()
+                    implied = PersonalField(source, mask.spec.part, row + paths.parse(mask.spec.path or ""), _IMPLIED)
                     for result in (each for each in masked(implied, masks, shapes) if each.form == "encrypted"):
                         yield from (replace(result, node=node, origin=origin) for node, origin in _ends(pair))
 
@@ -145,7 +147,7 @@ class _Tracer:
             subjects = tuple(
                 field
                 for field in fields.get(topic_node(pair.source), ())
-                if field.searchable and field.part == part and path_cover(mask.subject, field.steps, shapes)
+                if field.searchable and field.part == part and mask.reach(mask.subject, field, shapes)
             )
             if not subjects:
                 reason = f'the subject "{mask.spec.subject}" of an encrypt mask is no identifier of "{pair.source}"'

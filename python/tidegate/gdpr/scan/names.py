@@ -32,7 +32,9 @@ _KINDS = {
     "gender": (r"gender|sex", r"\w"),
     "identifier": (rf"({_PERSON})_?(id|uuid|number|no)", r"\w"),
 }
-_ENDINGS = {kind: re.compile(rf"(^|_)({name})(e?s)?(_\d+)?$") for kind, (name, _) in _KINDS.items()}
+# What may run into such a name, as in HOMEPHONE. With any word, a microphone would be one.
+_QUALIFIER = rf"{_PERSON}|cust|home|work|office|business|day|evening|mobile|primary|main|alt|personal|billing|shipping"
+_ENDINGS = {kind: re.compile(rf"(^|_)({_QUALIFIER})?({name})(e?s)?(_\d+)?$") for kind, (name, _) in _KINDS.items()}
 # These are personal only in what describes a person: products have names, and shops have cities.
 _OF_A_PERSON = {"name": "name", "display_name": "name", "city": "address", "zip": "postal code", "age": "age"}
 _MASKED = re.compile(r"\*\*|^[0-9a-f]{64}$|^0(\.0)?$")

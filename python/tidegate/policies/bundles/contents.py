@@ -17,9 +17,13 @@ from tidegate.errors import Place, PolicyError, Problem
 from tidegate.policies.bundles.files import DATA_FILES, MANIFEST, Files
 from tidegate.policies.bundles.location import Location
 from tidegate.policies.documents import parse_documents
+from tidegate.policies.mask_methods import METHODS
 from tidegate.textfile import decode
 
 _MAX_REVISION = 128
+_KEYED = "|".join(name for name, method in METHODS.items() if method.leaves == "pseudonym")
+# A string of Rego or JSON, or one among a Wasm module's.
+_KEYED_METHOD = re.compile(rf'["`\0]({_KEYED})["`\0]'.encode())
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class CompiledBundle:
     revision: str
     bundle: Bundle
     sources: dict[str, str]
+    # It has the name of a method that needs the hash key.
+    can_hash: bool
 
 
 def compile_bundle(location: Location, files: Files) -> CompiledBundle:
@@ -56,7 +62,8 @@ def compile_bundle(location: Location, files: Files) -> CompiledBundle:
     with located(location, sources):
         listed = orjson.dumps([{"name": name, "text": text} for name, text in sources.items()])
         bundle = Bundle.from_wasm(modules, data) if modules else Bundle.from_source(listed, data)
-    return CompiledBundle(location, revision[:_MAX_REVISION], bundle, sources)
+    can_hash = any(map(_KEYED_METHOD.search, [*modules, data.encode(), *map(str.encode, sources.values())]))
+    return CompiledBundle(location, revision[:_MAX_REVISION], bundle, sources, can_hash)
 
 
 def _check_numeric_keys(location: Location, tree: dict[str, Any], data: str) -> None:

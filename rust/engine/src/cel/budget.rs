@@ -1,19 +1,29 @@
 //! The cost budget that ends a runaway expression. Every loop and allocation pays into it.
 
+use std::collections::BTreeMap;
+
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::fault::Cause;
 use super::value::Value;
+use crate::document::Field;
 use crate::limits::{BASE_STEPS, MAX_RULE_MEMORY, STEPS_PER_RECORD_BYTE};
 
 const BYTES_PER_STEP: usize = 8;
+const SIBLINGS_PER_STEP: usize = 8;
+/// Once an expression has passed this many siblings, an object or array with more than `WIDE` gets an index.
+const LONG_WALK: usize = 4096;
+const WIDE: usize = 32;
 
 pub struct Budget<'a> {
     arena: &'a Bump,
     /// Negative once it is spent, and then for good.
     steps: i64,
     memory: usize,
+    walked: usize,
+    /// By the address of a container's node.
+    indexes: Option<BTreeMap<usize, &'a [usize]>>,
 }
 
 impl<'a> Budget<'a> {
@@ -22,6 +32,8 @@ impl<'a> Budget<'a> {
             arena,
             steps: (BASE_STEPS + STEPS_PER_RECORD_BYTE * record_bytes as u64) as i64,
             memory: MAX_RULE_MEMORY,
+            walked: 0,
+            indexes: None,
         }
     }
 
@@ -38,6 +50,34 @@ impl<'a> Budget<'a> {
     #[inline]
     pub fn read(&mut self, bytes: usize) -> Result<(), Cause> {
         self.spend(bytes / BYTES_PER_STEP)
+    }
+
+    #[inline]
+    pub fn walk(&mut self, siblings: usize) -> Result<(), Cause> {
+        self.walked += siblings;
+        self.spend(siblings / SIBLINGS_PER_STEP)
+    }
+
+    /// How far each child lies from its container, in the order of their names. `None` while a walk is cheaper.
+    #[inline]
+    pub fn index(&mut self, container: Field<'_>) -> Result<Option<&'a [usize]>, Cause> {
+        if self.walked < LONG_WALK || container.count() <= WIDE {
+            Ok(None)
+        } else {
+            self.indexed(container).map(Some)
+        }
+    }
+
+    #[cold]
+    fn indexed(&mut self, container: Field<'_>) -> Result<&'a [usize], Cause> {
+        let address = std::ptr::from_ref(container.node()).addr();
+        if let Some(known) = self.indexes.get_or_insert_default().get(&address) {
+            return Ok(known);
+        }
+        let mut index = self.vector(container.count())?;
+        index.extend(container.members().map(|child| child.order().abs_diff(container.order())));
+        index.sort_by_key(|distance| container.skip(*distance).name());
+        Ok(self.indexes.get_or_insert_default().entry(address).or_insert(index.into_bump_slice()))
     }
 
     /// Pays for memory before it is taken.

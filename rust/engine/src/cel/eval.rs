@@ -208,7 +208,7 @@ impl Expr {
             Op::Has { target, field } => match target.eval(frame)? {
                 Value::Optional(None) => Ok(false),
                 Value::Optional(Some(&target)) | target => {
-                    Ok(field_of(target, field, &mut frame.budget).map_err(fault)?.is_some())
+                    Ok(field_of(target, field, true, &mut frame.budget).map_err(fault)?.is_some())
                 }
             },
             _ => match self.eval(frame)? {
@@ -226,7 +226,8 @@ impl Expr {
         frame: &mut Frame<'a, '_>,
     ) -> Evaluated<'a> {
         let target = target.eval(frame)?;
-        access(target, optional, &mut frame.budget, |target, budget| field_of(target, field, budget))
+        let if_set = optional || matches!(target, Value::Optional(_));
+        access(target, optional, &mut frame.budget, |target, budget| field_of(target, field, if_set, budget))
             .map_err(|cause| self.fault(cause))
     }
 
@@ -327,10 +328,18 @@ impl Expr {
     }
 }
 
+/// With `if_set`, a Protobuf field that has its default counts as absent.
 #[inline]
-fn field_of<'a>(target: Value<'a>, field: &str, budget: &mut Budget<'a>) -> Result<Option<Value<'a>>, Cause> {
+fn field_of<'a>(
+    target: Value<'a>,
+    field: &str,
+    if_set: bool,
+    budget: &mut Budget<'a>,
+) -> Result<Option<Value<'a>>, Cause> {
     match target {
-        Value::Object(object) => Ok(operators::member(object, field, budget)?.map(Value::from)),
+        Value::Object(object) => Ok(operators::member(object, field, budget)?
+            .filter(|it| !(if_set && it.node().unset))
+            .map(Value::from)),
         Value::Map(_) => operators::lookup(target, Value::String(field), budget),
         _ => Err(Cause::wrong_types(&[target])),
     }

@@ -11,7 +11,6 @@ use crate::limits::MAX_NESTING;
 
 /// An expression can build values that nest deeper than a record may.
 pub const MAX_VALUE_DEPTH: usize = 2 * MAX_NESTING;
-const SIBLINGS_PER_STEP: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Comparison {
@@ -109,13 +108,20 @@ pub fn member<'a>(
     name: &str,
     budget: &mut Budget<'_>,
 ) -> Result<Option<Field<'a>>, Cause> {
+    if let Some(sorted) = budget.index(object)? {
+        let found = sorted.binary_search_by_key(&name, |distance| object.skip(*distance).name());
+        return Ok(found
+            .ok()
+            .and_then(|position| sorted.get(position))
+            .map(|distance| object.skip(*distance)));
+    }
     // Charged by the walk, so that a wide object costs no more than the search really took.
     let mut walked = 0;
     let found = object.children().find(|child| {
         walked += 1;
         child.is_named(name) && !child.node().shadowed
     });
-    budget.spend(walked / SIBLINGS_PER_STEP).map(|()| found)
+    budget.walk(walked).map(|()| found)
 }
 
 /// `container[key]`, or `None` where there is no such entry.
@@ -146,11 +152,12 @@ pub fn lookup<'a>(
         (Value::List(elements), _) => Ok(elements.get(position()?).copied()),
         (Value::Array(array), _) => {
             let position = position()?;
-            budget.spend(if array.is_flat() {
-                0
-            } else {
-                position.min(array.count()) / SIBLINGS_PER_STEP
-            })?;
+            if !array.is_flat() {
+                if let Some(index) = budget.index(array)? {
+                    return Ok(index.get(position).map(|distance| array.skip(*distance).into()));
+                }
+                budget.walk(position.min(array.count()))?;
+            }
             Ok(array.element(position).map(Value::from))
         }
         _ => Err(wrong_types),

@@ -28,3 +28,22 @@ pub fn parse(value: &Value) -> Option<(BigInt, u32)> {
     let (whole, fraction) = literal.split_once('.').unwrap_or((&literal, ""));
     Some((format!("{whole}{fraction}").parse().ok()?, fraction.len() as u32))
 }
+
+/// The digits of such a number at a given scale, unless that would round it.
+pub fn unscaled(value: &Value, scale: i64) -> Option<BigInt> {
+    let (digits, own_scale) = parse(value)?;
+    let shift = scale.checked_sub(own_scale.into())?;
+    let power =
+        BigInt::from(10).pow(u32::try_from(shift.unsigned_abs()).ok().filter(|power| *power <= 1000)?);
+    if shift >= 0 { Some(digits * power) } else { (&digits % &power == BigInt::ZERO).then(|| digits / power) }
+}
+
+/// The greatest multiple of `step` that is at most `number`.
+pub fn round_down(number: &str, step: &Value) -> Option<String> {
+    let number = Value::from(number);
+    let scale = i64::from(parse(&number)?.1.max(parse(step)?.1));
+    let (number, step) =
+        (unscaled(&number, scale)?, unscaled(step, scale).filter(|step| *step > BigInt::ZERO)?);
+    let above = (&number % &step + &step) % &step;
+    Some(number::canonical(&format!("{}e-{scale}", number - above)))
+}

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::Field;
+use super::{Field, number};
 
 /// A `constant` mask's value, with its JSON text made once.
 #[derive(Debug)]
@@ -37,7 +37,12 @@ pub enum Replacement<'a> {
     Bytes(&'a [u8]),
     /// A hash in lower-case hex. A UUID takes its first half.
     Digest(&'a str),
+    /// A hash as an integer.
     Long(i64),
+    /// Decimal digits, perhaps with a sign and a point.
+    Number(&'a str),
+    /// A Protobuf message without the fields that its schema lacks, at any depth. Other edits may lie below it.
+    Known,
 }
 
 impl<'a> Replacement<'a> {
@@ -48,8 +53,24 @@ impl<'a> Replacement<'a> {
             Self::Null => Cow::Owned(Value::Null),
             Self::Text(text) | Self::Digest(text) => Cow::Owned(text.into()),
             Self::Long(number) => Cow::Owned(number.into()),
-            Self::Remove | Self::Blank | Self::Bytes(_) => return None,
+            Self::Number(text) => {
+                // What a double would round stays text, which only a decimal takes.
+                let exact = |parsed: &serde_json::Number| number::canonical(&parsed.to_string()) == text;
+                Cow::Owned(text.parse().ok().filter(exact).map_or_else(|| text.into(), Value::Number))
+            }
+            Self::Remove | Self::Blank | Self::Bytes(_) | Self::Known => return None,
         })
+    }
+
+    /// About the bytes that it adds to a record.
+    #[inline]
+    pub fn size(self) -> usize {
+        match self {
+            Self::Constant(constant) => constant.json.len(),
+            Self::Text(text) | Self::Digest(text) | Self::Number(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Remove | Self::Null | Self::Blank | Self::Long(_) | Self::Known => 0,
+        }
     }
 
     pub const BLANK_TEXT: &'static str = "****";

@@ -29,6 +29,18 @@ pub enum Data<'a> {
     },
 }
 
+impl<'a> Data<'a> {
+    /// Of a string or of bytes.
+    #[inline]
+    pub fn as_bytes(self) -> Option<&'a [u8]> {
+        match self {
+            Self::String(text) => Some(text.as_bytes()),
+            Self::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+}
+
 /// One field. Nodes are stored parent first, so a field's descendants follow it directly.
 #[derive(Debug, Clone, Copy)]
 pub struct Node<'a> {
@@ -44,13 +56,15 @@ pub struct Node<'a> {
     pub detail: u32,
     /// A later sibling has the same name. Rules skip this one; masks do not.
     pub shadowed: bool,
+    /// A Protobuf field that has its default, and so cannot be told from an absent one.
+    pub unset: bool,
 }
 
 static ABSENT: Node<'static> = Node::new("", Data::Null);
 
 impl<'a> Node<'a> {
     pub const fn new(name: &'a str, data: Data<'a>) -> Self {
-        Self { name, data, size: 1, start: 0, end: 0, detail: 0, shadowed: false }
+        Self { name, data, size: 1, start: 0, end: 0, detail: 0, shadowed: false, unset: false }
     }
 
     pub fn span(&self) -> Range<usize> {
@@ -158,8 +172,9 @@ impl<'a> Field<'a> {
         (0..self.node().size as usize).map(move |distance| self.skip(distance))
     }
 
+    /// The field that many nodes on.
     #[inline]
-    fn skip(self, nodes: usize) -> Self {
+    pub fn skip(self, nodes: usize) -> Self {
         Self(self.0.get(nodes..).unwrap_or_default())
     }
 }

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 use wide::u8x16;
 
 use super::{Data, Node, Undecodable, shadow_repeats};
-use crate::limits::MAX_NESTING;
+use crate::limits::{MAX_FIELDS, MAX_NESTING};
 
 /// Appends the nodes of `source`. A node's `detail` is where its member starts, name included.
 pub fn decode<'a>(source: &'a [u8], arena: &'a Bump, nodes: &mut Vec<Node<'a>>) -> Result<(), Undecodable> {
@@ -18,6 +18,7 @@ pub fn decode<'a>(source: &'a [u8], arena: &'a Bump, nodes: &mut Vec<Node<'a>>) 
     let start = decoder.skip_space(0);
     let end = decoder.value("", start, start, 0).map(|end| decoder.skip_space(end));
     match (end, decoder.failure) {
+        _ if decoder.nodes.len() > MAX_FIELDS => Err(Undecodable::TooWide),
         (Some(end), _) if end == source.len() => Ok(()),
         (Some(end), _) => Err(malformed("text after the value", end)),
         (None, Some((_, at))) if at >= source.len() => Err(malformed("it ends early", source.len())),
@@ -31,7 +32,7 @@ struct Decoder<'a, 'n> {
     text: &'a str,
     arena: &'a Bump,
     nodes: &'n mut Vec<Node<'a>>,
-    /// Unset after a failure means that the nesting limit ended it.
+    /// Unset after a failure means that a limit ended it.
     failure: Option<(&'static str, usize)>,
 }
 
@@ -115,6 +116,7 @@ impl<'a> Decoder<'a, '_> {
             let end = self.value(name, at, self.skip_space(colon + 1), depth)?;
             at = self.skip_space(end);
             match self.byte(at) {
+                b',' if self.nodes.len() > MAX_FIELDS => return None,
                 b',' => at = self.skip_space(at + 1),
                 b'}' => break,
                 _ => return self.fail("expected ',' or '}'", at),
@@ -137,6 +139,7 @@ impl<'a> Decoder<'a, '_> {
             len += 1;
             at = self.skip_space(end);
             match self.byte(at) {
+                b',' if self.nodes.len() > MAX_FIELDS => return None,
                 b',' => at = self.skip_space(at + 1),
                 b']' => return Some((Data::Array { len }, at)),
                 _ => return self.fail("expected ',' or ']'", at),
@@ -254,6 +257,15 @@ fn name_bits(name: &[u8]) -> [u64; 2] {
         | (name.len() as u32) << 24;
     let hash = u64::from(sample).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     [1 << (hash >> 58) | 1 << (hash >> 52 & 63), 1 << (hash >> 46 & 63) | 1 << (hash >> 40 & 63)]
+}
+
+/// Whether text begins as an object or array does, perhaps inside the quotes of one more encoding.
+#[inline]
+pub fn begins_like_json(text: &[u8]) -> bool {
+    matches!(
+        text.iter().find(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t' | b'"' | b'\\')),
+        Some(b'{' | b'[')
+    )
 }
 
 /// The first quote, backslash or control character from `at` on, or the end.

@@ -70,8 +70,11 @@ impl<'a> Splicer<'a> {
             (Replacement::Blank, _) => "0",
             (Replacement::Constant(constant), _) => &constant.json,
             (Replacement::Long(number), _) => digits.format(number),
+            (Replacement::Number(text), _) => text,
             // JSON has no bytes for a mask to meet.
-            (Replacement::Null | Replacement::Remove | Replacement::Bytes(_), _) => "null",
+            (Replacement::Null | Replacement::Remove | Replacement::Bytes(_) | Replacement::Known, _) => {
+                "null"
+            }
         };
         self.output.extend_from_slice(literal.as_bytes());
     }

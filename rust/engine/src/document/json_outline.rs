@@ -4,15 +4,20 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bumpalo::Bump;
+use referencing::{Draft, Registry};
 use regex::Regex;
 use serde_json::Value;
 
 use super::outline::{Edge, Outline};
 use super::writer_schema::{PathTags, SchemaSource, Tag, Tags, inline_tags};
 use super::{Data, Field, Replacement, json};
-use crate::schema::Schema;
+use crate::schema::{Files, Resolver, Schema};
 
 const ROOT: usize = 0;
+/// What a schema with no `$id` is relative to.
+const ORIGIN: &str = "registry:///";
+
+type Scope<'s, 'd> = (&'s referencing::Resolver<'d>, Draft);
 
 #[derive(Default)]
 struct Place {
@@ -34,57 +39,51 @@ pub struct JsonOutline {
     validator: Schema,
 }
 
-struct Builder<'d> {
-    documents: &'d [(String, Value)],
+#[derive(Default)]
+struct Builder {
     places: Vec<Place>,
     seen: HashMap<*const Value, usize>,
 }
 
-/// A reference's name is a URL or a relative path, which a `$ref` may spell at more or less length.
-fn document<'d>(documents: &'d [(String, Value)], uri: &str) -> Option<&'d Value> {
-    let ends_alike = |name: &str| {
-        name.ends_with(&format!("/{uri}")) || uri.ends_with(&format!("/{}", name.trim_start_matches("./")))
-    };
-    let named = documents
-        .iter()
-        .find(|(name, _)| name == uri)
-        .or_else(|| documents.iter().find(|(name, _)| ends_alike(name)));
-    named.map(|(_, document)| document)
-}
-
-fn search<'d>(schema: &'d Value, wanted: &impl Fn(&Value) -> bool) -> Option<&'d Value> {
-    match schema {
-        _ if wanted(schema) => Some(schema),
-        Value::Array(items) => items.iter().find_map(|item| search(item, wanted)),
-        Value::Object(members) => members.values().find_map(|member| search(member, wanted)),
-        _ => None,
-    }
-}
-
-impl<'d> Builder<'d> {
-    fn resolve(&self, reference: &str, within: &'d Value) -> Option<(&'d Value, &'d Value)> {
-        let has =
-            |schema: &Value, keyword, text: &str| schema.get(keyword).and_then(Value::as_str) == Some(text);
-        if let Some(embedded) = search(within, &|schema| has(schema, "$id", reference)) {
-            return Some((embedded, within));
+/// The referenced document at a URI: the one with that `$id` or name, or else the only one whose name ends alike.
+fn document<'d>(documents: &'d [(String, Value)], uri: &str) -> Result<&'d Value, String> {
+    let path = uri.strip_prefix(ORIGIN).unwrap_or(uri);
+    let likeness = |(name, document): &(String, Value)| {
+        let name = name.trim_start_matches("./").trim_start_matches("../").trim_end_matches('#');
+        let id = document.get("$id").and_then(Value::as_str).map(|id| id.trim_end_matches('#'));
+        let is_longer =
+            |long: &str, short: &str| long.strip_suffix(short).is_some_and(|rest| rest.ends_with('/'));
+        match () {
+            () if name == path || id == Some(path) => Some(usize::MAX),
+            () if is_longer(path, name) => Some(name.len()),
+            () => is_longer(name, path).then_some(0),
         }
-        let (uri, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-        let root = if uri.is_empty() {
-            within
-        } else {
-            document(self.documents, uri).or_else(|| search(within, &|schema| has(schema, "$id", uri)))?
-        };
-        let fragment = fluent_uri::pct_enc::EStr::<fluent_uri::pct_enc::encoder::Fragment>::new(fragment)
-            .map_or(fragment.into(), |encoded| encoded.decode().to_string_lossy());
-        let anchored = || {
-            search(root, &|schema| {
-                has(schema, "$anchor", &fragment) || has(schema, "$dynamicAnchor", &fragment)
-            })
-        };
-        Some((root.pointer(&fragment).or_else(anchored)?, root))
+    };
+    let best = documents.iter().filter_map(likeness).max();
+    let mut found = documents.iter().filter(|each| best.is_some() && likeness(each) == best);
+    let (_, first) = found.next().ok_or("the registry lists no such reference")?;
+    if found.all(|(_, other)| other == first) {
+        Ok(first)
+    } else {
+        Err("several references have that name".into())
+    }
+}
+
+impl Builder {
+    /// `scope` has the base URI of what holds the schema.
+    fn add_inner<'d>(
+        &mut self,
+        schema: &'d Value,
+        scope: Scope<'_, 'd>,
+        name: &str,
+    ) -> Result<usize, String> {
+        let draft = scope.1.detect(schema);
+        let resolver =
+            scope.0.in_subresource(draft.create_resource_ref(schema)).map_err(|error| error.to_string())?;
+        self.add(schema, (&resolver, draft), name)
     }
 
-    fn add(&mut self, schema: &'d Value, within: &'d Value, name: &str) -> Result<usize, String> {
+    fn add<'d>(&mut self, schema: &'d Value, within: Scope<'_, 'd>, name: &str) -> Result<usize, String> {
         let id = self.places.len();
         if let Some(known) = self.seen.get(&std::ptr::from_ref(schema)) {
             return Ok(*known);
@@ -110,7 +109,7 @@ impl<'d> Builder<'d> {
                 _ => continue,
             };
             for inner in schemas.into_iter().filter(|inner| inner.is_object()) {
-                list.push(self.add(inner, within, name)?);
+                list.push(self.add_inner(inner, within, name)?);
             }
         }
         place.types = schema
@@ -121,20 +120,24 @@ impl<'d> Builder<'d> {
             .map(String::from)
             .collect();
         for (property, inner) in schema.get("properties").into_iter().flat_map(members) {
-            place.properties.insert(property.clone(), self.add(inner, within, property)?);
+            place.properties.insert(property.clone(), self.add_inner(inner, within, property)?);
         }
         for (pattern, inner) in schema.get("patternProperties").into_iter().flat_map(members) {
-            place.patterns.push((Regex::new(pattern).ok(), self.add(inner, within, name)?));
+            place.patterns.push((Regex::new(pattern).ok(), self.add_inner(inner, within, name)?));
         }
         for reference in ["$ref", "$dynamicRef", "$recursiveRef"]
             .iter()
             .filter_map(|keyword| schema.get(keyword)?.as_str())
         {
             if !reference.contains("json-schema.org/") {
-                let (target, root) = self
-                    .resolve(reference, within)
-                    .ok_or_else(|| format!("\"{reference}\" refers to nothing"))?;
-                place.same.push(self.add(target, root, name)?);
+                let found =
+                    within.0.lookup(reference).map_err(|_| format!("\"{reference}\" refers to nothing"))?;
+                let (target, resolver, draft) = found.into_inner();
+                // A lookup has applied the target's own id, unless that is a document which was found by its name.
+                let is_absolute =
+                    target.get("$id").and_then(Value::as_str).is_some_and(|id| id.contains("://"));
+                let add = if is_absolute { Self::add_inner } else { Self::add };
+                place.same.push(add(self, target, (&resolver, draft), name)?);
             }
         }
         if let Some(slot) = self.places.get_mut(id) {
@@ -160,17 +163,16 @@ impl JsonOutline {
             .map(|(name, text)| Ok((name.clone(), parse(text)?)))
             .collect::<Result<_, String>>()?;
         let root = parse(&source.text)?;
-        let mut builder = Builder { documents: &documents, places: Vec::new(), seen: HashMap::new() };
-        builder.add(&root, &root, "$")?;
-        let places = builder.places;
-        let resolver = Arc::new(move |uri: &str| {
-            document(&documents, uri)
-                .cloned()
-                .ok_or_else(|| "the registry lists no such reference".to_owned())
-        });
+        let resolver: Resolver = Arc::new(move |uri: &str| document(&documents, uri).cloned());
+        let base = format!("{ORIGIN}schema");
         let validator =
-            Schema::compile(&root, "registry:///schema", false, resolver).map_err(|error| error.message)?;
-        Ok(Self { places, path_tags, validator })
+            Schema::compile(&root, &base, false, resolver.clone()).map_err(|error| error.message)?;
+        let registry = Registry::new().retriever(Files::new(resolver)).add(&base, &root);
+        let registry = registry.and_then(|registry| registry.prepare()).map_err(|error| error.to_string())?;
+        let scope = registry.resolver(referencing::uri::from_str(&base).map_err(|error| error.to_string())?);
+        let mut builder = Builder::default();
+        builder.add_inner(&root, (&scope, Draft::Draft7), "$")?;
+        Ok(Self { places: builder.places, path_tags, validator })
     }
 
     pub fn tagged<'a>(&self, root: Field<'a>, tag: &str, found: &mut impl Extend<Field<'a>>) {
@@ -237,8 +239,13 @@ impl JsonOutline {
             return Some(cause.to_string());
         }
         let masked = Field::root(&nodes);
-        (!self.validator.accepts(masked) && self.validator.accepts(original))
-            .then(|| self.validator.explain(masked))
+        match self.validator.accepts(masked) {
+            Err(over_budget) => Some(over_budget.into()),
+            Ok(true) => None,
+            Ok(false) => {
+                (self.validator.accepts(original) != Ok(false)).then(|| self.validator.explain(masked))
+            }
+        }
     }
 }
 
@@ -264,6 +271,10 @@ impl Outline for JsonOutline {
 
     fn tags(&self, id: usize) -> &[Tag] {
         self.places.get(id).map_or(&[], |place| &place.tags)
+    }
+
+    fn is_text(&self, id: usize) -> bool {
+        self.places.get(id).is_some_and(|place| place.types.iter().any(|kind| kind == "string"))
     }
 
     fn path_tags(&self) -> Option<&PathTags> {

@@ -1,18 +1,21 @@
 //! Decoding a key or value into the index, and writing masked fields back in its own format.
 
 mod avro;
-mod decimal;
+mod connect;
+pub(crate) mod decimal;
 mod edit;
 pub mod framing;
 mod index;
 pub mod json;
 mod json_edit;
 mod json_outline;
+mod meaning;
 mod number;
 pub mod outline;
 mod plain;
 mod protobuf;
 mod scalar;
+mod typed;
 mod wire;
 mod writer_schema;
 
@@ -24,10 +27,13 @@ use serde::Deserialize;
 
 pub use edit::{Constant, Edit, Replacement, Unfit};
 pub use index::{Children, Data, Field, Members, Node, Spare, shadow_repeats};
+pub use meaning::{DAY, Meaning};
+pub use protobuf::ANY;
 pub use scalar::Scalar;
+pub use typed::Typed;
 pub use writer_schema::{SchemaKind, SchemaSource, Schemas, WriterSchema, normal_tag};
 
-use crate::limits::{MAX_NESTING, MAX_PART_BYTES};
+use crate::limits::{MAX_FIELDS, MAX_NESTING, MAX_PART_BYTES};
 use crate::record::{Header, Part};
 use framing::Framing;
 use json_outline::JsonOutline;
@@ -51,6 +57,7 @@ pub enum Format {
 pub enum Undecodable {
     TooLarge,
     TooDeep,
+    TooWide,
     Malformed { format: &'static str, cause: &'static str, at: usize },
     Other(Cow<'static, str>),
 }
@@ -68,6 +75,7 @@ impl fmt::Display for Undecodable {
                 write!(formatter, "it is larger than the limit of {} MiB", MAX_PART_BYTES >> 20)
             }
             Self::TooDeep => write!(formatter, "it nests deeper than the limit of {MAX_NESTING}"),
+            Self::TooWide => write!(formatter, "it has more fields than the limit of {MAX_FIELDS}"),
             Self::Malformed { format, cause, at } => {
                 write!(formatter, "it is not {format}: {cause} at byte {at}")
             }
@@ -80,10 +88,27 @@ impl fmt::Display for Undecodable {
 enum Codec<'a> {
     Json(Option<&'a JsonOutline>),
     Avro(&'a avro::Schema),
+    AvroBytes(&'a avro::Schema),
     Protobuf(&'a protobuf::Schema, &'a protobuf::Layout<'a>),
     /// With the record's message.
     OrderedProtobuf(&'a protobuf::Schema, usize),
     Scalar(Scalar),
+}
+
+impl<'a> Codec<'a> {
+    #[inline]
+    fn protobuf(
+        schema: &'a protobuf::Schema,
+        message: usize,
+        source: &'a [u8],
+        arena: &'a Bump,
+        nodes: &mut Vec<Node<'a>>,
+    ) -> Result<Self, Undecodable> {
+        if schema.decode_ordered(message, source, nodes) {
+            return Ok(Self::OrderedProtobuf(schema, message));
+        }
+        Ok(Self::Protobuf(schema, arena.alloc(schema.decode(message, source, arena, nodes)?)))
+    }
 }
 
 /// A decoded key, value or set of headers.
@@ -95,11 +120,13 @@ pub struct Document<'a> {
     codec: Codec<'a>,
     /// Its schema came from the registry, by the record's own schema id.
     pub registered: bool,
+    /// It is JSON that a field of another document holds.
+    is_inner: bool,
 }
 
 impl<'a> Document<'a> {
     fn new(source: &'a [u8], nodes: Vec<Node<'a>>, codec: Codec<'a>) -> Self {
-        Self { prefix: &[], source, nodes, codec, registered: false }
+        Self { prefix: &[], source, nodes, codec, registered: false, is_inner: false }
     }
 
     pub fn null(mut nodes: Vec<Node<'a>>) -> Self {
@@ -124,21 +151,51 @@ impl<'a> Document<'a> {
         let length = framing.filter(|framing| !framing.in_header).map_or(0, |framing| framing.rest.at);
         let (prefix, source) = whole.split_at_checked(length).ok_or("it is empty")?;
         let codec = match schema {
+            // Confluent's serializers write such a record's bytes with no length before them.
+            WriterSchema::Avro(schema) if framing.is_some() && schema.is_bare_bytes => {
+                nodes.push(Node { detail: avro::ROOT as u32, ..Node::new("", Data::Bytes(source)) });
+                Codec::AvroBytes(schema)
+            }
             WriterSchema::Avro(schema) => {
                 schema.decode(source, arena, &mut nodes).map(|()| Codec::Avro(schema))?
             }
-            WriterSchema::Protobuf(schema) if schema.decode_ordered(message, source, &mut nodes) => {
-                Codec::OrderedProtobuf(schema, message)
-            }
-            WriterSchema::Protobuf(schema) => {
-                Codec::Protobuf(schema, arena.alloc(schema.decode(message, source, arena, &mut nodes)?))
-            }
+            WriterSchema::Protobuf(schema) => Codec::protobuf(schema, message, source, arena, &mut nodes)?,
             WriterSchema::Json(outline) => {
                 json::decode(source, arena, &mut nodes).map(|()| Codec::Json(Some(outline)))?
             }
             WriterSchema::Unusable(cause) => return Err(Undecodable::Other(cause.clone().into())),
         };
-        Ok(Self { prefix, source, nodes, codec, registered: framing.is_some() })
+        Ok(Self { prefix, registered: framing.is_some(), ..Self::new(source, nodes, codec) })
+    }
+
+    /// The JSON that a string or bytes of another document hold.
+    pub fn inner(source: &'a [u8], arena: &'a Bump) -> Result<Self, Undecodable> {
+        let mut nodes = Vec::new();
+        json::decode(source, arena, &mut nodes)?;
+        Ok(Self { is_inner: true, ..Self::new(source, nodes, Codec::Json(None)) })
+    }
+
+    pub fn has_type(&self, type_url: &str) -> bool {
+        self.packed_type(type_url).is_some()
+    }
+
+    fn packed_type(&self, type_url: &str) -> Option<(&'a protobuf::Schema, usize)> {
+        let schema = self.protobuf()?;
+        Some((schema, schema.message_named(type_url.rsplit('/').next()?)?))
+    }
+
+    /// What a Protobuf `Any` of this document holds, or `None` where the schema lacks its type.
+    pub fn unpack(
+        &self,
+        type_url: &str,
+        source: &'a [u8],
+        arena: &'a Bump,
+    ) -> Option<Result<Self, Undecodable>> {
+        let ((schema, message), mut nodes) = (self.packed_type(type_url)?, Vec::new());
+        Some(
+            Codec::protobuf(schema, message, source, arena, &mut nodes)
+                .map(|codec| Self::new(source, nodes, codec)),
+        )
     }
 
     #[inline]
@@ -197,7 +254,63 @@ impl<'a> Document<'a> {
     }
 
     pub fn is_avro(&self) -> bool {
-        matches!(self.codec, Codec::Avro(_))
+        matches!(self.codec, Codec::Avro(_) | Codec::AvroBytes(_))
+    }
+
+    pub fn has_aliases(&self) -> bool {
+        matches!(self.codec, Codec::Avro(schema) if schema.has_aliases)
+    }
+
+    /// The names that an Avro field had before.
+    pub fn aliases(&self, field: Field<'_>) -> &'a [String] {
+        let Codec::Avro(schema) = self.codec else { return &[] };
+        schema.slots.get(field.node().detail as usize).map_or(&[], |slot| &slot.aliases)
+    }
+
+    /// Whether the names of an object's members are data, by its schema.
+    pub fn is_map(&self, object: Field<'_>) -> bool {
+        match self.codec {
+            Codec::Avro(schema) => schema.is_map(object, self.source),
+            _ => self.protobuf().zip(self.slot_of(object)).is_some_and(|(schema, slot)| schema.is_map(slot)),
+        }
+    }
+
+    fn protobuf(&self) -> Option<&'a protobuf::Schema> {
+        match self.codec {
+            Codec::Protobuf(schema, _) | Codec::OrderedProtobuf(schema, _) => Some(schema),
+            _ => None,
+        }
+    }
+
+    /// Of a Protobuf field, other than the root.
+    fn slot_of(&self, field: Field<'_>) -> Option<usize> {
+        let slot = match self.codec {
+            Codec::Protobuf(_, layout) => layout.origins.get(field.node().detail as usize)?.slot,
+            Codec::OrderedProtobuf(..) => field.node().detail,
+            _ => return None,
+        };
+        (slot != u32::MAX).then_some(slot as usize)
+    }
+
+    /// The full name of the Protobuf message that an object is.
+    pub fn message_name(&self, object: Field<'_>) -> Option<&'a str> {
+        match (self.codec, self.slot_of(object)) {
+            (_, Some(slot)) => self.protobuf()?.name_of_type(slot),
+            (
+                Codec::Protobuf(schema, &protobuf::Layout { message, .. })
+                | Codec::OrderedProtobuf(schema, message),
+                None,
+            ) => Some(&schema.messages.get(message)?.name),
+            _ => None,
+        }
+    }
+
+    pub fn may_hold_any(&self) -> bool {
+        self.protobuf().is_some_and(|schema| schema.uses_any)
+    }
+
+    pub fn has_unknown_fields(&self) -> bool {
+        matches!(self.codec, Codec::Protobuf(_, layout) if !layout.unknown.is_empty())
     }
 
     /// Adds the fields that the schema tags so, in document order. False for a part that has no schema to say.
@@ -206,17 +319,13 @@ impl<'a> Document<'a> {
         let (root, detail) = (self.root(), |field: &Field<'_>| field.node().detail as usize);
         match self.codec {
             Codec::Json(Some(outline)) => outline.tagged(root, tag, found),
-            Codec::Avro(schema) => {
+            Codec::Avro(schema) | Codec::AvroBytes(schema) => {
                 found.extend(root.subtree().filter(|field| schema.has_tag(detail(field), tag)))
             }
-            Codec::Protobuf(schema, layout) => {
-                let is_tagged = |origin: &protobuf::Origin<'_>| schema.has_tag(origin.slot as usize * 2, tag);
-                found.extend(
-                    root.subtree().filter(|field| layout.origins.get(detail(field)).is_some_and(is_tagged)),
-                );
-            }
-            Codec::OrderedProtobuf(schema, _) => {
-                found.extend(root.subtree().filter(|field| schema.has_tag(detail(field) * 2, tag)))
+            Codec::Protobuf(schema, &protobuf::Layout { message, .. })
+            | Codec::OrderedProtobuf(schema, message) => {
+                let place = |field| self.slot_of(field).unwrap_or(schema.slots.len() + message) * 2;
+                found.extend(root.subtree().filter(|field| schema.has_tag(place(*field), tag)))
             }
             Codec::Json(None) | Codec::Scalar(_) => return matches!(root.data(), Data::Null),
         }
@@ -252,14 +361,15 @@ impl<'a> Document<'a> {
                     layout.decimals.binary_search_by_key(&leaf.node().detail, |(origin, _)| *origin).ok()?;
                 layout.decimals.get(found).map(|(_, text)| (*text).into())
             }
-            Codec::OrderedProtobuf(..) | Codec::Scalar(_) => None,
+            Codec::AvroBytes(_) | Codec::OrderedProtobuf(..) | Codec::Scalar(_) => None,
         }
     }
 
     /// The part with the edits applied, or `None` if they leave it out. They come in document order and do not nest.
     pub fn rewrite(&self, edits: &[Edit<'_>]) -> Result<Option<Vec<u8>>, Unfit> {
         let root = self.root();
-        let whole = edits.first().filter(|edit| edit.field.order() == root.order());
+        let whole = edits.iter().find(|edit| !matches!(edit.replacement, Replacement::Known));
+        let whole = whole.filter(|edit| edit.field.order() == root.order());
         if whole.is_some_and(|edit| matches!(edit.replacement, Replacement::Remove)) {
             return Ok(None);
         }
@@ -270,6 +380,10 @@ impl<'a> Document<'a> {
             Codec::Scalar(scalar) => {
                 return whole.map_or_else(|| Ok(Some(self.source.into())), |edit| scalar.encode(edit));
             }
+            Codec::AvroBytes(_) => match whole {
+                Some(edit) if matches!(edit.replacement, Replacement::Null) => return Ok(None),
+                _ => output.extend(whole.map_or_else(|| self.source.into(), Edit::bare_bytes)),
+            },
             Codec::Avro(schema) => schema.rewrite(self.source, root, edits, &mut output)?,
             Codec::Protobuf(schema, layout) => schema.rewrite(self.source, layout, edits, &mut output)?,
             Codec::OrderedProtobuf(schema, message) => {

@@ -31,6 +31,11 @@ pub trait Outline {
     fn has_tag(&self, place: usize, tag: &str) -> bool {
         self.tags(place).iter().any(|known| known.normal == tag)
     }
+    /// Whether it is a string or bytes, which may hold JSON.
+    fn is_text(&self, place: usize) -> bool;
+    fn aliases(&self, _place: usize) -> &[String] {
+        &[]
+    }
     /// The field and its type, if it cannot hold the replacement.
     fn refuses(&self, place: usize, replacement: Replacement<'_>) -> Option<String>;
     /// Tags that go by a field's path, such as `$.a.b`, which the graph does not show.

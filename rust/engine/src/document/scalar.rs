@@ -71,9 +71,9 @@ impl Edit<'_> {
             Replacement::Blank if matches!(self.field.data(), Data::String(_)) => {
                 Replacement::BLANK_TEXT.into()
             }
-            Replacement::Blank | Replacement::Null | Replacement::Remove => Vec::new(),
+            Replacement::Blank | Replacement::Null | Replacement::Remove | Replacement::Known => Vec::new(),
             Replacement::Constant(constant) => constant.text().into(),
-            Replacement::Text(text) | Replacement::Digest(text) => text.into(),
+            Replacement::Text(text) | Replacement::Digest(text) | Replacement::Number(text) => text.into(),
             Replacement::Bytes(bytes) => bytes.into(),
             Replacement::Long(number) => number.to_string().into(),
         }
@@ -85,6 +85,7 @@ impl Replacement<'_> {
         match self {
             Self::Blank => Some(0),
             Self::Long(number) => Some(number),
+            Self::Number(text) => text.parse().ok(),
             Self::Constant(constant) => constant.value.as_i64(),
             _ => None,
         }
@@ -93,6 +94,7 @@ impl Replacement<'_> {
     pub fn uuid(self) -> Option<Uuid> {
         match self {
             Self::Blank => Some(Uuid::nil()),
+            Self::Text(text) => Uuid::try_parse(text).ok(),
             Self::Digest(hex) => Uuid::try_parse(hex.get(..32)?).ok(),
             Self::Constant(constant) => Uuid::try_parse(constant.value.as_str()?).ok(),
             _ => None,

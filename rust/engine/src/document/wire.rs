@@ -1,13 +1,21 @@
 //! Varints and bounds, which Avro, Protobuf and the registry's framing share.
 
 use super::Undecodable;
+use crate::limits::MAX_FIELDS;
 
 /// Lengths and counts in a record are untrusted, so the index may grow only in step with the record's size.
 pub fn node_limit(bytes: usize) -> usize {
-    (65_536 + 32 * bytes).min(16 * 1024 * 1024)
+    (65_536 + 32 * bytes).min(MAX_FIELDS)
 }
 
-pub const TOO_MANY_FIELDS: &str = "it expands to far more fields than it has bytes";
+/// Why a record that passed `node_limit` is refused.
+pub fn too_many_fields(limit: usize) -> Undecodable {
+    if limit == MAX_FIELDS {
+        Undecodable::TooWide
+    } else {
+        "it expands to far more fields than it has bytes".into()
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {

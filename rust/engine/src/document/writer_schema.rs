@@ -56,10 +56,14 @@ impl WriterSchema {
 
     /// JSON data in this schema's encoding, after the given schema id.
     pub fn encode(&self, id: u32, json: &[u8]) -> Result<Vec<u8>, String> {
-        let value = serde_json::from_slice(json)
+        let value: serde_json::Value = serde_json::from_slice(json)
             .map_err(|error| format!("it is not JSON, at column {}", error.column()))?;
         let mut output = [&[0], id.to_be_bytes().as_slice()].concat();
         match self {
+            Self::Avro(schema) if schema.is_bare_bytes => value
+                .as_str()
+                .map(|text| output.extend(text.bytes()))
+                .ok_or_else(|| schema.describe(avro::ROOT)),
             Self::Avro(schema) => schema.encode(avro::ROOT, &value, &mut output),
             Self::Protobuf(schema) => schema.encode_framed(&value, &mut output),
             Self::Json(_) => {
@@ -129,11 +133,13 @@ pub fn inline_tags(definition: &serde_json::Value) -> Tags {
 pub struct PathTags(Vec<(Regex, Tags, String)>);
 
 impl PathTags {
-    /// In a pattern `**` is anything, and `*` and `?` stop at a dot.
+    /// In a pattern `**` is anything, and `*` and `?` stop at a dot. As in the registry, `**.*` is `**`.
     fn compile(patterns: &BTreeMap<String, Vec<String>>) -> Result<Self, String> {
         let compiled = patterns.iter().map(|(pattern, tags)| {
-            let escaped =
-                regex::escape(pattern).replace(r"\*\*", ".*").replace(r"\*", "[^.]*").replace(r"\?", "[^.]");
+            let escaped = regex::escape(&pattern.replace("**.*", "**"))
+                .replace(r"\*\*", ".*")
+                .replace(r"\*", "[^.]*")
+                .replace(r"\?", "[^.]");
             Ok((
                 Regex::new(&format!("(?s)^{escaped}$")).map_err(|error| error.to_string())?,
                 tags.iter().map(|tag| Tag::new(tag)).collect(),
@@ -145,6 +151,11 @@ impl PathTags {
 
     pub fn of<'t>(&'t self, full_name: &'t str) -> impl Iterator<Item = &'t Tag> {
         self.0.iter().filter(|(pattern, ..)| pattern.is_match(full_name)).flat_map(|(_, tags, _)| tags)
+    }
+
+    /// Of a record or message itself. A wildcard is meant for fields.
+    pub fn of_type<'t>(&'t self, full_name: &'t str) -> impl Iterator<Item = &'t Tag> {
+        self.0.iter().filter(move |(.., text)| text == full_name).flat_map(|(_, tags, _)| tags)
     }
 
     /// The patterns that name one field.

@@ -1,40 +1,57 @@
 //! Masks: which field gets which replacement.
 
-mod encrypt;
-mod method;
+mod envelope;
+mod methods;
 mod path;
+mod place;
+mod trail;
+mod walk;
 
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use bumpalo::collections::Vec as ArenaVec;
-use hmac::{Hmac, KeyInit};
+use serde_json::Value;
 
-pub use encrypt::Encryption;
-pub(crate) use encrypt::Surroundings;
-pub use method::Method;
+pub use methods::{Leaves, METHODS, Row};
 pub use path::{Path, Step};
+pub(crate) use walk::{Walked, edits, look};
 
 use crate::diagnostic::Diagnostic;
-use crate::document::{Data, Document, Edit, Field, normal_tag};
-use crate::record::Part;
-use crate::spec::{MaskSpec, MethodSpec};
+use crate::document::{Document, Replacement, normal_tag};
+use crate::parts::Parts;
+use crate::record::{Part, Record};
+use crate::rule::Condition;
+use crate::spec::{MaskSpec, MaskingSpec, Otherwise};
+use crate::vault::Keyring;
+use methods::Method;
 
 pub struct Mask {
     pub policy: String,
     /// As the policy writes it, for reasons and counts.
     pub label: String,
     pub method_name: &'static str,
+    pub row: &'static Row,
     pub part: Part,
-    pub method: Method,
     pub selector: Selector,
+    /// Its paths start at a change event's row.
+    pub from_row: bool,
+    method: Box<dyn Method>,
+    precedence: usize,
+    /// Some of a field's own text may be left.
+    reveals: bool,
     required: bool,
+    when: Option<Condition>,
 }
 
 pub enum Selector {
     Path(Path),
     /// Every field that the record's schema tags so.
     Tag(String),
+    /// Every leaf that no mask meets and none of these paths keeps. If it `blocks`, such a leaf blocks the record too.
+    Unlisted {
+        keep: Vec<Path>,
+        blocks: bool,
+    },
 }
 
 /// What a mask did to one record. Of several masks that are counted as one, the greatest stands.
@@ -47,61 +64,140 @@ pub enum MaskResult {
     Failed,
 }
 
+/// What masks need besides the part that they change.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub record: &'a Record<'a>,
+    pub parts: &'a Parts<'a>,
+    pub keyring: Option<&'a Keyring>,
+    /// The masks that an earlier route has applied.
+    pub passed: &'a [Arc<Mask>],
+    pub arena: &'a Bump,
+}
+
+/// Why a mask does not load.
+#[derive(Debug)]
+pub struct Fault {
+    /// The names and positions that lead to the faulty value, from the policy's spec.
+    pub location: Vec<Value>,
+    pub diagnostic: Diagnostic,
+}
+
+impl Fault {
+    /// The location of a missing hash key.
+    pub const KEY: &str = "key";
+
+    fn at(field: &'static str, diagnostic: Diagnostic) -> Self {
+        Self { location: vec![field.into()], diagnostic }
+    }
+
+    fn within(mut self, list: &str, position: usize) -> Self {
+        self.location.splice(..0, [list.into(), position.into()]);
+        self
+    }
+}
+
+/// A policy's masks in its own order, and last the one that stands for `keep`.
+pub fn compile(spec: MaskingSpec) -> Result<Vec<Mask>, Vec<Fault>> {
+    let (from_row, mut faults) = (spec.envelope.is_some(), Vec::new());
+    let mut masks = Vec::new();
+    for (position, mask) in spec.masks.iter().enumerate() {
+        match Mask::compile(&spec.name, mask, from_row) {
+            Ok(mask) => masks.push(mask),
+            Err(fault) => faults.push(fault.within("masks", position)),
+        }
+    }
+    if let Some(written) = &spec.keep {
+        let mut keep = Vec::new();
+        for (position, path) in written.iter().enumerate() {
+            match Path::parse(path) {
+                Ok(path) => keep.push(path),
+                Err(diagnostic) => {
+                    faults.push(Fault { location: Vec::new(), diagnostic }.within("keep", position))
+                }
+            }
+        }
+        // What is blocked is redacted too, for the quarantine.
+        let (method_name, with) = match spec.otherwise {
+            Otherwise::Redact => ("redact", "redact"),
+            Otherwise::Nullify => ("nullify", "nullify"),
+            Otherwise::Remove => ("remove", "remove"),
+            Otherwise::Block => ("block", "redact"),
+        };
+        let whole = MaskSpec { path: Some("$".into()), with: with.into(), ..MaskSpec::default() };
+        let selector = Selector::Unlisted { keep, blocks: spec.otherwise == Otherwise::Block };
+        match Mask::compile(&spec.name, &whole, from_row) {
+            Ok(mask) => masks.push(Mask { label: "keep".into(), method_name, selector, ..mask }),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    if faults.is_empty() { Ok(masks) } else { Err(faults) }
+}
+
 impl Mask {
-    pub fn compile(policy: &str, spec: MaskSpec) -> Result<Self, Diagnostic> {
-        let selector = if spec.by_tag {
-            Selector::Tag(normal_tag(&spec.selector))
-        } else {
-            Selector::Path(parse_path(&spec.selector, spec.part)?)
+    fn compile(policy: &str, spec: &MaskSpec, has_envelope: bool) -> Result<Self, Fault> {
+        let (label, selector) = match (&spec.path, &spec.tag) {
+            (Some(path), None) => (
+                path.clone(),
+                Selector::Path(Path::parse_for(path, spec.part).map_err(|it| Fault::at("path", it))?),
+            ),
+            (None, Some(tag)) => (format!("tag:{tag}"), Selector::Tag(normal_tag(tag))),
+            _ => return Err(Fault::of("tag", "give path or tag")),
         };
-        let (method_name, method) = match spec.method {
-            MethodSpec::Remove => ("remove", Method::Remove),
-            MethodSpec::Nullify => ("nullify", Method::Nullify),
-            MethodSpec::Constant { value } => ("constant", Method::Constant(value.into())),
-            MethodSpec::Redact => ("redact", Method::Redact),
-            MethodSpec::Encrypt { subject, subject_part, scope } => {
-                let subject = parse_path(&subject, subject_part)
-                    .map_err(|error| Diagnostic::new(format!("its subject is no path: {}", error.message)))?;
-                ("encrypt", Method::Encrypt(Encryption { subject, subject_part, scope }))
-            }
-            MethodSpec::Email => ("email", Method::Email),
-            MethodSpec::Partial { keep_first, keep_last } => {
-                ("partial", Method::Partial { keep_first, keep_last })
-            }
-            MethodSpec::Hash { key, as_long } => {
-                let keyed =
-                    Box::new(Hmac::new_from_slice(&key).map_err(|error| Diagnostic::new(error.to_string()))?);
-                ("hash", Method::Hash { keyed, as_long })
-            }
-        };
+        let known = METHODS.iter().enumerate().find(|(_, row)| row.name == spec.with);
+        let (precedence, row) = known.ok_or_else(|| Fault::of("with", &spec.with))?;
+        if let Some(unknown) =
+            spec.options.keys().find(|name| !METHODS.iter().any(|row| row.options.contains(&&***name)))
+        {
+            return Err(Fault::of("options", format!("unknown field `{unknown}`")));
+        }
+        let method = (row.build)(spec, has_envelope)?;
+        let when = spec.when.as_ref().map(|when| Condition::compile(when, has_envelope));
         Ok(Self {
             policy: policy.into(),
-            label: if spec.by_tag { format!("tag:{}", spec.selector) } else { spec.selector },
-            method_name,
+            label,
+            method_name: row.name,
+            row,
             part: spec.part,
-            method,
             selector,
+            from_row: has_envelope && spec.part == Part::Value,
+            reveals: row.leaves == Leaves::Part || method.keeps_some(),
+            method,
+            precedence,
             required: spec.required,
+            when: when.transpose().map_err(|diagnostic| Fault::at("when", diagnostic))?,
         })
     }
 
     /// The order in which masks apply.
-    pub fn rank(&self) -> (Part, u8, &str) {
-        (self.part, self.method.precedence(), &self.policy)
+    pub fn rank(&self) -> (Part, usize, &str) {
+        (self.part, self.precedence, &self.policy)
     }
 
     pub fn reads(&self, part: Part) -> bool {
         self.part == part
-            || matches!(&self.method, Method::Encrypt(encryption) if encryption.subject_part == part)
+            || self.method.reads(part)
+            || self.when.as_ref().is_some_and(|when| when.reads(part))
+    }
+
+    /// A result to hold against a schema. `None` if it always has the field's own type.
+    pub fn typical(&self) -> Option<Replacement<'_>> {
+        self.method.typical()
+    }
+
+    /// Whether its `when` is false.
+    #[inline]
+    fn is_off(&self, surroundings: Surroundings<'_>) -> bool {
+        self.when.as_ref().is_some_and(|when| is_false(when, surroundings))
     }
 
     fn absence(&self, document: &Document<'_>) -> &'static str {
         match &self.selector {
-            Selector::Path(_) => "the path is required, and absent",
             Selector::Tag(tag) if document.find_tagged(tag, &mut Vec::new()) => {
                 "the tag is required, and no field has it"
             }
             Selector::Tag(_) => "it has no schema to say which fields have the tag",
+            _ => "the path is required, and absent",
         }
     }
 
@@ -110,70 +206,10 @@ impl Mask {
     }
 }
 
-fn parse_path(text: &str, part: Part) -> Result<Path, Diagnostic> {
-    let path = Path::parse(text)?;
-    match (part, path.steps()) {
-        (Part::Headers, []) => Path::parse("*"),
-        (Part::Value | Part::Key, _)
-        | (_, [Step::Name(_) | Step::Every] | [Step::Anywhere, Step::Name(_) | Step::Every]) => Ok(path),
-        _ => {
-            let error = Diagnostic::at(0..text.len(), "a header's path is its name; headers do not nest");
-            Err(error.hint(format!("for a name with dots, write \"['{text}']\"")))
-        }
+fn is_false(when: &Condition, Surroundings { record, parts, arena, .. }: Surroundings<'_>) -> bool {
+    let mut answer = None;
+    if let Some(value) = parts.get(Part::Value).ok().filter(|_| when.reads_row()) {
+        envelope::row(value, arena, |_, row| answer = Some(when.is_false(record, parts, Some(row), arena)));
     }
-}
-
-/// The edits that `masks`, in order of precedence, make to one part. An error is the first failure's reason.
-pub(crate) fn edits<'a>(
-    masks: &'a [Arc<Mask>],
-    document: &'a Document<'a>,
-    surroundings: Surroundings<'a>,
-    arena: &'a Bump,
-    results: &mut [MaskResult],
-) -> Result<&'a [Edit<'a>], String> {
-    let mut claims: ArenaVec<'a, (Field<'a>, usize, &'a Mask)> =
-        ArenaVec::with_capacity_in(masks.len(), arena);
-    let mut reached = ArenaVec::with_capacity_in(8, arena);
-    for (position, (mask, result)) in masks.iter().zip(&mut *results).enumerate() {
-        reached.clear();
-        let mut searched = true;
-        match &mask.selector {
-            Selector::Path(path) => path.find(document.root(), &mut reached),
-            Selector::Tag(tag) => searched = document.find_tagged(tag, &mut reached),
-        }
-        let before = claims.len();
-        let is_present = |field: &Field<'_>| !matches!(field.data(), Data::Null);
-        let claim = |field| (field, position, &**mask);
-        reached.dedup_by(|inner, outer| outer.contains(*inner));
-        for &field in &reached {
-            if mask.method.replaces_whole() || !field.is_container() {
-                if is_present(&field) {
-                    claims.push(claim(field));
-                }
-            } else {
-                claims.extend(
-                    field.subtree().filter(|leaf| !leaf.is_container() && is_present(leaf)).map(claim),
-                );
-            }
-        }
-        *result = match (claims.len() > before, !searched || (mask.required && reached.is_empty())) {
-            (true, _) => MaskResult::Masked,
-            (false, true) => MaskResult::Failed,
-            (false, false) => MaskResult::Unmatched,
-        };
-    }
-    if let Some((mask, _)) = masks.iter().zip(&*results).find(|(_, result)| **result == MaskResult::Failed) {
-        return Err(mask.reason(mask.absence(document)));
-    }
-    claims.sort_unstable_by_key(|(field, position, _)| (field.order(), *position));
-    claims.dedup_by(|(inner, ..), (outer, ..)| outer.contains(*inner));
-    let mut edits = ArenaVec::with_capacity_in(claims.len(), arena);
-    for &(field, position, mask) in &claims {
-        let replacement = mask.method.apply(field, document, surroundings, arena).map_err(|cause| {
-            results.iter_mut().skip(position).take(1).for_each(|result| *result = MaskResult::Failed);
-            mask.reason(cause)
-        })?;
-        edits.push(Edit { field, mask: position, replacement });
-    }
-    Ok(edits.into_bump_slice())
+    answer.unwrap_or_else(|| when.is_false(record, parts, None, arena))
 }

@@ -3,6 +3,7 @@
 use crate::diagnostic::Diagnostic;
 use crate::document::{Data, Field};
 use crate::limits::MAX_NESTING;
+use crate::record::Part;
 
 pub type Fields<'a> = bumpalo::collections::Vec<'a, Field<'a>>;
 
@@ -16,7 +17,16 @@ pub enum Step {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Path(Vec<Step>);
+pub struct Path {
+    steps: Vec<Step>,
+    written: String,
+}
+
+impl std::fmt::Display for Path {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.written)
+    }
+}
 
 impl Path {
     pub fn parse(text: &str) -> Result<Self, Diagnostic> {
@@ -55,23 +65,36 @@ impl Path {
         if steps.len() > MAX_NESTING {
             return Err(Diagnostic::new(format!("the path has more than {MAX_NESTING} steps")));
         }
-        Ok(Self(steps))
+        Ok(Self { steps, written: text.into() })
+    }
+
+    pub fn parse_for(text: &str, part: Part) -> Result<Self, Diagnostic> {
+        let path = Self::parse(text)?;
+        match (part, path.steps()) {
+            (Part::Headers, []) => Self::parse("*"),
+            (Part::Value | Part::Key, _)
+            | (_, [Step::Name(_) | Step::Every] | [Step::Anywhere, Step::Name(_) | Step::Every]) => Ok(path),
+            _ => {
+                let error = Diagnostic::at(0..text.len(), "a header's path is its name; headers do not nest");
+                Err(error.hint(format!("for a name with dots, write \"['{text}']\"")))
+            }
+        }
     }
 
     pub fn steps(&self) -> &[Step] {
-        &self.0
+        &self.steps
     }
 
     /// Fills the empty `reached` with the fields that the path reaches, each once, in document order.
     pub fn find<'a>(&self, root: Field<'a>, reached: &mut Fields<'a>) {
-        if !self.0.contains(&Step::Anywhere) {
-            return descend(&self.0, root, reached);
+        if !self.steps.contains(&Step::Anywhere) {
+            return descend(&self.steps, root, reached);
         }
         reached.push(root);
         let mut next = Fields::with_capacity_in(8, reached.bump());
         // After `..` one reached field can lie inside another, and be reached twice.
         let mut may_nest = false;
-        let mut steps = self.0.iter();
+        let mut steps = self.steps.iter();
         while let Some(step) = steps.next() {
             if *step == Step::Anywhere
                 && let Some(step) = steps.next()
@@ -98,7 +121,11 @@ impl Path {
 fn descend<'a>(steps: &[Step], field: Field<'a>, reached: &mut Fields<'a>) {
     match (steps, field.data()) {
         ([], _) => reached.push(field),
-        ([Step::Name(_), ..], Data::Array { .. }) => {
+        ([step @ Step::Name(_), rest @ ..], Data::Array { .. }) => {
+            step.position()
+                .and_then(|at| field.element(at))
+                .into_iter()
+                .for_each(|each| descend(rest, each, reached));
             field.children().for_each(|each| descend(steps, each, reached))
         }
         ([Step::Name(name), rest @ ..], Data::Object { .. }) => field
@@ -114,10 +141,16 @@ fn descend<'a>(steps: &[Step], field: Field<'a>, reached: &mut Fields<'a>) {
 }
 
 impl Step {
+    /// In an array, the `0` of `users.0.email` also means `[0]`.
+    pub fn position(&self) -> Option<usize> {
+        if let Self::Name(name) = self { name.parse().ok() } else { None }
+    }
+
     /// Like `select`, but a name reaches through arrays.
     fn follow<'a>(&self, field: Field<'a>, found: &mut Fields<'a>) {
         match (self, field.data()) {
             (Self::Name(_), Data::Array { .. }) => {
+                found.extend(self.position().and_then(|at| field.element(at)));
                 field.children().for_each(|element| self.follow(element, found))
             }
             _ => self.select(field, found),

@@ -10,7 +10,7 @@ use serde::Deserialize;
 pub use decision::Decision;
 
 use crate::document::Document;
-use crate::mask::Mask;
+use crate::mask::{Leaves, Mask};
 use crate::parts::{Parts, undecodable};
 use crate::record::{Part, Record};
 
@@ -129,7 +129,7 @@ impl RegoPolicy {
     /// Whether its masks can hash.
     pub fn may_hash(&self) -> bool {
         self.hash_key.is_some()
-            && (self.decision.is_some() || self.masks.iter().any(|mask| mask.method_name == "hash"))
+            && (self.decision.is_some() || self.masks.iter().any(|mask| mask.row.leaves == Leaves::Pseudonym))
     }
 
     /// Whether to drop the record. If not, the masks that were decided for it go into `masks`.

@@ -1,17 +1,19 @@
 //! JSON Schema rules.
 
+mod budget;
+mod patterns;
 mod reason;
 mod view;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use jsonschema::{Retrieve, Uri, Validator};
+use jsonschema::{Retrieve, Uri, ValidationError, Validator};
 use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Field;
-use crate::limits::MAX_NESTING;
+use crate::limits::{BASE_STEPS, EXPLAINING_STEPS, MAX_NESTING, SCHEMA_STEPS_PER_FIELD};
 use view::Indexed;
 
 /// Gives the document behind a `$ref`, or says why not. The engine itself reads nothing.
@@ -22,21 +24,45 @@ const MAX_REFERENCES: usize = 20_000;
 const STACK_PER_REFERENCE: usize = 2 * 1024;
 const STACK_TO_COMPILE: usize = 1024 * 1024 * 1024;
 
+const PAST_BUDGET: &str = "the schema ran past its cost budget";
+
 pub struct Schema {
     validator: Validator<Indexed>,
     references: usize,
+    branches: bool,
 }
 
-struct Files {
+/// What the documents of a schema hold.
+#[derive(Default)]
+struct Found {
+    references: AtomicUsize,
+    branches: AtomicBool,
+}
+
+pub(crate) struct Files {
     resolver: Resolver,
-    references: Arc<AtomicUsize>,
+    found: Arc<Found>,
+}
+
+impl Files {
+    pub fn new(resolver: Resolver) -> Self {
+        Self { resolver, found: Arc::default() }
+    }
+
+    fn take_in(&self, mut document: Value) -> Result<Value, String> {
+        let references = count(&document, &["$ref", "$dynamicRef", "$recursiveRef"]);
+        if self.found.references.fetch_add(references, Ordering::Relaxed) + references > MAX_REFERENCES {
+            return Err(format!("the schema has more than {MAX_REFERENCES} references"));
+        }
+        self.found.branches.fetch_or(count(&document, &["oneOf", "anyOf"]) > 0, Ordering::Relaxed);
+        patterns::escape_dashes(&mut document);
+        Ok(document)
+    }
 }
 
 impl Retrieve for Files {
     fn retrieve(&self, uri: &Uri<String>) -> Result<Value, Box<dyn std::error::Error + Send + Sync>> {
-        let document = (self.resolver)(uri.as_str())?;
-        add_references(&document, &self.references)?;
-        Ok(document)
+        Ok(self.take_in((self.resolver)(uri.as_str())?)?)
     }
 }
 
@@ -47,30 +73,53 @@ impl Schema {
         assert_formats: bool,
         resolver: Resolver,
     ) -> Result<Self, Diagnostic> {
-        let references = Arc::new(AtomicUsize::new(0));
-        add_references(schema, &references).map_err(Diagnostic::new)?;
+        let files = Files::new(resolver);
+        let (schema, found) = (files.take_in(schema.clone()).map_err(Diagnostic::new)?, files.found.clone());
         let options = jsonschema::options_for::<Indexed>()
             .with_base_uri(base_uri)
-            .with_retriever(Files { resolver, references: references.clone() })
+            .with_retriever(files)
             .should_validate_formats(assert_formats)
             .should_ignore_unknown_formats(!assert_formats);
-        let validator = stacker::grow(STACK_TO_COMPILE, || options.build(schema)).map_err(|error| {
+        let validator = stacker::grow(STACK_TO_COMPILE, || options.build(&schema)).map_err(|error| {
             let place = error.instance_path();
             Diagnostic::new(if place.is_empty() { error.to_string() } else { format!("at {place}: {error}") })
         })?;
-        Ok(Self { validator, references: references.load(Ordering::Relaxed) })
+        let (references, branches) =
+            (found.references.load(Ordering::Relaxed), found.branches.load(Ordering::Relaxed));
+        Ok(Self { validator, references, branches })
     }
 
-    pub fn accepts(&self, root: Field<'_>) -> bool {
-        self.with_enough_stack(root, || self.validator.is_valid(root))
+    /// The error is the reason why there is no answer.
+    #[inline]
+    pub fn accepts(&self, root: Field<'_>) -> Result<bool, &'static str> {
+        budget::within(steps_for(root), || self.with_enough_stack(root, || self.validator.is_valid(root)))
+            .ok_or(PAST_BUDGET)
     }
 
     /// Why `accepts` said no.
     pub fn explain(&self, root: Field<'_>) -> String {
-        self.with_enough_stack(root, || {
-            self.validator.validate(root).err().map(|error| reason::describe(&error, root))
-        })
-        .unwrap_or_else(|| "the value does not match the schema".into())
+        let explain = || self.validator.validate(root).err().map(|error| reason::describe(&error, root));
+        self.explaining(root, explain)
+            .flatten()
+            .unwrap_or_else(|| "the value does not match the schema".into())
+    }
+
+    /// Every failure, as `describe` gives it.
+    pub fn failures<T>(
+        &self,
+        root: Field<'_>,
+        describe: fn(&ValidationError<'_>) -> T,
+    ) -> Result<Vec<T>, &'static str> {
+        if self.accepts(root)? {
+            return Ok(Vec::new());
+        }
+        let all = || self.validator.iter_errors(root).map(|error| describe(&error)).collect();
+        self.explaining(root, all).ok_or(PAST_BUDGET)
+    }
+
+    fn explaining<T>(&self, root: Field<'_>, explain: impl FnOnce() -> T) -> Option<T> {
+        let steps = if self.branches { EXPLAINING_STEPS } else { steps_for(root) };
+        budget::within(steps, || self.with_enough_stack(root, explain))
     }
 
     fn with_enough_stack<T>(&self, root: Field<'_>, validate: impl FnOnce() -> T) -> T {
@@ -86,23 +135,17 @@ fn depth(field: Field<'_>) -> usize {
     field.children().map(|child| depth(child) + 1).max().unwrap_or(0)
 }
 
-fn add_references(schema: &Value, total: &AtomicUsize) -> Result<(), String> {
-    fn count(schema: &Value) -> usize {
-        match schema {
-            Value::Array(items) => items.iter().map(count).sum(),
-            Value::Object(members) => members
-                .iter()
-                .map(|(name, member)| {
-                    usize::from(matches!(name.as_str(), "$ref" | "$dynamicRef" | "$recursiveRef"))
-                        + count(member)
-                })
-                .sum(),
-            _ => 0,
-        }
+fn steps_for(root: Field<'_>) -> u64 {
+    BASE_STEPS + SCHEMA_STEPS_PER_FIELD * u64::from(root.node().size)
+}
+
+fn count(schema: &Value, keywords: &[&str]) -> usize {
+    match schema {
+        Value::Array(items) => items.iter().map(|item| count(item, keywords)).sum(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, member)| usize::from(keywords.contains(&&**name)) + count(member, keywords))
+            .sum(),
+        _ => 0,
     }
-    let found = count(schema);
-    if total.fetch_add(found, Ordering::Relaxed) + found > MAX_REFERENCES {
-        return Err(format!("the schema has more than {MAX_REFERENCES} references"));
-    }
-    Ok(())
 }

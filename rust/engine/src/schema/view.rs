@@ -7,6 +7,7 @@ use jsonschema::json::{Array, Json, JsonNumber, Node as JsonNode, NodeIdentity, 
 use jsonschema_value::LazyInstance;
 use serde_json::{Number, Value};
 
+use super::budget;
 use crate::document::{Children, Data, Field, Members, Node};
 
 pub struct Indexed;
@@ -36,11 +37,11 @@ impl<'a> JsonNode<'a, Indexed> for Field<'a> {
     type Number = Self;
 
     fn as_object(&self) -> Option<Self> {
-        matches!(self.data(), Data::Object { .. }).then_some(*self)
+        matches!(self.data(), Data::Object { len } if budget::spend(len)).then_some(*self)
     }
 
     fn as_array(&self) -> Option<Self> {
-        matches!(self.data(), Data::Array { .. }).then_some(*self)
+        matches!(self.data(), Data::Array { len } if budget::spend(len)).then_some(*self)
     }
 
     fn as_string(&self) -> Option<Cow<'a, str>> {

@@ -55,8 +55,7 @@ fn compile(kind: &str, text: &str) -> Result<WriterSchema, String> {
 }
 
 fn masking_plan(schema: Option<Arc<WriterSchema>>) -> Plan {
-    let mask = json!({"selector": "..secret", "by_tag": false, "part": "value", "required": false, "method": "constant",
-        "value": "x".repeat(130)});
+    let mask = json!({"path": "..secret", "with": "constant", "value": "x".repeat(130)});
     let spec = json!({"rules": [], "policies": [], "masking": [{"name": "m", "masks": [mask]}]});
     let resolver: Resolver = Arc::new(|_| Err("no files".into()));
     let engine =

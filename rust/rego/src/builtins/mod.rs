@@ -8,15 +8,16 @@ mod net;
 mod operators;
 mod quantities;
 mod regex;
+mod schemas;
 mod text;
 mod urlquery;
 
 use std::sync::LazyLock;
 
 use regorus::Value;
-use regorus::unstable::{BUILTINS, BuiltinFcn, Expr, Ref, Source, Span};
+use regorus::unstable::{BUILTINS, BuiltinFcn, Expr, Ref, Source, Span, must_cache};
 
-use crate::limits;
+use crate::{limits, strict};
 
 /// Why a built-in gave no value.
 pub enum Failure {
@@ -38,7 +39,7 @@ type Own = (&'static str, u8, fn(&[Value]) -> Outcome);
 #[derive(Clone, Copy)]
 pub enum Builtin {
     Own(Own),
-    Library(BuiltinFcn),
+    Library(&'static str, BuiltinFcn),
 }
 
 pub fn own() -> impl Iterator<Item = Own> {
@@ -51,6 +52,7 @@ pub fn own() -> impl Iterator<Item = Own> {
         operators::ALL,
         quantities::ALL,
         regex::ALL,
+        schemas::ALL,
         text::ALL,
         urlquery::ALL,
     ];
@@ -67,25 +69,36 @@ pub fn find(name: &str) -> Result<Builtin, String> {
         return Err(format!("the built-in \"{name}\" needs the network, which policies cannot use"));
     }
     // Regorus's `yaml.marshal` quotes unlike OPA's.
-    let library = || BUILTINS.get(name).filter(|_| name != "yaml.marshal").copied().map(Builtin::Library);
+    let library = || {
+        let (name, function) = BUILTINS.get_key_value(name).filter(|_| name != "yaml.marshal")?;
+        Some(Builtin::Library(name, *function))
+    };
     (own().find(|(known, ..)| *known == name).map(Builtin::Own).or_else(library))
         .ok_or_else(|| format!("there is no function or supported built-in \"{name}\""))
 }
 
 impl Builtin {
     pub fn arity(self) -> usize {
-        let (Self::Own((_, arity, _)) | Self::Library((_, arity))) = self;
+        let (Self::Own((_, arity, _)) | Self::Library(_, (_, arity))) = self;
         arity.into()
     }
 
+    /// Regorus runs `walk` and `trace` in its own way, and keeps the time and random values for an evaluation.
+    pub fn is_plain(self) -> bool {
+        !matches!(self, Self::Library(name, _) if matches!(name, "walk" | "trace") || must_cache(name).is_some())
+    }
+
     pub fn call(self, arguments: &[Value]) -> anyhow::Result<Value> {
-        let outcome = match self {
-            Self::Own((.., function)) => function(arguments),
-            Self::Library(function) => call_library(function, arguments),
+        let (name, outcome) = match self {
+            Self::Own((name, _, function)) => (name, function(arguments)),
+            Self::Library(name, function) => (name, call_library(function, arguments)),
         };
         match outcome {
+            Ok(Value::Undefined) | Err(Failure::Undefined) => {
+                strict::undefined(name, arguments);
+                Ok(Value::Undefined)
+            }
             Ok(value) => Ok(value),
-            Err(Failure::Undefined) => Ok(Value::Undefined),
             Err(Failure::Fatal(error)) => Err(error),
         }
     }

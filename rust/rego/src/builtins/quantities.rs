@@ -29,9 +29,17 @@ pub const ALL: &[Own] = &[
     ("time.add_date", 4, |arguments| defined(add_date(values(arguments)?)).map(Value::from)),
     ("time.format", 1, format_time),
     ("to_number", 1, |arguments| match strings(arguments) {
-        // Regorus would trim it.
-        Ok([text]) if text.trim() != text => defined(None),
-        _ => library("to_number", arguments),
+        // Rust reads decimal text as Go does. Regorus would refuse "09" and take " 9".
+        Ok([text]) => {
+            let double = defined(text.parse::<f64>().ok().filter(|double| double.is_finite()))?;
+            Ok(Value::from_numeric_string(text).unwrap_or_else(|_| double.into()))
+        }
+        Err(_) => library("to_number", arguments),
+    }),
+    ("uuid.parse", 1, |arguments| {
+        // Go takes any two bytes for the braces.
+        let [text] = strings(arguments)?;
+        library("uuid.parse", &[defined(if text.len() == 38 { text.get(1..37) } else { Some(text) })?.into()])
     }),
     ("time.parse_ns", 2, |arguments| {
         let [layout, text] = strings(arguments)?;

@@ -1,9 +1,13 @@
 //! Built-ins for strings.
 
 use regorus::Value;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Failure, Outcome, Own, defined, elements, library, regex, string, strings, values};
 use crate::{limits, term};
+
+const UNREADABLE_JSON: &str = "json.unmarshal met a number past the range of a double, or nesting too deep";
 
 pub const ALL: &[Own] = &[
     ("internal.template_string", 1, interpolate),
@@ -11,8 +15,20 @@ pub const ALL: &[Own] = &[
     ("internal.print", 1, |_| Ok(true.into())),
     ("strings.replace_n", 2, replace_each),
     ("strings.split_n", 3, split_n),
-    ("json.is_valid", 1, |arguments| is_valid("json.is_valid", arguments)),
-    ("yaml.is_valid", 1, |arguments| is_valid("yaml.is_valid", arguments)),
+    ("json.is_valid", 1, |arguments| Ok(strings(arguments).is_ok_and(|[text]| is_json(text)).into())),
+    ("json.unmarshal", 1, |arguments| match library("json.unmarshal", arguments) {
+        Err(Failure::Undefined) | Ok(Value::Undefined)
+            if strings(arguments).is_ok_and(|[text]| is_json(text)) =>
+        {
+            Err(Failure::Fatal(anyhow::anyhow!(UNREADABLE_JSON)))
+        }
+        outcome => outcome,
+    }),
+    ("yaml.is_valid", 1, |arguments| match first_yaml_document(arguments) {
+        Err(Failure::Undefined) => Ok(false.into()),
+        outcome => outcome.map(|_| true.into()),
+    }),
+    ("yaml.unmarshal", 1, first_yaml_document),
     ("base64.is_valid", 1, |arguments| is_valid("base64.is_valid", arguments)),
     ("net.cidr_is_valid", 1, |arguments| is_valid("net.cidr_is_valid", arguments)),
     ("json.marshal", 1, |arguments| marshal("json.marshal", arguments)),
@@ -61,6 +77,19 @@ fn marshal(name: &str, arguments: &[Value]) -> Outcome {
         ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(found.get_match().as_str().into(), escape)
     }))
     .into())
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// The later documents must be valid too.
+fn first_yaml_document(arguments: &[Value]) -> Outcome {
+    let [text] = strings(arguments)?;
+    let documents =
+        yaml_serde::Deserializer::from_str(text).map(Value::deserialize).collect::<Result<Vec<_>, _>>();
+    limits::afford(0)?;
+    Ok(defined(documents.ok())?.into_iter().next().unwrap_or(Value::Null))
 }
 
 /// What is not a string is not valid, rather than an error.

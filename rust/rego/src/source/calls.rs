@@ -1,10 +1,10 @@
 //! Expressions that Regorus evaluates unlike OPA, rewritten as calls that it gets right. Every line keeps its number.
 
-use regorus::unstable::{ArithOp, BinOp, Expr, Literal, Module};
+use regorus::unstable::{ArithOp, BinOp, Expr, Literal, Module, Ref};
 
 use super::edit::{Edit, extent, insert, symbol_after};
 use super::walk::{self, Node};
-use crate::builtins::{self, Builtin};
+use crate::builtins;
 
 /// Sets the calls apart from a policy's own function of that name.
 pub const OPERATOR_PREFIX: &str = "__operator_";
@@ -15,7 +15,8 @@ pub fn edits(text: &str, module: &Module) -> Vec<Edit> {
         walk::rule(rule, &mut |node| {
             edits.extend(match node {
                 Node::Expression(each) => {
-                    operator(text, each).or_else(|| call(text, each)).unwrap_or_default()
+                    let call = operator(text, each).or_else(|| call(text, each)).unwrap_or_default();
+                    [call, printed_doubles(each)].concat()
                 }
                 // Regorus fails the whole evaluation where a loop meets no collection.
                 Node::Statement(Literal::SomeIn { collection, .. }) => {
@@ -61,9 +62,25 @@ fn call(text: &str, expression: &Expr) -> Option<Vec<Edit>> {
         return Some(vec![insert(fcn.span().start as usize, format!("[{pair} | ")), close]);
     }
     match (builtins::find(&name), params.as_slice()) {
-        (Ok(own @ Builtin::Own(_)), [.., last_input, _]) if params.len() == own.arity() + 1 => {
+        (Ok(builtin), [.., last_input, _]) if builtin.is_plain() && params.len() == builtin.arity() + 1 => {
             Some(vec![(symbol_after(text, last_input, ",")?, ") = (".into())])
         }
         _ => None,
     }
+}
+
+/// Regorus reads `1e2` as an integer, which `sprintf` prints in another way. A digit too small to count prevents that.
+fn printed_doubles(expression: &Expr) -> Vec<Edit> {
+    let Expr::Call { fcn, params, .. } = expression else { return Vec::new() };
+    let (Some(Expr::Array { items, .. }), "sprintf") = (params.get(1).map(|it| &**it), fcn.span().text())
+    else {
+        return Vec::new();
+    };
+    let double = |item: &Ref<Expr>| {
+        let Expr::Number { span, .. } = &**item else { return None };
+        let whole = span.text().parse::<f64>().ok().filter(|number| number.fract() == 0.0)?;
+        let text = if whole == 0.0 { "1e-999".into() } else { format!("{whole}.00000000000000000001") };
+        span.text().contains(['.', 'e', 'E']).then_some((span.start as usize..span.end as usize, text))
+    };
+    items.iter().filter_map(double).collect()
 }

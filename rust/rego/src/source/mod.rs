@@ -133,7 +133,7 @@ impl Sources {
         Ok(Self { engine, rules })
     }
 
-    pub fn entrypoint(self: &Arc<Self>, name: &str) -> Result<SourceEntrypoint, LoadError> {
+    pub fn entrypoint(self: &Arc<Self>, name: &str, strict: bool) -> Result<SourceEntrypoint, LoadError> {
         let path: Vec<String> = ["data"].into_iter().chain(name.split('/')).map(String::from).collect();
         let documents = || self.rules.iter().filter(|rule| rule.arity.is_none());
         if !documents()
@@ -145,6 +145,17 @@ impl Sources {
         }
         let reads = reach::follow(&self.rules, &path)?;
         let mut prepared = self.engine.clone();
+        if strict {
+            // Only through an extension is the failure of one of Regorus's built-ins seen.
+            for name in builtins::names() {
+                if let Ok(builtin @ Builtin::Library(_, (_, arity))) = builtins::find(name)
+                    && builtin.is_plain()
+                {
+                    let call = Box::new(move |arguments: Vec<Value>| builtin.call(&arguments));
+                    prepared.add_extension(name.into(), arity, call).map_err(|error| locate(&error))?;
+                }
+            }
+        }
         let mut named = self.rules.iter().filter(|rule| reach::overlap(&rule.path, &path));
         let is_word = |name: &String| name.chars().all(|each| each.is_ascii_alphanumeric() || each == '_');
         let rule = if named.all(|rule| rule.exact && rule.path == path) && path.iter().all(is_word) {

@@ -20,6 +20,8 @@ pub struct RuleUses {
     pub arity: Option<usize>,
     span: Span,
     computed_parameter: bool,
+    /// Regorus leaves out the empty objects above `default a.b.f(_)`.
+    loses_parents: bool,
     references: Vec<Reference>,
     calls: Vec<Call>,
 }
@@ -91,6 +93,8 @@ pub fn uses(module: &Module) -> Vec<RuleUses> {
             exact: walk::names(head).is_some(),
             arity: parameters.map(<[_]>::len),
             computed_parameter: parameters.unwrap_or_default().iter().any(is_call),
+            loses_parents: matches!(rule, Rule::Default { args, .. } if !args.is_empty())
+                && walk::leading_names(head).len() > 1,
             span: rule.span().clone(),
             references,
             calls,
@@ -112,6 +116,9 @@ pub fn follow(rules: &[RuleUses], entrypoint: &[String]) -> Result<Reads, LoadEr
         refuse_merged(rules, path)?;
         for (rule, reached) in rules.iter().zip(&mut reached) {
             refuse_renamed(rule, path)?;
+            if rule.loses_parents && rule.path.len() > path.len() && rule.path.starts_with(path) {
+                return Err(at(&rule.span, "the objects that hold a default function cannot be read"));
+            }
             if !overlap(&rule.path, path) || std::mem::replace(reached, true) {
                 continue;
             }

@@ -149,6 +149,9 @@ fn call_builtin(mut caller: Caller<'_, Host>, id: i32, addresses: &[i32]) -> was
 
 /// OPA's messages are constants of the module, such as `policy.rego:3:1: var assignment conflict`.
 fn abort(caller: Caller<'_, Host>, message: i32) -> wasmtime::Result<()> {
+    if message == super::checked::FAILED {
+        return Err(stop("a built-in failed"));
+    }
     let memory = caller.data().memory.map(|memory| memory.data(&caller)).unwrap_or_default();
     let message = text_at(memory, message)?;
     Err(stop(match message.split_once(": ") {

@@ -1,6 +1,7 @@
 //! Modules from `opa build -t wasm`, run by wasmtime. They need only the exports of ABI 1.0.
 
 mod cache;
+mod checked;
 mod guest;
 mod host;
 mod peek;
@@ -26,6 +27,7 @@ static ENGINE: LazyLock<wasmtime::Result<Engine>> = LazyLock::new(|| {
 
 pub struct Program {
     module: Module,
+    bytes: Vec<u8>,
     data: Arc<str>,
     builtins: Arc<host::Builtins>,
     entrypoints: BTreeMap<String, i32>,
@@ -56,7 +58,15 @@ impl Program {
             let reads =
                 reads::of_module(bytes, |address| guest.constant(address)).unwrap_or_else(Reads::everything);
             let guest = Guest::new(&module, &data, builtins.clone()).map_err(|error| unusable(&error))?;
-            Ok(Self { module, data, builtins, entrypoints, reads, idle: Pool::of(guest) })
+            Ok(Self {
+                module,
+                bytes: bytes.into(),
+                data,
+                builtins,
+                entrypoints,
+                reads,
+                idle: Pool::of(guest),
+            })
         })
     }
 
@@ -79,6 +89,18 @@ impl Program {
             self.idle.give_back(guest);
         }
         Ok(answer)
+    }
+}
+
+impl WasmEntrypoint {
+    /// The same entrypoint, but that it stops where a built-in of the module fails.
+    pub fn checked(self) -> Result<Self, LoadError> {
+        let bytes = checked::copy(&self.program.bytes).ok_or_else(|| {
+            LoadError::new(
+                "policy.wasm lacks the names of its functions, so a built-in's error would go unseen",
+            )
+        })?;
+        Ok(Self { program: Program::compile(&bytes, self.program.data.clone())?.into(), ..self })
     }
 }
 

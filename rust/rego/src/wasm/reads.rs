@@ -18,17 +18,17 @@ const MAX_FACTS: usize = 20_000;
 type Fact = (u32, u32, Vec<String>);
 
 #[derive(Default)]
-struct Code<'m> {
-    bodies: HashMap<u32, wasmparser::FunctionBody<'m>>,
+pub struct Code<'m> {
+    pub names: HashMap<u32, &'m str>,
+    pub bodies: HashMap<u32, wasmparser::FunctionBody<'m>>,
     parameters: Vec<usize>,
     eval: Option<u32>,
-    get_member: Option<u32>,
 }
 
 /// `None` where the module is not laid out as OPA's are. `constant` reads a string of the module.
 pub fn of_module(module: &[u8], mut constant: impl FnMut(i32) -> Option<String>) -> Option<Reads> {
     let code = Code::parse(module)?;
-    let (eval, get_member) = (code.eval?, code.get_member?);
+    let (eval, get_member) = (code.eval?, code.function("opa_value_get")?);
     let mut listings = HashMap::from([(eval, code.listing(eval)?)]);
     let mut pending: Vec<Fact> = vec![(eval, input_local(listings.get(&eval)?)?, Vec::new())];
     let (mut known, mut reads) = (HashSet::new(), Reads::default());
@@ -104,7 +104,7 @@ fn input_local(eval: &[Operator<'_>]) -> Option<u32> {
 }
 
 impl<'m> Code<'m> {
-    fn parse(module: &'m [u8]) -> Option<Self> {
+    pub fn parse(module: &'m [u8]) -> Option<Self> {
         let (mut code, mut signatures, mut imported) = (Self::default(), Vec::new(), 0);
         for payload in Parser::new(0).parse_all(module) {
             match payload.ok()? {
@@ -136,9 +136,7 @@ impl<'m> Code<'m> {
                 Payload::CustomSection(section) if let KnownCustom::Name(names) = section.as_known() => {
                     for names in names {
                         if let Name::Function(functions) = names.ok()? {
-                            let mut functions = functions.into_iter().flatten();
-                            code.get_member =
-                                functions.find(|each| each.name == "opa_value_get").map(|it| it.index);
+                            code.names.extend(functions.into_iter().flatten().map(|it| (it.index, it.name)));
                         }
                     }
                 }
@@ -146,6 +144,10 @@ impl<'m> Code<'m> {
             }
         }
         Some(code)
+    }
+
+    pub fn function(&self, name: &str) -> Option<u32> {
+        self.names.iter().find_map(|(index, known)| (*known == name).then_some(*index))
     }
 
     fn listing(&self, function: u32) -> Option<Vec<Operator<'m>>> {

@@ -3,8 +3,8 @@
 use bumpalo::Bump;
 
 use super::schema::{ROOT, Schema, Type};
-use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, text, widen};
-use crate::document::{Data, Field, Node, Undecodable, decimal, shadow_repeats};
+use crate::document::wire::{Reader, node_limit, text, too_many_fields, widen};
+use crate::document::{Data, Field, Meaning, Node, Undecodable, decimal, shadow_repeats};
 use crate::instant::Instant;
 use crate::limits::MAX_NESTING;
 
@@ -53,6 +53,15 @@ impl Schema {
             Type::Union(branches) => Some((*branches.get(usize::try_from(reader.signed()?).ok()?)?, reader)),
             _ => Some((slot, reader)),
         }
+    }
+
+    pub fn meaning(&self, field: Field<'_>, source: &[u8]) -> Meaning<'static> {
+        let slot = self.branch(field, source).and_then(|(slot, _)| self.slots.get(slot));
+        slot.map_or(Meaning::Plain, |slot| slot.meaning)
+    }
+
+    pub fn is_map(&self, field: Field<'_>, source: &[u8]) -> bool {
+        self.branch(field, source).is_some_and(|(slot, _)| matches!(self.type_of(slot), Type::Map(_)))
     }
 
     pub fn decimal_text(&self, field: Field<'_>, source: &[u8]) -> Option<String> {
@@ -166,7 +175,7 @@ impl<'a> Decoder<'a, '_> {
     #[inline(always)]
     fn room_for(&mut self, count: u64) -> Option<()> {
         if count > self.limit.saturating_sub(self.nodes.len()) as u64 {
-            self.refuse(TOO_MANY_FIELDS.into())
+            self.refuse(too_many_fields(self.limit))
         } else {
             Some(())
         }

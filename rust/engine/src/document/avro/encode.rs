@@ -1,6 +1,6 @@
 //! New values in Avro's encoding.
 
-use num_bigint::{BigInt, Sign};
+use num_bigint::Sign;
 use serde_json::Value;
 
 use super::schema::{Schema, Type};
@@ -129,8 +129,7 @@ fn scalar(kind: &Type, value: &Value, output: &mut Vec<u8>) -> Option<()> {
             put_signed(output, value.as_i64().or_else(from_text)?);
         }
         Type::Decimal { scale, precision, fixed } => {
-            let (digits, own_scale) = decimal::parse(value)?;
-            let unscaled = digits * BigInt::from(10).pow(scale.checked_sub(own_scale)?);
+            let unscaled = decimal::unscaled(value, scale.into())?;
             let bytes = Some(unscaled.to_signed_bytes_be())
                 .filter(|_| unscaled.magnitude().to_string().len() as u64 <= precision)?;
             match fixed {

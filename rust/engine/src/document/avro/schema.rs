@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use crate::document::Replacement;
 use crate::document::outline::{Edge, Outline};
 use crate::document::writer_schema::{PathTags, SchemaSource, Tag, Tags, inline_tags};
+use crate::document::{Meaning, Replacement};
 
 pub const ROOT: usize = 0;
 
@@ -17,6 +17,8 @@ pub struct Slot {
     /// The record and field that it belongs to.
     pub label: String,
     pub tags: Tags,
+    pub aliases: Vec<String>,
+    pub meaning: Meaning<'static>,
     pub default: Option<Value>,
     /// It is an element or a map's value, so it can be left out.
     pub removable: bool,
@@ -58,27 +60,39 @@ pub enum Type {
 pub struct Schema {
     pub slots: Vec<Slot>,
     types: Vec<Type>,
+    pub has_aliases: bool,
+    /// The whole schema is `"bytes"`.
+    pub is_bare_bytes: bool,
 }
 
 impl Schema {
     pub fn parse(source: &SchemaSource, path_tags: &PathTags) -> Result<Self, String> {
         let mut parser = Parser {
-            schema: Self { slots: vec![Slot::default()], types: Vec::new() },
+            schema: Self { slots: vec![Slot::default()], ..Self::default() },
             named: HashMap::new(),
             type_tags: HashMap::new(),
             path_tags,
         };
-        let (mut kind, mut definition) = (0, Value::Null);
+        let mut root = Slot::default();
         for text in source.references.iter().map(|(_, text)| text).chain([&source.text]) {
-            definition = serde_json::from_str(text).map_err(|error| error.to_string())?;
-            kind = parser.kind(&definition, "", "$")?;
+            let definition = serde_json::from_str(text).map_err(|error| error.to_string())?;
+            parser.slot(&definition, "", Slot { label: "$".into(), ..Slot::default() })?;
+            root = parser.schema.slots.pop().unwrap_or_default();
         }
         let mut schema = parser.schema;
         // A key is often one tagged string. A tag on the outermost record describes the topic, not its fields.
-        let tags = if definition.get("fields").is_some() { Vec::new() } else { inline_tags(&definition) };
-        if let Some(root) = schema.slots.first_mut() {
-            *root = Slot { kind, label: "$".into(), tags, ..Slot::default() };
+        let is_record = |kind: usize| matches!(schema.types.get(kind), Some(Type::Record(_)));
+        match schema.types.get(root.kind) {
+            Some(Type::Record(_)) => root.tags.clear(),
+            Some(Type::Union(branches)) => {
+                let others =
+                    branches.iter().filter_map(|id| schema.slots.get(*id)).filter(|it| !is_record(it.kind));
+                root.tags = others.flat_map(|branch| branch.tags.clone()).collect();
+            }
+            kind => schema.is_bare_bytes = matches!(kind, Some(Type::Bytes)),
         }
+        schema.slots.splice(..1, [root]);
+        schema.has_aliases = schema.slots.iter().any(|slot| !slot.aliases.is_empty());
         Ok(schema)
     }
 
@@ -140,14 +154,16 @@ impl Parser<'_> {
     fn slot(&mut self, definition: &Value, namespace: &str, mut slot: Slot) -> Result<usize, String> {
         slot.kind = self.kind(definition, namespace, &slot.label)?;
         // Tags are also written beside the type, as in {"type": "string", "gdpr": "email"}.
-        slot.tags.extend(
-            definition
-                .as_array()
-                .map_or(std::slice::from_ref(definition), Vec::as_slice)
-                .iter()
-                .flat_map(inline_tags),
-        );
+        for beside in std::iter::successors(Some(definition), |outer| outer.get("type")) {
+            slot.tags.extend(inline_tags(beside));
+            if let Some(name) = beside.get("connect.name").and_then(Value::as_str) {
+                slot.meaning = Meaning::named(name);
+            }
+        }
         slot.tags.extend(self.type_tags.get(&slot.kind).into_iter().flatten().cloned());
+        if let Some(Type::Union(branches)) = self.schema.types.get(slot.kind) {
+            slot.tags.extend(branches.iter().flat_map(|branch| self.schema.tags(*branch)).cloned());
+        }
         self.schema.slots.push(slot);
         Ok(self.schema.slots.len() - 1)
     }
@@ -222,15 +238,21 @@ impl Parser<'_> {
         };
         let id = self.push(kind);
         if matches!(name.as_str(), "fixed" | "enum") {
-            self.named.insert(full_name(definition, namespace), id);
-            self.type_tags.insert(id, inline_tags(definition));
+            self.define(full_name(definition, namespace), definition, id);
         }
         Ok(id)
     }
 
+    fn define(&mut self, name: String, definition: &Value, id: usize) {
+        let mut tags = inline_tags(definition);
+        tags.extend(self.path_tags.of_type(&name).cloned());
+        self.type_tags.insert(id, tags);
+        self.named.insert(name, id);
+    }
+
     fn record(&mut self, definition: &Value, namespace: &str) -> Result<usize, String> {
         let (name, id) = (full_name(definition, namespace), self.push(Type::Null));
-        self.named.insert(name.clone(), id);
+        self.define(name.clone(), definition, id);
         let (namespace, short_name) = name.rsplit_once('.').unwrap_or(("", &name));
         let mut fields = Vec::new();
         for field in definition
@@ -245,8 +267,10 @@ impl Parser<'_> {
                 .ok_or_else(|| format!("a field of {name} lacks a name or type"))?;
             let mut tags = inline_tags(field);
             tags.extend(self.path_tags.of(&format!("{name}.{field_name}")).cloned());
+            let aliases = field.get("aliases").and_then(Value::as_array).into_iter().flatten();
             let slot = Slot {
                 label: format!("{short_name}.{field_name}"),
+                aliases: aliases.filter_map(Value::as_str).map(String::from).collect(),
                 tags,
                 default: field.get("default").cloned(),
                 ..Slot::default()
@@ -256,7 +280,6 @@ impl Parser<'_> {
         if let Some(placeholder) = self.schema.types.get_mut(id) {
             *placeholder = Type::Record(fields);
         }
-        self.type_tags.insert(id, inline_tags(definition));
         Ok(id)
     }
 }
@@ -284,6 +307,14 @@ impl Outline for Schema {
 
     fn tags(&self, slot: usize) -> &[Tag] {
         self.slots.get(slot).map_or(&[], |slot| &slot.tags)
+    }
+
+    fn is_text(&self, slot: usize) -> bool {
+        matches!(self.type_of(slot), Type::String | Type::Bytes)
+    }
+
+    fn aliases(&self, slot: usize) -> &[String] {
+        self.slots.get(slot).map_or(&[], |slot| &slot.aliases)
     }
 
     fn refuses(&self, slot: usize, replacement: Replacement<'_>) -> Option<String> {

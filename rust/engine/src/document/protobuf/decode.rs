@@ -6,7 +6,7 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::schema::{Count, Schema, Slot, Type};
 use super::well_known::{WellKnown, decimal_parts};
 use super::{FIXED_32, FIXED_64, GROUP, GROUP_END, SIZED, VARINT};
-use crate::document::wire::{Reader, TOO_MANY_FIELDS, node_limit, text};
+use crate::document::wire::{Reader, node_limit, text, too_many_fields};
 use crate::document::{Data, Field, Node, Undecodable, decimal, shadow_repeats};
 use crate::limits::MAX_NESTING;
 
@@ -51,6 +51,8 @@ pub struct Layout<'a> {
     pub frames: &'a [Entry],
     /// The exact text of each decimal, by its origin.
     pub decimals: &'a [(u32, &'a str)],
+    /// The fields that the schema lacks.
+    pub unknown: &'a [Entry],
 }
 
 struct Decoder<'a, 'n> {
@@ -61,6 +63,7 @@ struct Decoder<'a, 'n> {
     origins: ArenaVec<'a, Origin<'a>>,
     frames: ArenaVec<'a, Entry>,
     decimals: ArenaVec<'a, (u32, &'a str)>,
+    unknown: ArenaVec<'a, Entry>,
     limit: usize,
     failure: Option<Undecodable>,
 }
@@ -84,6 +87,7 @@ impl Schema {
             origins,
             frames,
             decimals,
+            unknown: ArenaVec::new_in(arena),
             limit: node_limit(source.len()),
             failure: None,
         };
@@ -105,6 +109,7 @@ impl Schema {
                 origins: decoder.origins.into_bump_slice(),
                 frames: decoder.frames.into_bump_slice(),
                 decimals: decoder.decimals.into_bump_slice(),
+                unknown: decoder.unknown.into_bump_slice(),
             }),
         }
     }
@@ -173,7 +178,7 @@ impl<'a> Decoder<'a, '_> {
         let (slots, first_slot) =
             (self.schema.slots_of(message), self.schema.messages.get(message)?.slots.start);
         if self.origins.len() + slots.len() > self.limit {
-            return self.fail(TOO_MANY_FIELDS.into());
+            return self.fail(too_many_fields(self.limit));
         }
         let mut entries = ArenaVec::with_capacity_in(slots.len().min(16) + 4, self.arena);
         for body in bodies {
@@ -181,6 +186,9 @@ impl<'a> Decoder<'a, '_> {
             self.frames.push(*body);
             while reader.at < reader.source.len() {
                 let lead = reader.at;
+                if entries.len() + self.unknown.len() > self.limit {
+                    return self.fail(too_many_fields(self.limit));
+                }
                 let Some(tag) = reader.varint().filter(|tag| (8..1 << 32).contains(tag)) else {
                     return self.malformed("a bad tag", lead);
                 };
@@ -194,6 +202,12 @@ impl<'a> Decoder<'a, '_> {
                 let Some(position) =
                     dense.or_else(|| slots.binary_search_by_key(&number, |slot| slot.number).ok())
                 else {
+                    self.unknown.push(Entry {
+                        frame,
+                        lead: lead as u32,
+                        end: reader.at as u32,
+                        ..Entry::default()
+                    });
                     continue;
                 };
                 let slot = slots.get(position)?;
@@ -238,6 +252,9 @@ impl<'a> Decoder<'a, '_> {
                 Count::Repeated => self.list(slot, origin, depth + 1)?,
                 Count::Map => self.map(slot, origin, depth + 1)?,
                 _ => self.single(&slot.name, slot, origin, depth + 1)?,
+            }
+            if let Some(node) = self.nodes.get_mut(first) {
+                node.unset = slot.is_unset(node.data);
             }
             let is_rival = |other: &Entry| {
                 self.schema.slots.get(other.slot as usize).is_some_and(|other| other.oneof == slot.oneof)
@@ -337,6 +354,9 @@ impl<'a> Decoder<'a, '_> {
             let (frame, mut reader) = (self.frames.len() as u32, self.reader(entry)?);
             self.frames.push(*entry);
             while reader.at < reader.source.len() {
+                if self.origins.len() > self.limit {
+                    return self.fail(too_many_fields(self.limit));
+                }
                 let (start, end) =
                     skip(&mut reader, slot.wire, 0, 0).map(|(start, end)| (start as u32, end as u32))?;
                 let entries = self.arena.alloc([Entry {

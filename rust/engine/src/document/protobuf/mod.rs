@@ -1,6 +1,7 @@
 //! Protobuf's wire format.
 
 mod decode;
+mod editions;
 mod encode;
 mod files;
 mod ordered;
@@ -8,8 +9,8 @@ mod rewrite;
 mod schema;
 mod well_known;
 
-pub use decode::{Layout, Origin};
-pub use schema::Schema;
+pub use decode::Layout;
+pub use schema::{ANY, Schema};
 
 const VARINT: u8 = 0;
 const FIXED_64: u8 = 1;

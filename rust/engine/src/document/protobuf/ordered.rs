@@ -141,7 +141,7 @@ impl<'a> Decoder<'a, '_> {
                 }
                 self.value(node, slot, &mut reader, depth + 1)?;
             } else if slot.count == Count::Defaulted {
-                self.nodes.push(Node { data: slot.default()?, ..node });
+                self.nodes.push(Node { data: slot.default()?, unset: true, ..node });
             } else {
                 continue;
             }
@@ -172,8 +172,9 @@ impl<'a> Decoder<'a, '_> {
         {
             self.value(Node { name: "", start, ..node }, slot, reader, depth + 1)?;
             len += 1;
+            (self.nodes.len() <= self.limit).then_some(())?;
         }
-        self.nodes.get_mut(position)?.end = reader.at as u32;
+        self.nodes.get_mut(position).map(|node| (node.end, node.unset) = (reader.at as u32, len == 0))?;
         self.close(position, Data::Array { len })
     }
 
@@ -196,7 +197,8 @@ impl<'a> Decoder<'a, '_> {
             FIXED_32 => slot.number_from(u32::from_le_bytes(reader.array()?).into()),
             _ => slot.number_from(reader.varint()?),
         };
-        self.nodes.push(Node { data, end: reader.at as u32, ..node });
+        let unset = slot.count == Count::Defaulted && slot.is_unset(data);
+        self.nodes.push(Node { data, end: reader.at as u32, unset, ..node });
         Some(())
     }
 }

@@ -1,4 +1,4 @@
-//! Masked fields spliced into Protobuf bytes, with the lengths around them fixed. Unknown fields are copied.
+//! Masked fields spliced into Protobuf bytes, with the lengths around them fixed.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -16,6 +16,22 @@ struct Splice {
     frame: u32,
 }
 
+/// Stretches of a record, in order, with none inside another.
+struct Spans(Vec<Range<u32>>);
+
+impl Spans {
+    fn new(spans: impl IntoIterator<Item = Range<u32>>) -> Self {
+        let mut spans: Vec<_> = spans.into_iter().collect();
+        spans.sort_unstable_by_key(|span| (span.start, Reverse(span.end)));
+        spans.dedup_by(|inner, outer| inner.end <= outer.end);
+        Self(spans)
+    }
+
+    fn has(&self, at: u32) -> bool {
+        self.0.get(self.0.partition_point(|span| span.end <= at)).is_some_and(|span| span.contains(&at))
+    }
+}
+
 impl Schema {
     pub fn rewrite(
         &self,
@@ -25,10 +41,27 @@ impl Schema {
         output: &mut Vec<u8>,
     ) -> Result<(), Unfit> {
         let (mut splices, mut fresh) = (Vec::with_capacity(edits.len() * 2 + 4), Vec::with_capacity(256));
+        let mut known_only = Vec::new();
         for edit in edits {
             let origin = layout.origins.get(edit.field.node().detail as usize);
             let origin = origin.ok_or_else(|| Unfit::field(edit.mask, "$ (message)".into()))?;
-            self.splice(edit, origin, layout, &mut splices, &mut fresh)?;
+            match edit.replacement {
+                Replacement::Known => {
+                    known_only.extend(origin.entries.iter().map(|entry| entry.lead..entry.end))
+                }
+                _ => self.splice(edit, origin, layout, &mut splices, &mut fresh)?,
+            }
+        }
+        if !known_only.is_empty() {
+            let (wanted, replaced) =
+                (Spans::new(known_only), Spans::new(splices.iter().map(|it| it.old.clone())));
+            let unknown =
+                layout.unknown.iter().filter(|entry| wanted.has(entry.lead) && !replaced.has(entry.lead));
+            splices.extend(unknown.map(|entry| Splice {
+                old: entry.lead..entry.end,
+                new: 0..0,
+                frame: entry.frame,
+            }));
         }
         // A map's entry that holds its value twice is removed twice.
         splices.dedup_by(|one, other| !one.old.is_empty() && one.old == other.old);

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 
-use prost_reflect::{Cardinality, FieldDescriptor, Kind, MapKey, MessageDescriptor};
+use prost_reflect::{Cardinality, DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor};
 
+use super::editions::FieldFeatures;
 use super::well_known::WellKnown;
 use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files};
 use crate::document::outline::{Edge, Outline};
 use crate::document::wire::{Reader, unzigzag, widen};
 use crate::document::writer_schema::{PathTags, SchemaSource, Tag, Tags};
 use crate::document::{Data, Replacement};
+
+pub const ANY: &str = "google.protobuf.Any";
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Type {
@@ -67,6 +70,18 @@ impl Slot {
     }
 
     #[inline(always)]
+    pub fn is_unset(&self, data: Data<'_>) -> bool {
+        match (self.count, data) {
+            (Count::Optional | Count::Required, _) => false,
+            (_, Data::Array { len } | Data::Object { len }) => len == 0,
+            (_, Data::String(text)) if self.kind == Type::String => text.is_empty(),
+            (_, Data::Int(number)) => number == 0,
+            (_, Data::Double(number)) => number.to_bits() == 0,
+            _ => Some(data) == self.default(),
+        }
+    }
+
+    #[inline(always)]
     pub fn number_from(&self, bits: u64) -> Data<'_> {
         match self.kind {
             Type::Double => Data::Double(f64::from_bits(bits)),
@@ -93,13 +108,18 @@ pub struct Message {
     pub well_known: Option<WellKnown>,
     /// `None` for the entry type of a map.
     nested: Vec<Option<usize>>,
-    name: String,
+    pub name: String,
+    is_map_entry: bool,
+    tags: Tags,
 }
 
 #[derive(Default)]
 pub struct Schema {
     pub slots: Vec<Slot>,
     pub messages: Vec<Message>,
+    /// Of the messages, by their full names.
+    ids: HashMap<String, usize>,
+    pub uses_any: bool,
     top_level: Vec<Option<usize>>,
     /// The message of records that have no indexes.
     pub default_message: usize,
@@ -110,20 +130,31 @@ pub struct Schema {
 
 struct Builder<'t> {
     schema: Schema,
-    ids: HashMap<String, usize>,
+    features: FieldFeatures,
     path_tags: &'t PathTags,
 }
 
 impl Schema {
     pub fn parse(source: &SchemaSource, path_tags: &PathTags) -> Result<Self, String> {
-        let file = files::compile(source)?;
-        let mut builder = Builder { schema: Self::default(), ids: HashMap::new(), path_tags };
+        let (file, features) = files::compile(source)?;
+        let mut builder = Builder { schema: Self::default(), features, path_tags };
         builder.schema.top_level = file.messages().map(|message| Some(builder.message(&message))).collect();
-        let in_package = |name: &String| {
-            builder.ids.get(name).or_else(|| builder.ids.get(&format!("{}.{name}", file.package_name())))
+        builder.schema.uses_any = builder.schema.ids.contains_key(ANY);
+        if builder.schema.uses_any {
+            // It may hold any message of any file. Those of descriptor.proto only describe options.
+            let is_data = |message: &MessageDescriptor| {
+                message.parent_file().name() != "google/protobuf/descriptor.proto"
+            };
+            for message in file.parent_pool().all_messages().filter(is_data) {
+                builder.message(&message);
+            }
+        }
+        let in_package = |name: &str| {
+            let named = |name: &str| builder.schema.message_named(name);
+            named(name).or_else(|| named(&format!("{}.{name}", file.package_name())))
         };
         builder.schema.default_message = match &source.message {
-            Some(name) => *in_package(name).ok_or_else(|| format!("there is no message \"{name}\""))?,
+            Some(name) => in_package(name).ok_or_else(|| format!("there is no message \"{name}\""))?,
             None => builder.schema.top_level.first().copied().flatten().ok_or("there is no message")?,
         };
         builder.schema.message_is_named = source.message.is_some();
@@ -166,6 +197,19 @@ impl Schema {
             .unwrap_or_default()
     }
 
+    pub fn message_named(&self, full_name: &str) -> Option<usize> {
+        self.ids.get(full_name).copied()
+    }
+
+    pub fn name_of_type(&self, slot: usize) -> Option<&str> {
+        let Type::Message(id) = self.slots.get(slot)?.kind else { return None };
+        Some(&self.messages.get(id)?.name)
+    }
+
+    pub fn is_map(&self, slot: usize) -> bool {
+        self.slots.get(slot).is_some_and(|slot| slot.count == Count::Map)
+    }
+
     pub fn well_known(&self, kind: Type) -> Option<WellKnown> {
         if let Type::Message(id) = kind { self.messages.get(id)?.well_known } else { None }
     }
@@ -181,13 +225,27 @@ impl Schema {
 
 impl Builder<'_> {
     fn message(&mut self, descriptor: &MessageDescriptor) -> usize {
-        if let Some(id) = self.ids.get(descriptor.full_name()) {
-            return *id;
+        let (id, name) = (self.schema.messages.len(), descriptor.full_name());
+        if let Some(known) = self.schema.message_named(name) {
+            return known;
         }
-        let id = self.schema.messages.len();
-        self.ids.insert(descriptor.full_name().into(), id);
-        self.schema.messages.push(Message::default());
+        self.schema.ids.insert(name.into(), id);
+        self.schema.messages.push(Message {
+            well_known: WellKnown::named(name),
+            name: name.into(),
+            is_map_entry: descriptor.is_map_entry(),
+            tags: self.type_tags(name, &descriptor.options()),
+            ..Message::default()
+        });
         let mut slots: Vec<Slot> = descriptor.fields().map(|field| self.slot(&field, descriptor)).collect();
+        for extension in descriptor.extensions() {
+            let count = if extension.is_list() { Count::Repeated } else { Count::Optional };
+            let mut slot =
+                self.named_slot(extension.full_name(), extension.kind(), &extension.options(), descriptor);
+            (slot.number, slot.count) = (extension.number(), count);
+            slot.wire = if extension.is_group() { GROUP } else { slot.wire };
+            slots.push(slot);
+        }
         slots.sort_by_key(|slot| slot.number);
         let nested = descriptor
             .child_messages()
@@ -195,16 +253,55 @@ impl Builder<'_> {
             .collect();
         let start = self.schema.slots.len();
         self.schema.slots.extend(slots);
-        let (slots, name) = (start..self.schema.slots.len(), descriptor.full_name());
-        if let Some(placeholder) = self.schema.messages.get_mut(id) {
-            *placeholder = Message { slots, well_known: WellKnown::named(name), nested, name: name.into() };
+        let slots = start..self.schema.slots.len();
+        if let Some(message) = self.schema.messages.get_mut(id) {
+            (message.slots, message.nested) = (slots, nested);
         }
         id
     }
 
+    /// They hold for each use of the message or enum.
+    fn type_tags(&self, full_name: &str, options: &DynamicMessage) -> Tags {
+        let mut tags = option_tags(options).unwrap_or_default();
+        tags.extend(self.path_tags.of_type(full_name).cloned());
+        tags
+    }
+
     fn slot(&mut self, field: &FieldDescriptor, parent: &MessageDescriptor) -> Slot {
+        let slot = self.named_slot(field.full_name(), field.kind(), &field.options(), parent);
+        let features = self.features.get(field.full_name()).copied().unwrap_or_default();
+        let is_message = matches!(slot.kind, Type::Message(_));
+        let is_implicit = features.implicit && !is_message && field.containing_oneof().is_none();
+        let count = match field.cardinality() {
+            Cardinality::Repeated if field.is_map() => Count::Map,
+            Cardinality::Repeated => Count::Repeated,
+            Cardinality::Required => Count::Required,
+            Cardinality::Optional if field.supports_presence() && !parent.is_map_entry() && !is_implicit => {
+                Count::Optional
+            }
+            Cardinality::Optional => Count::Defaulted,
+        };
+        let is_delimited = features.delimited && is_message && !field.is_map() && !parent.is_map_entry();
+        let wire = if field.is_group() || is_delimited { GROUP } else { slot.wire };
+        let oneof = field
+            .containing_oneof()
+            .filter(|oneof| oneof.fields().len() > 1)
+            .and_then(|own| parent.oneofs().position(|oneof| oneof == own));
+        Slot { number: field.number(), wire, count, oneof, ..slot }
+    }
+
+    /// What a field and an extension have in common.
+    fn named_slot(
+        &mut self,
+        full_name: &str,
+        kind: Kind,
+        options: &DynamicMessage,
+        parent: &MessageDescriptor,
+    ) -> Slot {
+        let mut tags = option_tags(options).unwrap_or_default();
+        tags.extend(self.path_tags.of(full_name).cloned());
         let mut symbols = Vec::new();
-        let (kind, wire) = match field.kind() {
+        let (kind, wire) = match kind {
             Kind::Double => (Type::Double, FIXED_64),
             Kind::Float => (Type::Float, FIXED_32),
             Kind::Int32 => (Type::Int32, VARINT),
@@ -221,9 +318,11 @@ impl Builder<'_> {
             Kind::String => (Type::String, SIZED),
             Kind::Bytes => (Type::Bytes, SIZED),
             Kind::Message(message) => {
-                (Type::Message(self.message(&message)), if field.is_group() { GROUP } else { SIZED })
+                tags.extend(self.type_tags(message.full_name(), &message.options()));
+                (Type::Message(self.message(&message)), SIZED)
             }
             Kind::Enum(values) => {
+                tags.extend(self.type_tags(values.full_name(), &values.options()));
                 symbols = values
                     .enum_descriptor_proto()
                     .value
@@ -233,27 +332,15 @@ impl Builder<'_> {
                 (Type::Enum, VARINT)
             }
         };
-        let count = match field.cardinality() {
-            Cardinality::Repeated if field.is_map() => Count::Map,
-            Cardinality::Repeated => Count::Repeated,
-            Cardinality::Required => Count::Required,
-            Cardinality::Optional if field.supports_presence() && !parent.is_map_entry() => Count::Optional,
-            Cardinality::Optional => Count::Defaulted,
-        };
-        let oneof = field
-            .containing_oneof()
-            .filter(|oneof| oneof.fields().len() > 1)
-            .and_then(|own| parent.oneofs().position(|oneof| oneof == own));
-        let mut tags = option_tags(field).unwrap_or_default();
-        tags.extend(self.path_tags.of(field.full_name()).cloned());
-        let label = format!("{}.{}", parent.name(), field.name());
+        let name = full_name.rsplit('.').next().unwrap_or_default();
+        let label = format!("{}.{name}", parent.name());
         Slot {
-            name: field.name().into(),
-            number: field.number(),
+            name: name.into(),
+            number: 0,
             kind,
             wire,
-            count,
-            oneof,
+            count: Count::Optional,
+            oneof: None,
             symbols,
             label,
             tags,
@@ -261,9 +348,8 @@ impl Builder<'_> {
     }
 }
 
-/// The tags of the `confluent.field_meta` option. A `gdpr` entry in its `params` is the tag `gdpr`.
-fn option_tags(field: &FieldDescriptor) -> Option<Tags> {
-    let options = field.options();
+/// The tags of the option `confluent.field_meta`, or of its like. A `gdpr` entry in its `params` is the tag `gdpr`.
+fn option_tags(options: &DynamicMessage) -> Option<Tags> {
     let meta = options.extensions().find(|(extension, _)| extension.number() == 1088)?.1.as_message()?;
     let mut tags: Tags =
         meta.get_field_by_number(3)?.as_list()?.iter().filter_map(|tag| tag.as_str()).map(Tag::new).collect();
@@ -313,11 +399,27 @@ impl Outline for Schema {
             },
             Some(_) => return Vec::new(),
         };
-        members(message).map(|(position, slot)| (Edge::Member(&slot.name), position * 2)).collect()
+        let is_any = self.message_named(ANY) == Some(message);
+        let packable = self
+            .messages
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| is_any && !it.is_map_entry && it.well_known.is_none());
+        let own = members(message).map(|(position, slot)| (Edge::Member(&slot.name), position * 2));
+        own.chain(packable.map(|(id, _)| (Edge::Same, (self.slots.len() + id) * 2))).collect()
     }
 
     fn tags(&self, place: usize) -> &[Tag] {
-        self.slots.get(place / 2).map_or(&[], |slot| &slot.tags)
+        match self.slots.get(place / 2) {
+            Some(slot) => &slot.tags,
+            None => self.messages.get(place / 2 - self.slots.len()).map_or(&[], |message| &message.tags),
+        }
+    }
+
+    fn is_text(&self, place: usize) -> bool {
+        let wrapped = self.name_of_type(place / 2) == Some("google.protobuf.StringValue");
+        wrapped
+            || self.slots.get(place / 2).is_some_and(|slot| matches!(slot.kind, Type::String | Type::Bytes))
     }
 
     fn refuses(&self, place: usize, replacement: Replacement<'_>) -> Option<String> {
