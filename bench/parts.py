@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from bench import console, encryption, engine, export, latency, pipeline, rego, scaling
+from bench import console, encryption, engine, export, latency, pipeline, rego, scaling, scrub, watch
 from bench.contenders import COPY_LOOP, PYTHON, STREAMS, TIDEGATE
 from bench.rig import Rig
 from bench.targets import Target, figure, peak_memory, rate, ratios
@@ -67,6 +67,26 @@ PARTS = {
             Target(f"Cost: {rego.WASM} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.WASM), at_most=0.1),
             Target(f"Cost: {rego.SOURCE} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.SOURCE)),
             *(figure(name, at_most=4) for name in rego.GROWTH.values()),
+        ],
+    ),
+    "scrub": Part(
+        "The scrub mask",
+        lambda rig: scrub.measure(rig.options.rounds),
+        [
+            rate(scrub.TIDEGATE, scrub.PRESIDIO, at_least=500),
+            *(Target(f"Found, % more: {kind}", partial(scrub.lead, what=kind), at_least=0) for kind in scrub.KINDS),
+            Target("Changed, % more: innocent text", partial(scrub.lead, what=scrub.INNOCENT), at_most=0),
+        ],
+    ),
+    "watch": Part(
+        "The leak watch, on the engine alone",
+        lambda rig: watch.measure(rig.options.rounds * 8),
+        [
+            Target(
+                f"Cost: {watch.WATCHED} / {watch.UNWATCHED}",
+                lambda results: ratios(results, watch.WATCHED, watch.UNWATCHED, "cpu_per_million"),
+                at_most=1.03,
+            )
         ],
     ),
     "scaling": Part(

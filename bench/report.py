@@ -20,7 +20,7 @@ _HEADINGS = {
     "p50_milliseconds": "p50, ms",
     "p99_milliseconds": "p99, ms",
 }
-_LIBRARIES = {"tidegate", "confluent-kafka", "orjson", "cel-expr-python", "jsonschema-rs"}
+_LIBRARIES = {"tidegate", "confluent-kafka", "orjson", "cel-expr-python", "jsonschema-rs", "presidio-analyzer"}
 
 _console = Console(width=130, markup=False, highlight=False)
 

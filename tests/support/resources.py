@@ -28,8 +28,8 @@ def mask(path, method, part="value", **options):
     return {"path": path, "with": method, "in": part, **options}
 
 
-def masking(name, topics, *masks):
-    return resource("MaskingPolicy", name, targets=targets(topics), masks=list(masks))
+def masking(name, topics, *masks, **spec):
+    return resource("MaskingPolicy", name, targets=targets(topics), masks=list(masks), **spec)
 
 
 def route(name, source, destination=None, **spec):

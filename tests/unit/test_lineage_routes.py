@@ -190,3 +190,29 @@ def test_a_path_reads_back_as_it_was_spelled():
         steps = tuple(generator.choices([*names, "*"], k=generator.randint(0, 4)))
         steps = ("**", *steps) if steps and generator.random() < 0.2 else steps
         assert paths.parse(paths.spell(steps)) == steps
+
+
+@pytest.mark.parametrize(
+    ("masks", "keep", "expected"),
+    [
+        ([], ["id", "country"], ["id: identifier customerId"]),
+        ([], ["*"], CLEAR),
+        ([mask("id", "token")], [], ["id: customerId, hashed"]),
+        ([mask("email", "truncate", length=2)], [], ["email: PII, partial"]),
+        ([mask("email", "remove", when="value.id > 0")], [], ["email: PII"]),
+        ([mask("email", "scrub")], [], ["email: PII, partial"]),
+    ],
+)
+@pytest.mark.parametrize("row", ["", "after."])
+def test_keep_and_when_hold_in_a_record_and_in_a_change_event(tmp_path, masks, keep, expected, row):
+    schema = record("Event", field("after", CUSTOMER)) if row else CUSTOMER
+    policy = masking("m", "clean", *masks, keep=keep, **({"envelope": "debezium"} if row else {}))
+    lineage = traced(tmp_path, topic("raw", valueSchema=schema), ROUTE, policy)
+    assert held(lineage, "clean") == held(lineage, "blocked") == [row + each for each in expected]
+
+
+def test_a_search_looks_for_what_the_mask_wrote(tmp_path, enforcer):
+    policy = masking("m", "clean", mask("id", "token", normalize=["trim"]))
+    [verdict] = enforcer(policy).evaluate([Record("clean", '{"id": 42}')])
+    [token] = (each for each in traced(tmp_path, RAW, ROUTE, policy).topics["clean"].fields if each.searchable)
+    assert token.texts("42") == {str(orjson.loads(verdict.value)["id"])}

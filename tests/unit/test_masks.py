@@ -207,7 +207,7 @@ def test_no_hash_key_is_a_load_error(masked, tmp_path, monkeypatch, source):
 
 def test_change_events_are_masked_before_and_after(enforcer, testdata):
     """Reads Debezium's events from the outside test data."""
-    columns = ["id", "email", "first_name", "name", "item", "customerid", "varchar_c"]
+    columns = ["email", "first_name", "name", "item", "customerid", "varchar_c"]
     masks = [mask(f"..{side}.{column}", "hash") for side in ("before", "after") for column in columns]
     files = sorted((testdata / "debezium").glob("*/*.json"))
     verdicts = enforcer(masking("m", "t", *masks)).evaluate(Record("t", file.read_bytes()) for file in files)

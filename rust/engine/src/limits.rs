@@ -5,7 +5,7 @@ pub const MAX_PART_BYTES: usize = 16 * 1024 * 1024;
 /// How many objects and arrays may enclose a field.
 pub const MAX_NESTING: usize = 256;
 /// How many fields a key or value may have, counting every object, array and element.
-pub const MAX_FIELDS: usize = 1024 * 1024;
+pub const MAX_FIELDS: usize = 2 * 1024 * 1024;
 /// How many encodings a mask enters, one inside the other.
 pub const MAX_LAYERS: usize = 8;
 /// What the masks of one part may write, in bytes. A method also pays its `cost` for each field.

@@ -1,11 +1,13 @@
 from datetime import date
 
+import orjson
 import pytest
 from confluent_kafka import TopicPartition
 
 from tests.broker.erasure.conftest import COMPACT
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, resource, route
+from tidegate import Record
 from tidegate.audit import AUDIT
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure import Erasures, LegalHold, erasures
@@ -239,3 +241,18 @@ def test_a_keyspace_that_another_tag_shares_needs_an_override(office, kafka):
 
 def test_a_note_loses_the_identifier_and_nothing_else():
     assert Subject("id", "42").scrub("user_42, (42) and case 2042") == "user_[identifier], ([identifier]) and case 2042"
+
+
+def test_a_persons_token_is_not_taken_for_the_person_who_has_it_as_an_id(office, kafka, enforcer):
+    token = mask("id", "token")
+    [verdict] = enforcer(masking("m", "t", token)).evaluate([Record("t", f'{{"id": {office.id}}}')])
+    namesake, clean = orjson.loads(verdict.value), f"tokens{office.number}"
+    raw = office.topic("people", under("own", {"id": office.id}), under("other", namesake), config=COMPACT)
+    office.declare(route("r", raw, clean, quarantine=f"blocked{office.number}"), masking("m", clean, token))
+    office.start_worker().ready()
+    assert values(kafka.wait_for(clean, 2))[0] == namesake
+    office.erase()
+    kafka.send(raw, under("again", {"id": office.id}), under("later", namesake))
+    eventually(lambda: b"later" in [each.key() for each in kafka.read(clean) if each.value()])
+    assert {key for topic in (raw, clean) for _, key in tombstones(kafka, topic)} <= {b"own", b"again"}
+    assert (0, b"own") in tombstones(kafka, clean)

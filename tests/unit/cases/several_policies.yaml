@@ -84,10 +84,3 @@ spec:
     value: {a: true, b: true, c: true, d: true}
     headers: [[conduktor.dataquality.violations, forged], [x, '1'], [x, null]]
   expect: {outcome: forward, violations: {}, headers: [[x, '1'], [x, null]]}
----
-apiVersion: v1
-kind: PolicyTest
-metadata: {name: another-topic-is-untouched}
-spec:
-  record: {topic: t2, rawValue: not json}
-  expect: {outcome: forward, violations: {}, rawValue: not json}

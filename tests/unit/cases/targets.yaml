@@ -35,6 +35,11 @@ spec:
   expect: {outcome: forward, violations: {order-checks: [customer-id, enforce_avro]}}
 ---
 apiVersion: v1
+kind: MaskingPolicy
+metadata: {name: something-else}
+spec: {targets: [{topic: exactly}], masks: [{path: name, with: redact}]}
+---
+apiVersion: v1
 kind: PolicyTest
 metadata: {name: a-literal-is-no-prefix}
 spec:

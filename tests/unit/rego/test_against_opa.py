@@ -162,3 +162,18 @@ def test_every_built_in_answers_as_opas_or_is_refused(tmp_path):
             compared += 1
     assert {name: each for name, each in found.items() if each} == {}
     assert compared > 120
+
+
+def test_numbers_documents_and_schemas_are_read_as_opa_reads_them(tmp_path, bundle):
+    schema = '{"required": ["id"], "properties": {"n": {"minimum": 1}, "s": {"type": ["null", "string"]}}}'
+    source = f"""answer := [
+        [x | x := to_number(input.t) + 0],
+        [x | x := uuid.parse(input.t)],
+        [x | x := yaml.unmarshal(input.y)],
+        [x | x := json.match_schema(input.d, {schema})],
+        [x | x := sprintf("%f", [1e2])],
+    ]"""
+    numbers = ["09", "00.50", " 1", "1_0", "inf", "x123e4567-e89b-42d3-a456-426614174000y"]
+    inputs = [{"t": each} for each in numbers] + [{"y": "a: 1\n---\nb: 2\n"}]
+    inputs += [{"d": each} for each in ({}, {"id": 1}, '{"id": 1, "n": 0}', {"id": 1, "s": 1.5})]
+    assert differences(tmp_path, bundle(source, "answer"), source, inputs) == []

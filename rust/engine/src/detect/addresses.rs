@@ -35,6 +35,12 @@ pub fn next_email(text: Text<'_>, floor: usize) -> Option<Range<usize>> {
     })
 }
 
+/// As in `git@host` or `amqp://user:password@host`.
+pub fn is_login(text: Text<'_>, start: usize) -> bool {
+    let user = text.start_of(start, start.saturating_sub(MAX_LOCAL_BYTES), |byte| !b" /?\"".contains(&byte));
+    text.slice(0..user).ends_with(b"://") || text.from(start).starts_with(b"git@")
+}
+
 /// Where the longest run of labels ends whose last is a top-level domain.
 fn domain_end(text: Text<'_>, start: usize) -> Option<usize> {
     let bound = text.end_of(start, MAX_DOMAIN_BYTES, |byte| byte > b',' && byte != b'@');

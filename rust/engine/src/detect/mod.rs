@@ -104,7 +104,7 @@ pub fn find(text: &str, name: &str, mut report: impl FnMut(Finding)) {
     while let Some(email) = addresses::next_email(whole, done) {
         find_numbers(Text { bytes: whole.slice(0..email.start), name }, done, &mut report);
         done = email.end;
-        report(Finding { kind: Kind::Email, span: email, sure: true });
+        report(Finding { kind: Kind::Email, sure: !addresses::is_login(whole, email.start), span: email });
     }
     find_numbers(whole, done, &mut report);
 }

@@ -153,8 +153,13 @@ fn ipv4(text: Text<'_>, span: Range<usize>, cue: &Hint<impl FnOnce() -> Cue>) ->
     let address: std::net::Ipv4Addr = str::from_utf8(text.slice(span.clone())).ok()?.parse().ok()?;
     // A version has the same form, and mostly small numbers.
     let is_small = address.octets().iter().all(|octet| *octet < 30);
-    let is_version = text.at(span.end).is_ascii_alphabetic() || (is_small && **cue == Cue::Against);
-    let sure = !is_small && !address.is_loopback() && !address.is_broadcast();
+    let name = text
+        .start_of(span.start.saturating_sub(1), span.start.saturating_sub(32), |it| it.is_ascii_alphabetic());
+    let is_products = text.before(span.start) == b'/' && text.at(name).is_ascii_uppercase();
+    let is_version =
+        is_products || text.at(span.end).is_ascii_alphabetic() || (is_small && **cue == Cue::Against);
+    let is_private = matches!(address.octets(), [10, 0, ..]);
+    let sure = (is_private || !is_small) && !address.is_loopback() && !address.is_broadcast();
     (!is_version).then_some(Finding { kind: Kind::Ip, span, sure })
 }
 
@@ -234,7 +239,7 @@ impl Number<'_> {
             // Registrars write +1.4155552671.
             let is_number = is_decimal && self.groups.last()?.length < 9;
             return ((8..=16).contains(&length) && !is_number && !self.digits.starts_with(b"0"))
-                .then_some(true);
+                .then(|| !is_decimal || **cue == Cue::For(Kind::Phone));
         }
         if is_decimal {
             return None;

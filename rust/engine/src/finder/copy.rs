@@ -52,7 +52,11 @@ impl<'a> Marked<'a> {
                 let text = document.text_of(leaf, arena);
                 let mark = match place.role {
                     _ if text.is_empty() => return,
-                    Role::Subject if finder.is_subject((place.part, place.texts.as_deref()), document, leaf, arena) => Mark::Own,
+                    Role::Subject
+                        if finder.is_subject((place.part, place.texts.as_deref()), document, leaf, arena) =>
+                    {
+                        Mark::Own
+                    }
                     Role::Subject => Mark::Other,
                     Role::Foreign => Mark::Foreign,
                     Role::Encrypted => Mark::Encrypted,
@@ -68,7 +72,8 @@ impl<'a> Marked<'a> {
         }
         marked.own_key = parts.get(Part::Key).is_ok_and(|key| {
             let has = |mark| marked.has(mark, &[Part::Key]);
-            !has(Mark::Other) && (has(Mark::Own) || finder.is_subject((Part::Key, None), key, key.root(), arena))
+            !has(Mark::Other)
+                && (has(Mark::Own) || finder.is_subject((Part::Key, None), key, key.root(), arena))
         });
         marked
     }

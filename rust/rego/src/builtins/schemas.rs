@@ -49,6 +49,9 @@ fn compile(text: String) -> Result<Arc<Schema>, String> {
             "has a primitive type that is NOT VALID -- given: /{given}/ Expected valid values are:[{known}]"
         ));
     }
+    if !written.is_object() && !written.is_boolean() {
+        return Err("schema is invalid".into());
+    }
     // OPA knows no later draft.
     if let Some(members) = written.as_object_mut() {
         members.entry("$schema").or_insert_with(|| "http://json-schema.org/draft-07/schema#".into());
