@@ -39,6 +39,7 @@ tests:
       - {series: 'tidegate_records_total{route="r", outcome="forward"}', values: 0+900x30}
       - {series: 'tidegate_records_total{route="r", outcome="block"}', values: 0+100x30}
       - {series: 'tidegate_mask_records_total{route="r", policy="p", path="x", result="failed"}', values: 0x25 1x5}
+      - {series: 'tidegate_suspected_leaks_total{route="r", path="x", kind="email"}', values: _x20 1x10}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -52,6 +53,7 @@ tests:
           - {labels: '{alertname="TidegateTransactionsAborting"}', value: 1}
           - {labels: '{alertname="TidegateBlockingRecords"}', value: 1}
           - {labels: '{alertname="TidegateMasksFailing"}', value: 1}
+          - {labels: '{alertname="TidegateSuspectedLeak"}', value: 1}
           - {labels: '{alertname="TidegateWorkerRestarting"}', value: 2}
 
   - name: No worker at all is down too

@@ -80,6 +80,18 @@ groups:
           summary: The mask of {{ $labels.path }} in {{ $labels.policy }} fails on route {{ $labels.route }}
           runbook: docs/operations.md#tidegatemasksfailing
 
+      # A series begins with its first finding, which `increase` alone would not see.
+      - alert: TidegateSuspectedLeak
+        expr: >-
+          sum by (job, route, path, kind) (
+            increase(tidegate_suspected_leaks_total[1h]) > 0
+            or (tidegate_suspected_leaks_total unless tidegate_suspected_leaks_total offset 1h)
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: Route {{ $labels.route }} forwards {{ $labels.path }} in clear ({{ $labels.kind }})
+          runbook: docs/operations.md#tidegatesuspectedleak
+
       # The first half sees restarts by `--workers`, and the second those of the whole process.
       - alert: TidegateWorkerRestarting
         expr: |

@@ -18,6 +18,8 @@ def test_the_demo_shows_records_before_and_after(cli):
         "A blocked record",
         "u****@example.org",
         "************",
+        "keep does not list taxId",
+        "leak caught: shipping.note holds a phone number",
     ):
         assert words in output
 

@@ -17,7 +17,7 @@ from tidegate.worker.pool.overview import PoolMetrics
 
 DEPLOY = ROOT / "deploy"
 TARGET_LABELS = {"job", "instance"}
-PROMQL_WORDS = {"and", "or", "unless", "by"}
+PROMQL_WORDS = {"and", "or", "unless", "by", "offset"}
 
 
 def read(path):

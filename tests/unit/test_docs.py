@@ -25,6 +25,15 @@ def test_the_readmes_first_example(monkeypatch):
     assert subprocess.check_output("\n".join(command), shell=True, cwd=ROOT, text=True).strip() == expected
 
 
+def test_the_debezium_guides_example(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+    guide = ROOT / "docs/debezium.md"
+    *commands, expected = blocks(guide, "console")[0].replace("$ ", "").splitlines()
+    script = " && ".join([*commands, "tidegate test -f examples/debezium >&2"])
+    assert subprocess.check_output(script, shell=True, cwd=ROOT, text=True).strip() == expected
+    assert blocks(guide, "yaml")[0] in (ROOT / "examples/debezium/policy.yaml").read_text()
+
+
 def test_the_policies_load_together_and_their_test_passes(tmp_path):
     yaml = "---\n".join(block for page in PAGES for block in blocks(page, "yaml"))
     (tmp_path / "docs.yaml").write_text(yaml)

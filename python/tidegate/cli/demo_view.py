@@ -73,6 +73,11 @@ class DemoView:
             self._progress(),
             Text(f"violations: {by_rule or 'none yet'}"),
         ]
+        metrics = self._demo.worker.metrics
+        for _, _, path in metrics.read("unlisted_fields_total"):
+            lines.append(Text(f"leak stopped: keep does not list {path}, so it is redacted", "green"))
+        for (_, _, path, kind), count in metrics.read("suspected_leaks_total").items():
+            lines.append(Text(f"leak caught: {path} holds a {kind} number in {count:,} sampled records", "magenta"))
         for kind, colour in _COLOURS.items():
             if sample := self._demo.samples.get(kind):
                 lines += [

@@ -43,7 +43,11 @@ class Demo:
         os.environ.setdefault("TIDEGATE_DEMO_HASH_KEY", secrets.token_hex(32))
         self._limit = records
         self._avro = SampleEncoding(read_schema(SCHEMA))
-        texts = map(orjson.dumps, itertools.islice(orders(seed=7), _DISTINCT_ORDERS))
+        made = list(itertools.islice(orders(seed=7), _DISTINCT_ORDERS))
+        # Some JSON orders have two fields that the policies were not written for.
+        for order in made[::4]:
+            order["taxId"], order["shipping"]["note"] = "536-22-1234", "Ring +44 7700 900123 at the gate"
+        texts = map(orjson.dumps, made)
         # Every other order is Avro. The same policies serve both.
         self._orders = [
             self._avro.encode(text, "the demo") if number % 2 else text for number, text in enumerate(texts)

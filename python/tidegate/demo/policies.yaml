@@ -50,6 +50,7 @@ kind: MaskingPolicy
 metadata: {name: order-pii}
 spec:
   targets: [{topic: orders}]
+  keep: [orderId, customerId, createdAt, status, shipping, payment.method, items, total, currency]
   masks:
     - {path: customer.name, with: redact}
     - {path: customer.email, with: email}

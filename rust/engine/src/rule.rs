@@ -97,7 +97,7 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(record: &Record<'a>, parts: &'a Parts<'a>, slots: usize, arena: &'a Bump) -> Self {
         let part = |position: u32, part| match parts.get(part) {
             Ok(document) => Ok(document.root().into()),

@@ -41,6 +41,7 @@ pub struct Mask {
     reveals: bool,
     required: bool,
     when: Option<Condition>,
+    is_direct: bool,
 }
 
 pub enum Selector {
@@ -127,7 +128,9 @@ pub fn compile(spec: MaskingSpec) -> Result<Vec<Mask>, Vec<Fault>> {
         let whole = MaskSpec { path: Some("$".into()), with: with.into(), ..MaskSpec::default() };
         let selector = Selector::Unlisted { keep, blocks: spec.otherwise == Otherwise::Block };
         match Mask::compile(&spec.name, &whole, from_row) {
-            Ok(mask) => masks.push(Mask { label: "keep".into(), method_name, selector, ..mask }),
+            Ok(mask) => {
+                masks.push(Mask { label: "keep".into(), method_name, selector, is_direct: false, ..mask })
+            }
             Err(fault) => faults.push(fault),
         }
     }
@@ -153,7 +156,8 @@ impl Mask {
         }
         let method = (row.build)(spec, has_envelope)?;
         let when = spec.when.as_ref().map(|when| Condition::compile(when, has_envelope));
-        Ok(Self {
+        let mask = Self {
+            is_direct: false,
             policy: policy.into(),
             label,
             method_name: row.name,
@@ -166,7 +170,8 @@ impl Mask {
             precedence,
             required: spec.required,
             when: when.transpose().map_err(|diagnostic| Fault::at("when", diagnostic))?,
-        })
+        };
+        Ok(Self { is_direct: mask.can_go_direct(), ..mask })
     }
 
     /// The order in which masks apply.

@@ -1,5 +1,6 @@
 //! One walk down a part, with all its masks at once. It goes on into JSON in strings, and into Protobuf's `Any`.
 
+mod direct;
 mod inner;
 mod unlisted;
 mod wrappers;
@@ -38,7 +39,7 @@ pub fn edits<'a>(
     watch: &mut Watch,
 ) -> Result<Walked<'a>, String> {
     let mut walker = Walker::new(masks, part, surroundings, watch, false);
-    let edits = walker.walk(document);
+    let edits = walker.go_direct(document).unwrap_or_else(|| walker.walk(document));
     for ((mask, state), result) in masks.iter().zip(&*walker.states).zip(results) {
         let is_absent = state.is_blind || (mask.required && !state.reached);
         *result = if is_absent { MaskResult::Failed } else { state.result };
@@ -68,6 +69,10 @@ struct State<'a> {
     /// It goes by a tag, and the record has no schema.
     is_blind: bool,
     prepared: Option<Result<&'a [u8], &'static str>>,
+}
+
+impl State<'_> {
+    const NEW: Self = Self { result: MaskResult::Unmatched, reached: false, is_blind: false, prepared: None };
 }
 
 struct Walker<'a, 'w> {
@@ -129,7 +134,7 @@ struct Way<'d> {
 }
 
 impl<'a, 'w> Walker<'a, 'w> {
-    #[inline]
+    #[inline(always)]
     fn new(
         masks: &'a [Arc<Mask>],
         part: Part,
@@ -138,15 +143,14 @@ impl<'a, 'w> Walker<'a, 'w> {
         looks: bool,
     ) -> Self {
         let arena = surroundings.arena;
-        let state = State { result: MaskResult::Unmatched, reached: false, is_blind: false, prepared: None };
         Self {
             masks,
             part,
             surroundings,
             watch,
             looks,
-            states: arena.alloc_slice_fill_copy(masks.len(), state),
-            trails: ArenaVec::with_capacity_in(2 * masks.len() + 8, arena),
+            states: arena.alloc_slice_fill_copy(masks.len(), State::NEW),
+            trails: ArenaVec::new_in(arena),
             by_tag: ArenaVec::new_in(arena),
             has_keep: false,
             listed: 0,
@@ -178,13 +182,14 @@ impl<'a, 'w> Walker<'a, 'w> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn walk(&mut self, document: &'a Document<'a>) -> &'a [Edit<'a>] {
         let (Surroundings { passed, arena, .. }, mut from_row) = (self.surroundings, None);
+        self.trails.reserve(2 * self.masks.len() + 8);
         for (position, mask) in self.masks.iter().enumerate() {
             let is_off = mask.is_off(self.surroundings);
             self.start(mask, position, if is_off { Role::Passes } else { Role::Masks });
-            self.state(position as u32, |state| state.reached = is_off);
+            self.state(position as u32, |state| *state = State { reached: is_off, ..State::NEW });
             from_row = from_row.or(mask.from_row.then_some(position as u32));
         }
         let mut is_event = from_row.is_some();
