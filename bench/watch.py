@@ -22,7 +22,5 @@ def measure(rounds):
     plans = {"orders": policies.plan(policies.targeting("orders"))}
     records = [Record("orders", value, offset=offset) for offset, value in enumerate(reference().values)]
     work = list(map(Batch.of, batches(records)))
-    coverages = {WATCHED: "sample", UNWATCHED: "nothing"}
-    return in_turns(
-        {name: (partial(_evaluate, BatchEvaluator(0, watch=each), plans), work) for name, each in coverages.items()}, rounds
-    )
+    evaluators = {WATCHED: BatchEvaluator(0, watch="sample"), UNWATCHED: BatchEvaluator(0)}
+    return in_turns({name: (partial(_evaluate, each, plans), work) for name, each in evaluators.items()}, rounds)

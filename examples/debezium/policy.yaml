@@ -17,6 +17,7 @@ spec:
   masks:
     - {path: id, with: token}
     - {path: id, in: key, with: token}
+    - {path: "*", in: headers, with: remove}
     - {path: email, with: hash, normalize: [trim, lower]}
     - {path: born, with: truncate, to: year, unit: days}
     - {path: note, with: scrub}

@@ -26,6 +26,8 @@ __all__ = [
     "Suppression",
     "Verdict",
     "evaluate",
+    "find_personal",
+    "mask_methods",
 ]
 
 _Data: TypeAlias = bytes | bytearray | str | None

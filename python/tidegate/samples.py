@@ -7,7 +7,7 @@ from tidegate._native import Plan, Record, Schema, Verdict, evaluate
 from tidegate.errors import UsageError
 from tidegate.policies import PolicySet
 from tidegate.policies.model import suggest
-from tidegate.policies.routing import resolve
+from tidegate.policies.routing import RouteSource, resolve
 from tidegate.routes.plans import build_plan
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ def passages(
         hint = suggest(route, pairs) if pairs else "no route does"
         raise UsageError(f'there is no route "{route}" that reads "{topic}"; {hint}')
     found = []
-    for pair in [pairs[route]] if route is not None else list(pairs.values()) or [None]:
+    chosen: list[RouteSource | None] = [pair for name, pair in pairs.items() if route in (None, name)]
+    for pair in chosen or [None]:
         selection, formats = policies.targeting(topic), {"format": format, "key_format": key_format}
         if pair:
             selection |= policies.targeting(pair.destination)

@@ -31,7 +31,8 @@ def test_every_masked_event_is_read_as_it_was_written(testdata, enforcer):
 
     verdicts = []
     for file in sorted((testdata / "debezium").glob("*/*.json")):
-        event = orjson.dumps(orjson.loads(file.read_bytes()))
+        # One sample's id is bytes where its own schema says int32, which the converter reads as 0 even unmasked.
+        event = orjson.dumps(orjson.loads(file.read_bytes())).replace(b'"id":"AQ=="', b'"id":1')
         fitting = [masked(event, masks, keep=[], **spec) for masks, spec in ALWAYS_FIT]
         assert [each.reasons for each in fitting] == [[]] * len(fitting), file.name
         verdicts += fitting + [masked(event, masks, keep=["id"], **spec) for masks, spec in MAY_BLOCK]

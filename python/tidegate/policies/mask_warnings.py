@@ -1,5 +1,6 @@
 """Masks that load, but probably miss what they were written for."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tidegate._native import Schema
@@ -9,6 +10,7 @@ from tidegate.policies.resources import MaskingPolicy, Route
 
 _WITH_FIELDS = ("auto", "json", "registry")
 _OF_AN_EVENT = ("payload", "before", "after", "row")
+_COLUMN_OF_VALUE = re.compile(r"(?<![\w.])value\.(?!(?:payload|before|after|source|op|ts_\w+|transaction)\b)(\w+)")
 
 
 def path_warnings(catalog: Catalog, policy: MaskingPolicy, routes: Sequence[Route]) -> Iterator[Problem]:
@@ -22,11 +24,18 @@ def path_warnings(catalog: Catalog, policy: MaskingPolicy, routes: Sequence[Rout
         from_row = bool(spec.envelope) and part == "value"
         if part != "headers" and (doubt := _misspelt(path, part, from_row=from_row) or _fieldless(path, part, routes)):
             yield catalog.problem(policy, doubt[0], "spec", *location, hint=doubt[1])
+    for position, mask in enumerate(spec.masks if spec.envelope else ()):
+        if column := _COLUMN_OF_VALUE.search(mask.when or ""):
+            message = f'value is the whole event, which has no field "{column[1]}"'
+            yield catalog.problem(policy, message, "spec", "masks", position, "when", hint=f"write row.{column[1]}")
 
 
 def _misspelt(path: str, part: str, *, from_row: bool) -> tuple[str, str] | None:
     if path.startswith("/"):
         return f'"{path}" is one name, and no JSON Pointer', f'write "{path.strip("/").replace("/", ".")}"'
+    if from_row and path.startswith("source."):
+        hint = f'for the event\'s own field, use a second policy with no envelope; for a column, write "$.{path}"'
+        return f'"{path}" starts at the row, so it does not reach the event\'s source', hint
     rest = path
     while "." in rest and rest.partition(".")[0] in (part, *(_OF_AN_EVENT if from_row else ())):
         rest = rest.partition(".")[2]

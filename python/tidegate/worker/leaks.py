@@ -8,6 +8,7 @@ from tidegate.worker.status import log
 
 # For each route. Later paths are counted together, as `*`.
 _MAX_PATHS = 1000
+_UNLISTED = 'route "%s": keep does not list the field "%s", so `otherwise` hides it or blocks its records'
 _LEAK = 'route "%s": suspected leak (%s): "%s" in the %s is forwarded in clear; mask it, or name it in keep'
 
 
@@ -30,4 +31,4 @@ def report(metrics: Metrics, route: str, sightings: Sequence[Mapping[str, Any]])
             log.warning(_LEAK, route, kind, path, part)
         elif is_new:
             metrics.add("unlisted_fields_total", route, part, path)
-            log.warning('route "%s": keep does not list the field "%s", so it does not pass in clear', route, path)
+            log.warning(_UNLISTED, route, path)

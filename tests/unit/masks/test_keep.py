@@ -128,3 +128,28 @@ def test_decimals_stay_decimals(forwarded):
     assert row == {"salary": zero, "rate": {"scale": 0, "value": zero}}
     row = forwarded(event, mask("*", "truncate", step=1000), **DEBEZIUM)["payload"]["after"]
     assert row == {"salary": rounded, "rate": {"scale": 2, "value": rounded}}
+
+
+def test_a_removed_fields_name_can_be_personal(forwarded):
+    def event(name):
+        update = {"removedFields": ["age", name], "truncatedArrays": [{"field": name, "size": 1}]}
+        return {"op": "u", "updateDescription": update}
+
+    assert forwarded(event("contacts.ann@example.org"), keep=[], **DEBEZIUM) == event("****")
+
+
+def test_mongodbs_own_types_stay_valid(forwarded, blocked):
+    row = {
+        "a": {"$oid": "5f1d7f3e9b1e8a3d4c2b1a09"},
+        "b": {"$numberLong": "1001"},
+        "c": {"$binary": "YQ==", "$type": "04"},
+    }
+    event = change(None, orjson.dumps(row).decode())
+    after = orjson.loads(forwarded(event, mask("a", "token"), mask("b", "token"), keep=[], **DEBEZIUM)["after"])
+    assert len(bytes.fromhex(after["a"]["$oid"])) == 12
+    assert after["a"] != row["a"]
+    assert [int(after["b"]["$numberLong"])] == forwarded([1001], mask("$", "token"))
+    assert after["c"] == {"$binary": "", "$type": "00"}
+    key = {"id": orjson.dumps(row["a"]).decode()}
+    assert "end the path with .*" in blocked(key, mask("id", "token"))
+    assert orjson.loads(forwarded(key, mask("id.*", "token"))["id"]) == after["a"]

@@ -174,6 +174,19 @@ def test_scrub_takes_kinds_and_patterns_and_only_text(forwarded):
     assert forwarded(value, scrub) == value | {"deep": [{"t": "[staff] is [email], +44 7700 900123"}]}
 
 
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        (mask("a", "truncate", length=12), "[email] [pho"),
+        (mask("a", "scrub", kinds=[], patterns={"staff": r"EMP-\d"}), "[email] [phone] [staff]"),
+        (mask("a", "scrub", kinds=["ip"]), "[email] [phone] EMP-7"),
+    ],
+)
+def test_another_mask_does_not_switch_scrub_off(forwarded, other, expected):
+    for masks in [(other, mask("$", "scrub")), (mask("$", "scrub"), other)]:
+        assert forwarded({"a": "ann@example.org +44 7700 900123 EMP-7"}, *masks) == {"a": expected}
+
+
 def test_scrub_of_seeded_noise_never_fails_and_keeps_the_rest(forwarded):
     rng = random.Random(3)
     pieces = [*"0123456789" * 3, *" -./:@%+()é\u00a0\u2013x\\", "%40", "DE89", "a.org", "::", "tel ", "4111 "]

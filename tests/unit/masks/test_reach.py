@@ -28,8 +28,10 @@ def text(data):
 
 
 @pytest.mark.parametrize("path", ["prefs.phone", "..phone", "prefs.*"])
-def test_a_path_goes_on_into_json_in_a_string(forwarded, path):
-    assert forwarded({"prefs": '{ "phone": "123" }'}, mask(path, "redact")) == {"prefs": '{ "phone": "****" }'}
+@pytest.mark.parametrize("start", ["", " \n", "\ufeff"])
+def test_a_path_goes_on_into_json_in_a_string(forwarded, path, start):
+    before, after = ({"prefs": f'{start}{{ "phone": "{each}" }}'} for each in ("123", "****"))
+    assert forwarded(before, mask(path, "redact")) == after
 
 
 def test_json_that_was_serialized_twice_or_thrice(forwarded):

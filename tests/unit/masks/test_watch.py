@@ -84,6 +84,8 @@ def test_each_path_is_warned_of_once_and_their_number_is_bounded(caplog):
         ([masking("m", "clean", mask("/user/email", "redact"))], 'write "user.email"'),
         ([masking("m", "clean", mask("value.email", "redact"))], 'write "email"'),
         ([masking("m", "clean", keep=["payload.after.id"], envelope="debezium")], 'write "id"'),
+        ([masking("m", "clean", mask("source.user", "redact"), envelope="debezium")], "second policy"),
+        ([masking("m", "clean", mask("a", "redact", when="has(value.c)"), envelope="debezium")], "write row.c"),
         ([route("r", "raw", "clean", format="string"), masking("m", "clean", mask("a", "redact"))], "whole value"),
         ([route("r", "raw", "clean", keyFormat="int"), masking("m", "raw", mask("id", "token", "key"))], "whole key"),
         ([masking("m", "clean", mask("a", "hash", keyEnv="SHORT"), mask("b", "token", keyEnv="SHORT"))], "openssl"),

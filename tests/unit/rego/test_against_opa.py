@@ -173,7 +173,7 @@ def test_numbers_documents_and_schemas_are_read_as_opa_reads_them(tmp_path, bund
         [x | x := json.match_schema(input.d, {schema})],
         [x | x := sprintf("%f", [1e2])],
     ]"""
-    numbers = ["09", "00.50", " 1", "1_0", "inf", "x123e4567-e89b-42d3-a456-426614174000y"]
+    numbers = ["09", "00.50", " 1", "1__0", "inf", "x123e4567-e89b-42d3-a456-426614174000y"]
     inputs = [{"t": each} for each in numbers] + [{"y": "a: 1\n---\nb: 2\n"}]
     inputs += [{"d": each} for each in ({}, {"id": 1}, '{"id": 1, "n": 0}', {"id": 1, "s": 1.5})]
     assert differences(tmp_path, bundle(source, "answer"), source, inputs) == []

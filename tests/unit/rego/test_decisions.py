@@ -75,8 +75,8 @@ def test_what_source_cannot_answer_as_opa_does_is_refused(enforcer, tmp_path):
         return enforcer(rego("opa", "t", bundlePath="p.rego", filteringEntrypoint="kafka/filter"))
 
     assert outcomes(loaded("filter if json.unmarshal(input) > 1"), "1e40", "1e400") == ["drop", "block"]
-    assert outcomes(loaded("filter if to_number(input) in {5, 0.5}"), "+5", ".5", "5.", "6") == [
-        *["drop"] * 3,
+    assert outcomes(loaded("filter if to_number(input) in {5, 0.5, 50}"), "+5", ".5", "5.", "5_0", "6") == [
+        *["drop"] * 4,
         "forward",
     ]
     with pytest.raises(PolicyError, match="default function"):

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Field, number};
+use super::{Data, Field, number};
 
 /// A `constant` mask's value, with its JSON text made once.
 #[derive(Debug)]
@@ -60,6 +60,15 @@ impl<'a> Replacement<'a> {
             }
             Self::Remove | Self::Blank | Self::Bytes(_) | Self::Known => return None,
         })
+    }
+
+    /// New text or bytes as another mask reads them. Anything else is null.
+    pub fn as_data(self) -> Data<'a> {
+        match self {
+            Self::Text(text) => Data::String(text),
+            Self::Bytes(bytes) => Data::Bytes(bytes),
+            _ => Data::Null,
+        }
     }
 
     /// About the bytes that it adds to a record.

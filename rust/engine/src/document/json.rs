@@ -6,6 +6,8 @@ use wide::u8x16;
 use super::{Data, Node, Undecodable, shadow_repeats};
 use crate::limits::{MAX_FIELDS, MAX_NESTING};
 
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
 /// Appends the nodes of `source`. A node's `detail` is where its member starts, name included.
 pub fn decode<'a>(source: &'a [u8], arena: &'a Bump, nodes: &mut Vec<Node<'a>>) -> Result<(), Undecodable> {
     let malformed = |cause, at| Undecodable::Malformed { format: "JSON", cause, at };
@@ -263,7 +265,10 @@ fn name_bits(name: &[u8]) -> [u64; 2] {
 #[inline]
 pub fn begins_like_json(text: &[u8]) -> bool {
     matches!(
-        text.iter().find(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t' | b'"' | b'\\')),
+        text.strip_prefix(BOM)
+            .unwrap_or(text)
+            .iter()
+            .find(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t' | b'"' | b'\\')),
         Some(b'{' | b'[')
     )
 }

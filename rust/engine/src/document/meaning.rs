@@ -12,6 +12,8 @@ pub enum Meaning<'a> {
     Decimal(i64),
     /// The scale beside such digits.
     Scale,
+    /// Text that is the digits of a 64-bit integer.
+    Integer,
     Uuid,
     /// MongoDB's 24 hex digits.
     ObjectId,
@@ -40,6 +42,7 @@ impl Meaning<'_> {
             "NanoTimestamp" => Self::Time(1),
             "Uuid" => Self::Uuid,
             "Json" => Self::Json,
+            "EnumSet" => Self::Form("", |_| true),
             "ZonedTimestamp" | "IsoTimestamp" => Self::Form("1970-01-01T00:00:00Z", is_timestamp),
             "ZonedTime" | "IsoTime" => {
                 Self::Form("00:00:00Z", |text| is_timestamp(&format!("1970-01-01T{text}")))
@@ -57,7 +60,9 @@ impl Meaning<'_> {
         match name {
             "$oid" => Self::ObjectId,
             "$date" => Self::Time(1_000_000),
-            "$numberLong" | "$numberInt" => Self::Form("0", |text| text.parse::<i64>().is_ok()),
+            "$numberLong" | "$numberInt" => Self::Integer,
+            "$binary" => Self::Form("", str::is_empty),
+            "$type" => Self::Form("00", |text| text.len() == 2 && const_hex::check_raw(text)),
             "$numberDouble" | "$numberDecimal" => Self::Form("0", |text| text.parse::<f64>().is_ok()),
             _ => Self::Plain,
         }

@@ -170,9 +170,11 @@ impl<'a> Document<'a> {
 
     /// The JSON that a string or bytes of another document hold.
     pub fn inner(source: &'a [u8], arena: &'a Bump) -> Result<Self, Undecodable> {
+        let (prefix, source) =
+            source.strip_prefix(json::BOM).map_or((&[][..], source), |rest| (json::BOM, rest));
         let mut nodes = Vec::new();
         json::decode(source, arena, &mut nodes)?;
-        Ok(Self { is_inner: true, ..Self::new(source, nodes, Codec::Json(None)) })
+        Ok(Self { prefix, is_inner: true, ..Self::new(source, nodes, Codec::Json(None)) })
     }
 
     pub fn has_type(&self, type_url: &str) -> bool {

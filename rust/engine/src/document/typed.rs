@@ -206,6 +206,8 @@ impl<'a> Typed<'a> {
                     _ => Number(digits),
                 })
             }
+            (Meaning::Integer, Blank) => Some(Text("0")),
+            (Meaning::Integer, _) => checked(&|text| text.parse::<i64>().is_ok()),
             (Meaning::Uuid, _) => Some(Text(arena.alloc_str(&replacement.uuid()?.to_string()))),
             (Meaning::ObjectId, Blank) => Some(Text("000000000000000000000000")),
             (Meaning::ObjectId, Digest(hex)) => hex.get(..24).map(Text),

@@ -34,6 +34,8 @@ pub enum Member {
     Column,
     /// The event's own, with no column's value in it.
     Own,
+    /// Names of fields, which may be the keys of a map.
+    Names,
     /// The SQL that made the change, which spells the row out.
     Statement,
     Unreadable,
@@ -52,9 +54,10 @@ impl Zone {
                 Member::Own
             }
             (Self::Source, "query" | "redo_sql", Data::String(_)) => Member::Statement,
-            (Self::Source, ..)
-            | (Self::Update, "removedFields" | "truncatedArrays", _)
-            | (Self::Patch, "$v" | "$unset", _) => Member::Own,
+            (Self::Source, ..) | (Self::Patch, "$v", _) => Member::Own,
+            (Self::Update, "removedFields" | "truncatedArrays", _) | (Self::Patch, "$unset", _) => {
+                Member::Names
+            }
             (Self::Update, "updatedFields", _) | (Self::Patch, "$set", _) => Member::Holds(Self::Changes),
             (Self::Patch, "diff", _) => Member::Unreadable,
             _ => Member::Column,
@@ -73,7 +76,7 @@ pub fn is_event(field: Field<'_>) -> bool {
         && field.children().any(|member| matches!(Zone::Event.member(member), Member::Holds(_)))
 }
 
-#[inline]
+#[inline(always)]
 pub fn is_unavailable(field: Field<'_>) -> bool {
     let [text, ..] = UNAVAILABLE;
     match field.data() {

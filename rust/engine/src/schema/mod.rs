@@ -108,7 +108,7 @@ impl Schema {
     pub fn failures<T>(
         &self,
         root: Field<'_>,
-        describe: fn(&ValidationError<'_>) -> T,
+        describe: impl Fn(&ValidationError<'_>) -> T,
     ) -> Result<Vec<T>, &'static str> {
         if self.accepts(root)? {
             return Ok(Vec::new());

@@ -29,8 +29,10 @@ pub const ALL: &[Own] = &[
     ("time.add_date", 4, |arguments| defined(add_date(values(arguments)?)).map(Value::from)),
     ("time.format", 1, format_time),
     ("to_number", 1, |arguments| match strings(arguments) {
-        // Rust reads decimal text as Go does. Regorus would refuse "09" and take " 9".
+        // Rust reads decimal text as Go does, but for `1_000`. Regorus would refuse "09" and take " 9".
         Ok([text]) => {
+            defined((!regex::compile(r"(^|\D)_|_(\D|$)")?.is_match(text)).then_some(()))?;
+            let text = &text.replace('_', "");
             let double = defined(text.parse::<f64>().ok().filter(|double| double.is_finite()))?;
             Ok(Value::from_numeric_string(text).unwrap_or_else(|_| double.into()))
         }

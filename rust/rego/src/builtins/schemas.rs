@@ -8,7 +8,7 @@ use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use regorus::Value;
 use serde_json::{Value as Json, json};
-use tidegate_engine::document::{Document, Format};
+use tidegate_engine::document::{Data, Document, Field, Format};
 use tidegate_engine::record::Part;
 use tidegate_engine::schema::Schema;
 
@@ -72,14 +72,19 @@ fn match_schema(arguments: &[Value]) -> Outcome {
     let arena = Bump::new();
     let document = Document::without_schema(Part::Value, text.as_bytes(), Format::Json, &arena, Vec::new());
     let document = defined(document.ok())?;
-    let errors =
-        schema.failures(document.root(), describe).map_err(|why| Failure::Fatal(anyhow::anyhow!(why)))?;
+    let errors = schema
+        .failures(document.root(), |error| describe(error, document.root()))
+        .map_err(|why| Failure::Fatal(anyhow::anyhow!(why)))?;
     Ok(Value::from_json_str(&json!([errors.is_empty(), errors.concat()]).to_string())?)
 }
 
-fn describe(error: &ValidationError<'_>) -> Vec<Json> {
+fn describe(error: &ValidationError<'_>, root: Field<'_>) -> Vec<Json> {
     let steps = error.instance_path().as_str().split('/').skip(1);
-    let field = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect::<Vec<_>>().join(".");
+    let steps: Vec<_> = steps.map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
+    let failed = steps
+        .iter()
+        .try_fold(root, |field, step| field.member(step).or_else(|| field.element(step.parse().ok()?)));
+    let field = steps.join(".");
     let field = if error.instance_path().is_empty() { "(Root)" } else { &field };
     let entry = |(kind, said): (&str, String)| json!({"type": kind, "field": field, "error": format!("{field}: {said}"), "desc": said});
     let worded = match error.kind() {
@@ -101,7 +106,10 @@ fn describe(error: &ValidationError<'_>) -> Vec<Json> {
             };
             (
                 "invalid_type",
-                format!("Invalid type. Expected: {expected}, given: {}", type_of(error.instance())),
+                format!(
+                    "Invalid type. Expected: {expected}, given: {}",
+                    type_of(failed.map_or(Data::Null, Field::data))
+                ),
             )
         }
         Kind::Minimum { limit } => ("number_gte", format!("Must be greater than or equal to {limit}")),
@@ -139,14 +147,14 @@ fn error_type(keyword: &str) -> &str {
     }
 }
 
-fn type_of(value: &Json) -> &'static str {
-    match value {
-        Json::Null => "null",
-        Json::Bool(_) => "boolean",
-        Json::Number(number) if number.as_f64().is_some_and(|number| number.fract() == 0.0) => "integer",
-        Json::Number(_) => "number",
-        Json::String(_) => "string",
-        Json::Array(_) => "array",
-        Json::Object(_) => "object",
+fn type_of(data: Data<'_>) -> &'static str {
+    match data {
+        Data::Bool(_) => "boolean",
+        Data::Double(number) if number.fract() != 0.0 => "number",
+        Data::Int(_) | Data::Uint(_) | Data::Double(_) => "integer",
+        Data::String(_) => "string",
+        Data::Array { .. } => "array",
+        Data::Object { .. } => "object",
+        _ => "null",
     }
 }

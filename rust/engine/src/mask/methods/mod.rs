@@ -111,6 +111,11 @@ pub(crate) trait Method: Send + Sync {
         false
     }
 
+    /// Whether its result can be a stretch of whatever the field said.
+    fn leaves_free_text(&self) -> bool {
+        false
+    }
+
     /// Whether it reads this part, beside the one that it masks.
     fn reads(&self, _part: Part) -> bool {
         false

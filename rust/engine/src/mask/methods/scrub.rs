@@ -59,6 +59,10 @@ impl Method for Scrub {
         Ok(Some(leaf.rewritten(&scrubbed)))
     }
 
+    fn leaves_free_text(&self) -> bool {
+        true
+    }
+
     fn typical(&self) -> Option<Replacement<'_>> {
         None
     }

@@ -8,6 +8,7 @@ use aes_gcm::aes::Aes256;
 use fpe::ff1::{FF1, FlexibleNumeralString};
 use hmac::Mac;
 use num_bigint::BigUint;
+use serde::de::IgnoredAny;
 
 use super::normalize::{Normalize, normalized};
 use super::{Built, Leaf, Masked, Method, hash};
@@ -73,8 +74,18 @@ impl Method for Token {
         const OTHER_TYPE: &str = "only text and integers have tokens";
         let token = match (leaf.data, leaf.typed.meaning()) {
             (_, Meaning::Time(_)) => return Err(OTHER_TYPE),
-            (Data::String(_), _) | (Data::Bytes(_), Meaning::Plain) => leaf
-                .rewritten(&self.of_text(&normalized(leaf.written().ok_or(OTHER_TYPE)?, &self.normalize))?),
+            (Data::String(digits), Meaning::Integer) => {
+                leaf.rewritten(&self.of_integer(digits.parse().or(Err(OTHER_TYPE))?)?.to_string())
+            }
+            (Data::String(text), _)
+                if text.starts_with('{') && serde_json::from_str::<IgnoredAny>(text).is_ok() =>
+            {
+                return Err("the text is JSON, whose names a token would change; end the path with .*");
+            }
+            (Data::String(_), meaning) | (Data::Bytes(_), meaning @ Meaning::Plain) => {
+                let text = normalized(leaf.written().ok_or(OTHER_TYPE)?, &self.normalize);
+                leaf.rewritten(&self.of_text(&text, matches!(meaning, Meaning::ObjectId) || is_uuid(&text))?)
+            }
             _ => {
                 let integer = leaf.typed.number(leaf.arena()).and_then(|number| number.parse().ok());
                 Replacement::Number(
@@ -95,9 +106,9 @@ impl Method for Token {
 }
 
 /// The first character of an alphabet, and its size.
-fn alphabet(character: char, is_uuid: bool) -> Option<(u32, u32)> {
+fn alphabet(character: char, is_hex: bool) -> Option<(u32, u32)> {
     let range = ALPHABETS.iter().find(|range| range.contains(&character))?;
-    let size = if is_uuid && character.is_ascii_alphabetic() { 6 } else { range.clone().count() as u32 };
+    let size = if is_hex && character.is_ascii_alphabetic() { 6 } else { range.clone().count() as u32 };
     Some((u32::from(*range.start()), size))
 }
 
@@ -109,7 +120,7 @@ impl Token {
     fn of_integer(&self, integer: i128) -> Result<i128, &'static str> {
         // With its bits flipped, a negative number is a positive one that fits the same types.
         let flip = |number: i128| if integer < 0 { !number } else { number };
-        self.of_text(&format!("{:06}", flip(integer)))?
+        self.of_text(&format!("{:06}", flip(integer)), false)?
             .parse()
             .map(flip)
             .or(Err("the integer is too long for a token"))
@@ -123,14 +134,14 @@ impl Token {
         (size.filter(|_| !is_padded), self.luhn && is_luhn(&plain), is_uuid(text))
     }
 
-    fn of_text(&self, text: &str) -> Result<String, &'static str> {
+    fn of_text(&self, text: &str, is_hex: bool) -> Result<String, &'static str> {
         let mut characters: Vec<char> = text.chars().take(MAX_CHARACTERS + 1).collect();
         if characters.len() > MAX_CHARACTERS {
             return Err("the text is longer than a token's limit of 256 characters");
         }
-        let (mut places, is_uuid) = (Vec::new(), is_uuid(text));
+        let mut places = Vec::new();
         for (position, &character) in characters.iter().enumerate() {
-            match alphabet(character, is_uuid) {
+            match alphabet(character, is_hex) {
                 Some((first, size)) => places.push((position, character, first, size)),
                 None if character.is_alphanumeric() => {
                     return Err("the text has a letter of a script that has no tokens");

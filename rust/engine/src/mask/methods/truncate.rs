@@ -117,6 +117,10 @@ impl Method for Truncate {
         }))
     }
 
+    fn leaves_free_text(&self) -> bool {
+        matches!(self, Self::Length(_))
+    }
+
     fn typical(&self) -> Option<Replacement<'_>> {
         None
     }

@@ -84,14 +84,24 @@ impl<'a> Search<'a> {
             .try_for_each(|field| if needs_parent(field) { None } else { self.arrive(root.child(field)) })
     }
 
-    fn follow(&mut self, typed: Typed<'a>, steps: &[Step]) -> Option<()> {
+    /// Names that each occur once need no recursion.
+    #[inline(always)]
+    fn follow(&mut self, mut typed: Typed<'a>, mut steps: &[Step]) -> Option<()> {
+        while let ([Step::Name(name), rest @ ..], Data::Object { .. }) = (steps, typed.field.data()) {
+            let Some(child) = typed.field.children().find(|child| child.is_named(name)) else {
+                return Some(());
+            };
+            (!child.node().shadowed).then_some(())?;
+            (typed, steps) = (typed.child(child), rest);
+        }
+        if steps.is_empty() { self.arrive(typed) } else { self.branch(typed, steps) }
+    }
+
+    #[inline(never)]
+    fn branch(&mut self, typed: Typed<'a>, steps: &[Step]) -> Option<()> {
         self.steps_left = self.steps_left.checked_sub(1)?;
         let mut children = typed.field.children();
         match (steps, typed.field.data()) {
-            ([], _) => self.arrive(typed),
-            ([Step::Name(name), rest @ ..], Data::Object { .. }) => children
-                .filter(|child| child.is_named(name))
-                .try_for_each(|child| self.follow(typed.child(child), rest)),
             ([step @ Step::Name(_), ..], Data::Array { .. }) if step.position().is_none() => {
                 children.try_for_each(|child| self.follow(typed.child(child), steps))
             }
@@ -114,17 +124,22 @@ impl<'a> Search<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn arrive(&mut self, typed: Typed<'a>) -> Option<()> {
         (self.reached, self.steps_left) = (true, self.steps_left.checked_sub(1)?);
         if typed.field.is_container() && !self.replaces_whole {
-            (!envelope::is_unavailable(typed.field)).then_some(())?;
-            return typed.field.children().try_for_each(|child| self.arrive(typed.child(child)));
+            return self.cover(typed);
         }
         if !matches!(typed.field.data(), Data::Null) {
             self.found.push((typed, self.position));
         }
         Some(())
+    }
+
+    #[inline(never)]
+    fn cover(&mut self, typed: Typed<'a>) -> Option<()> {
+        (!envelope::is_unavailable(typed.field)).then_some(())?;
+        typed.field.children().try_for_each(|child| self.arrive(typed.child(child)))
     }
 }
 

@@ -75,16 +75,12 @@ impl<'a> Walker<'a, '_> {
                 Err(Unfit::Field { mask, field }) => return self.fail_to_fit(mask as u32, &field),
                 Err(Unfit::Rejected(why)) => return self.fail(first.mask as u32, why),
             };
-            data = match replacement {
-                Replacement::Text(text) => Data::String(text),
-                Replacement::Bytes(bytes) => Data::Bytes(bytes),
-                _ => Data::Null,
-            };
+            data = replacement.as_data();
             change = Some((replacement, first.mask as u32));
         }
         match (survey.winner.filter(|_| !scrubs && data != Data::Null), change) {
             // What it leaves of the text must not be what another mask hides.
-            (Some(winner), _) => self.apply(layer, holder.typed, data, winner),
+            (Some(winner), _) => self.scrub_and_apply(layer, holder.typed, data, winner, from),
             (None, Some((replacement, position))) => self.put(layer, holder.typed, replacement, position, 0),
             (None, None) => {}
         }

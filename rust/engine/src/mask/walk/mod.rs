@@ -395,7 +395,8 @@ impl<'a, 'w> Walker<'a, 'w> {
                 Role::Keeps | Role::Passed | Role::Passes => {
                     survey.is_vouched |=
                         trail.role == Role::Passed || (trail.role == Role::Keeps && trail.named);
-                    if !self.looks && !(trail.named && matches!(field.data(), Data::Array { .. })) {
+                    let names_elements = trail.named && matches!(field.data(), Data::Array { .. });
+                    if !self.looks && !names_elements {
                         trail.role = Role::Spent;
                     }
                 }
@@ -526,10 +527,12 @@ impl<'a, 'w> Walker<'a, 'w> {
             return;
         }
         match (survey.otherwise, survey.winner) {
+            // It stands where something listed could be.
+            (Some(_), _) if survey.is_anchored && matches!(data, Data::Null) => {}
             (Some(_), _) => self.hide_unlisted(layer, place, typed, from),
             (None, Some(winner)) => {
                 self.listed += 1;
-                self.apply(layer, typed, data, winner);
+                self.scrub_and_apply(layer, typed, data, winner, from);
             }
             (None, None) if self.looks && !survey.is_vouched => match data {
                 Data::String(_) | Data::Bytes(_) => {
@@ -546,6 +549,37 @@ impl<'a, 'w> Walker<'a, 'w> {
 
     fn report(&mut self, place: &Place<'_>, text: &str, name: &str) {
         self.watch.read(self.part, text, name, || place.label());
+    }
+
+    /// A winner that leaves free text must not show what a `scrub` on the same field would hide.
+    #[inline(always)]
+    fn scrub_and_apply<'d>(
+        &mut self,
+        layer: &mut Layer<'a, 'd>,
+        typed: Typed<'d>,
+        mut data: Data<'d>,
+        winner: Trail<'a>,
+        from: usize,
+    ) where
+        'a: 'd,
+    {
+        let (mut change, earlier) = (None, layer.edits.len());
+        if winner.mask.reveals && !self.looks && winner.mask.method.leaves_free_text() {
+            let scrubs = |trail: &&Trail<'_>| {
+                let meets = trail.role == Role::Masks && trail.steps.is_empty() && trail.mask.row.for_text;
+                meets && trail.position != winner.position
+            };
+            for trail in self.trails.iter().skip(from).filter(scrubs) {
+                let leaf = Leaf { typed, data, prepared: Ok(&[]), surroundings: self.surroundings };
+                if let Ok(Some(scrubbed)) = trail.mask.method.apply(&leaf) {
+                    (data, change) = (scrubbed.as_data(), Some(scrubbed));
+                }
+            }
+        }
+        self.apply(layer, typed, data, winner);
+        if let Some(scrubbed) = change.filter(|_| layer.edits.len() == earlier) {
+            self.put(layer, typed, scrubbed, winner.position, 0);
+        }
     }
 
     #[inline(always)]

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::{Layer, Walker, Way};
-use crate::document::{Edit, Field, Replacement};
+use crate::detect;
+use crate::document::{Data, Edit, Field, Replacement};
 use crate::mask::Step;
 use crate::mask::envelope::{Member, Zone};
 use crate::mask::place::Place;
@@ -72,7 +73,18 @@ impl<'a> Walker<'a, '_> {
                 }));
                 way.is_replaced = first.is_some();
             }
-            Member::Own => {}
+            Member::Names if let Some(mask) = first.filter(|_| self.has_keep) => {
+                for field in child.subtree().filter(|field| !field.is_container()) {
+                    let replacement = match field.data() {
+                        _ if detect::is_personal(field.name()) => Replacement::Remove,
+                        Data::String(name) if detect::is_personal(name) => Replacement::Blank,
+                        _ => continue,
+                    };
+                    layer.edits.push(Edit { field, replacement, mask });
+                    way.is_replaced = true;
+                }
+            }
+            Member::Own | Member::Names => {}
         }
         self.follow(own, key, |trail| !waits(trail));
         way
