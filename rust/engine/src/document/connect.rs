@@ -27,7 +27,7 @@ pub struct Type<'a> {
     pub written: &'a str,
     pub kind: Kind<'a>,
     pub meaning: Meaning<'a>,
-    /// It is optional, or has a default.
+    /// It is optional. A default is not enough, since a reader may be set not to use it.
     pub takes_null: bool,
 }
 
@@ -78,8 +78,8 @@ impl<'a> Type<'a> {
             "io.debezium.data.Enum" => parameter("allowed").map_or(Meaning::Plain, Meaning::OneOf),
             name => Meaning::named(name),
         };
-        let is = |name, wanted: fn(Data<'_>) -> bool| schema.member(name).is_some_and(|it| wanted(it.data()));
-        let takes_null = is("optional", |it| it == Data::Bool(true)) || is("default", |it| it != Data::Null);
+
+        let takes_null = schema.member("optional").is_some_and(|it| it.data() == Data::Bool(true));
         Some(Self { field: text(schema, "field").unwrap_or("$"), written, kind, meaning, takes_null })
     }
 
