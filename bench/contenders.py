@@ -67,6 +67,7 @@ class Tidegate:
         arguments = ["-m", "tidegate", "run", "-f", write(job.folder / "policy.yaml", *resources), "-b", job.address]
         arguments += ["--group", job.name, "--commit-interval", f"{settings.COMMIT_MILLISECONDS}ms"]
         arguments += ["-X", f"producer.compression.type={job.workload.compression}", *self._options]
+        arguments += ["--schema-registry", job.workload.registry] if job.workload.registry else []
         return _until_sigterm(arguments, job.folder / "contender.log")
 
 

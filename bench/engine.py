@@ -1,6 +1,7 @@
 """The engine alone, on one core, beside what only parsing and printing the same records costs."""
 
 import os
+import random
 import sys
 import time
 from contextlib import contextmanager
@@ -10,15 +11,21 @@ from pathlib import Path
 import fastavro
 import orjson
 
-from bench.workload import POLICY, Run, reference
+from bench import changes
+from bench.workload import POLICY, TOPIC, Run, reference
 from tests.support.encodings import compile_proto, write_avro
 from tests.support.registry import RegistryDouble, frame
 from tidegate import Enforcer, Record
 from tidegate.demo.pipeline import SCHEMA
 
 BATCH = 1000
-JSON, AVRO, PROTOBUF = (f"Enforcer.evaluate, {name}" for name in ("JSON", "Avro", "Protobuf"))
-ORJSON = "orjson loads and dumps"
+JSON, AVRO, PROTOBUF, MAPS = "JSON", "Avro", "Protobuf", "Protobuf with a map and a packed list"
+SHUFFLED, CHANGES, AVRO_CHANGES = "JSON, keys shuffled", "Change events, JSON", "Change events, Avro"
+WITH_MAPS = "JSON with the same map and list"
+
+
+def round_trip(name):
+    return f"orjson on: {name}"
 
 
 def _timed(work, batches):
@@ -71,16 +78,53 @@ def _encoded(values, registry):
     }
 
 
+def _with_maps(values, registry):
+    """The orders with their address as a map, and with their quantities as a packed list too."""
+    text = Path(__file__).with_name("order.proto").read_text()
+    text = text.replace("Shipping shipping = 6;", "map<string, string> shipping = 6;")
+    text = text.replace("string currency = 10;", "string currency = 10; repeated int32 quantities = 11;")
+    schema_id, proto = registry.add("maps", text, "PROTOBUF"), compile_proto(text)("example.Order")
+    orders = [orjson.loads(value) for value in values]
+    orders = [order | {"quantities": [item["quantity"] for item in order["items"]]} for order in orders]
+    messages = (proto(**order | {"createdAt": datetime.fromisoformat(order["createdAt"])}) for order in orders)
+    return {
+        WITH_MAPS: list(map(orjson.dumps, orders)),
+        MAPS: [frame(schema_id, b"\0" + message.SerializeToString()) for message in messages],
+    }
+
+
+def _shuffled(data, rng):
+    if isinstance(data, dict):
+        return {name: _shuffled(data[name], rng) for name in rng.sample(list(data), len(data))}
+    return [_shuffled(each, rng) for each in data] if isinstance(data, list) else data
+
+
+def _evaluating(enforcer, values):
+    return lambda batch: [verdict.value for verdict in enforcer.evaluate(batch)], batches(
+        [Record(TOPIC, each) for each in values]
+    )
+
+
 def measure(rounds):
-    values = reference().values
-    contenders, findings = {}, []
+    values, rng, contenders = reference().values, random.Random(3), {}
     with RegistryDouble() as registry:
-        enforcer = Enforcer.from_path(POLICY, schema_registry=registry.url)
-        for name, encoded in _encoded(values, registry).items():
-            records = [Record("orders", value) for value in encoded]
-            findings.append([(verdict.outcome, verdict.violations) for verdict in enforcer.evaluate(records)])
-            contenders[name] = (enforcer.evaluate, batches(records))
-    if any(each != findings[0] for each in findings):
-        sys.exit("the formats gave different verdicts")
-    contenders[ORJSON] = (lambda batch: [orjson.dumps(orjson.loads(value)) for value in batch], batches(values))
-    return in_turns(contenders, rounds)
+        encodings = _encoded(values, registry) | _with_maps(values, registry)
+        encodings[SHUFFLED] = [orjson.dumps(_shuffled(orjson.loads(value), rng)) for value in values]
+        findings = []
+        for name, encoded in encodings.items():
+            enforcer = Enforcer.from_path(POLICY, schema_registry=registry.url)
+            findings.append(
+                [
+                    (each.outcome, each.violations)
+                    for each in enforcer.evaluate(Record(TOPIC, value) for value in encoded)
+                ]
+            )
+            contenders[name] = _evaluating(enforcer, encoded)
+        if any(each != findings[0] for each in findings):
+            sys.exit("the formats gave different verdicts")
+        for name, workload in [(CHANGES, changes.as_json()), (AVRO_CHANGES, changes.as_avro(registry))]:
+            encodings[name], contenders[name] = workload.values, _evaluating(workload.enforcer(), workload.values)
+        for name in (JSON, SHUFFLED, CHANGES):
+            trip = (lambda batch: [orjson.dumps(orjson.loads(value)) for value in batch]), batches(encodings[name])
+            contenders[round_trip(name)] = trip
+        return in_turns(contenders, rounds)

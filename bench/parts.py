@@ -44,7 +44,7 @@ def on_own_broker(measure):
     return isolated
 
 
-COPY_TARGETS = [rate(TIDEGATE, COPY_LOOP, at_least=0.8, floor=0.65), peak_memory(TIDEGATE, at_most=PEAK_MEGABYTES)]
+COPY_TARGETS = [rate(TIDEGATE, COPY_LOOP, at_least=1, floor=0.85), peak_memory(TIDEGATE, at_most=PEAK_MEGABYTES)]
 GROWTH_TARGETS = [
     growth(scaling.REFERENCE, scaling.TINY, at_most=GROWTH_ALLOWANCE),
     *(growth(name, at_most=GROWTH_ALLOWANCE) for name in (*scaling.LARGE, scaling.APPLYING, scaling.LOADED)),
@@ -55,9 +55,11 @@ PARTS = {
         "The engine alone",
         lambda rig: engine.measure(rig.options.rounds * 2),
         [
-            rate(engine.JSON, engine.ORJSON, at_least=2),
-            rate(engine.AVRO, engine.JSON, at_least=1),
-            rate(engine.PROTOBUF, engine.JSON, at_least=1),
+            *(rate(name, engine.round_trip(name), at_least=3, floor=2) for name in (engine.JSON, engine.CHANGES)),
+            rate(engine.SHUFFLED, engine.round_trip(engine.SHUFFLED), at_least=1),
+            *(rate(name, engine.JSON, at_least=1, floor=0.9) for name in (engine.AVRO, engine.PROTOBUF)),
+            rate(engine.MAPS, engine.WITH_MAPS, at_least=1, floor=0.9),
+            rate(engine.AVRO_CHANGES, engine.CHANGES),
         ],
     ),
     "rego": Part(
@@ -65,7 +67,7 @@ PARTS = {
         lambda rig: rego.measure(rig.options.rounds),
         [
             Target(f"Cost: {rego.WASM} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.WASM), at_most=0.1),
-            Target(f"Cost: {rego.SOURCE} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.SOURCE)),
+            Target(f"Cost: {rego.SOURCE} / {rego.OPA}", partial(rego.cost_against_opa, name=rego.SOURCE), at_most=0.1),
             *(figure(name, at_most=4) for name in rego.GROWTH.values()),
         ],
     ),
@@ -98,7 +100,15 @@ PARTS = {
     "kafka": Part(
         "Through Kafka",
         pipeline.against_all,
-        [*COPY_TARGETS, rate(TIDEGATE, STREAMS, at_least=5, floor=4), rate(TIDEGATE, PYTHON, at_least=20)],
+        [*COPY_TARGETS, rate(TIDEGATE, STREAMS, at_least=7, floor=6), rate(TIDEGATE, PYTHON, at_least=25, floor=21)],
+    ),
+    "changes": Part(
+        "Change events through Kafka, with lz4",
+        pipeline.change_events,
+        [
+            rate(f"{TIDEGATE}, JSON", f"{COPY_LOOP}, JSON", at_least=0.8),
+            rate(f"{TIDEGATE}, Avro", f"{COPY_LOOP}, Avro"),
+        ],
     ),
     "latency": Part(
         f"Latency at {latency.RATE:,} records a second",

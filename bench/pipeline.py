@@ -1,6 +1,8 @@
 """Contenders as processes that work off the same backlog, in turns."""
 
+from bench import changes
 from bench.contenders import COPY_LOOP, PYTHON, STREAMS, TIDEGATE, PythonLoop, Tidegate
+from tests.support.registry import RegistryDouble
 
 ONE_WORKER, TWO_WORKERS = "--workers 1", "--workers 2"
 
@@ -23,14 +25,25 @@ def against_all(rig):
     return _in_turns(rig, contenders, rig.options.rounds, warm={STREAMS})
 
 
+def change_events(rig):
+    runs = {}
+    with RegistryDouble() as registry:
+        for name, workload in [("JSON", changes.as_json()), ("Avro", changes.as_avro(registry))]:
+            backlog = rig.fill(workload, rig.options.records // 3)
+            contenders = {f"{TIDEGATE}, {name}": Tidegate(), f"{COPY_LOOP}, {name}": copy_loop()}
+            runs |= _in_turns(rig, contenders, min(rig.options.rounds, 3), backlog=backlog)
+            rig.delete(backlog.topics)
+    return runs
+
+
 def workers(rig):
     contenders = {name: Tidegate(*name.split()) for name in (ONE_WORKER, TWO_WORKERS)}
     return _in_turns(rig, contenders, min(rig.options.rounds, 2), warm={ONE_WORKER})
 
 
-def _in_turns(rig, contenders, rounds, warm=()):
+def _in_turns(rig, contenders, rounds, warm=(), backlog=None):
     """Each contender that is not `warm` first has an untimed turn, whose output is checked."""
-    backlog = rig.backlog
+    backlog = backlog or rig.backlog
     records = {name: int(backlog.records * _SHARES.get(name, 1)) for name in contenders}
     for name, contender in contenders.items():
         if name not in warm:

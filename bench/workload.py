@@ -14,7 +14,7 @@ from tidegate import Enforcer
 from tidegate.demo.orders import orders
 
 POLICY = Path(__file__).with_name("orders.yaml")
-HASH_KEY = "benchmark"
+HASH_KEY = "a key for the benchmark"
 DISTINCT_RECORDS = 100_000
 # Every source topic's name starts with it.
 TOPIC = "orders"
@@ -35,6 +35,8 @@ class Workload:
     resources: list[dict]
     topics: int = 1
     compression: str = "none"
+    # The URL of the registry that has its schemas.
+    registry: str | None = None
 
     @property
     def mean_bytes(self):
@@ -42,7 +44,7 @@ class Workload:
 
     def enforcer(self, **options):
         with tempfile.TemporaryDirectory() as folder:
-            return Enforcer.from_path(write(Path(folder, "policy.yaml"), *self.resources), **options)
+            return Enforcer.from_path(write(Path(folder, "policy.yaml"), *self.resources), self.registry, **options)
 
 
 def sample_orders():

@@ -76,6 +76,8 @@ class Writer:
         if transactional_id:
             own["transactional.id"] = transactional_id
         self._producer = settings.create(Producer, "producer", {**_DEFAULTS, **defaults}, {**own, **fixed})
+        # A transaction needs no delivery reports, since it refuses to commit after a failed delivery.
+        self._native = BatchProducer.of(self._producer) if self._transactional and for_route else None
         self._open = False
         # It is closed, or a call is still inside the producer, which must then be left alone.
         self._abandoned = False
@@ -113,9 +115,7 @@ class Writer:
         """Produces the evaluator's batches, but for the latest `keep`. Only if `reported` has a refusal its topic."""
         with self._failing():
             self._begin()
-            # A transaction needs no delivery reports, since it refuses to commit after a failed delivery.
-            native = BatchProducer.of(self._producer) if self._transactional and not reported else None
-            evaluator.deliver(native or self._producer.produce, self._wait, keep)
+            evaluator.deliver((None if reported else self._native) or self._producer.produce, self._wait, keep)
             self._producer.poll(0)
             deadline = time.monotonic() + TIMEOUT
             while len(self._producer) > most_unsent:
@@ -158,6 +158,8 @@ class Writer:
         if self._open:
             with self._failing():
                 self._producer.commit_transaction(TIMEOUT)
+        if self._native:
+            self._native.release()
         ends, self._reports.ends, self._open = self._reports.ends, {}, False
         return ends
 
@@ -174,7 +176,7 @@ class Writer:
             self._producer.poll(0)
         # Not its own `close`, which would try the abort again.
         self._abandoned = True
-        del self._producer
+        del self._producer, self._native
 
     def _begin(self) -> None:
         if self._transactional and not self._open:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -15,6 +15,7 @@ from tidegate.routes.events import Began, Period
 from tidegate.routes.history import Position, RouteHistory
 from tidegate.storage.topics import POSITIONS, ROUTES
 from tidegate.worker.assignment import Context, RouteAssignment
+from tidegate.worker.quiet_counts import QuietCounts
 from tidegate.worker.status import log
 
 # Each committed offset names its run and its topic's id after this. One that does not was set by something else.
@@ -30,6 +31,7 @@ class Checkpoint:
         # The partitions that are assigned and are not being read, each with what to tell the user, if anything.
         self.paused: dict[Partition, str | None] = {}
         self.opened_at: float | None = None
+        self.counts = QuietCounts(may_wait=context.options.guarantee == "exactly-once")
         self._pending: dict[Partition, int] = {}
         # Those whose offsets were not as the route left them, each with the recorded position, if it is known.
         self._moved: dict[Partition, int | None] = {}
@@ -51,12 +53,15 @@ class Checkpoint:
         starts |= self._context.cluster.offsets([at for at, start in starts.items() if start is None], "earliest")
         self.committed |= {at: start or 0 for at, start in starts.items() if at not in self.paused}
         for each in found:
-            each.offset = self.committed.get((each.topic, each.partition), OFFSET_END)
+            each.offset = self.committed.get(partition := (each.topic, each.partition), OFFSET_END)
+            if partition in self.committed and (each.metadata or "").startswith(_OWN):
+                self.counts.adopt(partition, (each.metadata or "").partition(" ")[2])
         self._consumer.incremental_assign(found)
         self._consumer.pause([each for each in found if (each.topic, each.partition) in self.paused])
 
     def release(self, partitions: list[TopicPartition]) -> None:
         for each in partitions:
+            self.counts.release((each.topic, each.partition))
             for known in (self.committed, self.paused, self._moved):
                 known.pop((each.topic, each.partition), None)
 
@@ -68,8 +73,16 @@ class Checkpoint:
         self.opened_at = self.opened_at or time.monotonic()
         self._pending |= offsets
 
+    def reopen(self, partitions: Collection[Partition]) -> None:
+        """Has their offsets committed again, so that the counts which wait there change with them."""
+        if partitions:
+            self.advance({partition: self.position(partition) for partition in partitions})
+
     def commit(self, writer: Writer) -> None:
-        offsets = [TopicPartition(*at, offset, self._stamp(at[0])) for at, offset in self._pending.items()]
+        offsets = [
+            TopicPartition(*at, offset, f"{self._stamp(at[0])} {self.counts.note(at)}".rstrip())
+            for at, offset in self._pending.items()
+        ]
         expected = {name: id for topic, _ in self._pending for name, id in self.assignment.topic_ids(topic).items()}
         # Asked after the last record was consumed, and answered while the records go out.
         described = self._context.cluster.start_describing(expected)
@@ -87,11 +100,13 @@ class Checkpoint:
                 if each.error:
                     raise KafkaException(each.error)
         self.committed |= self._pending
+        self.counts.commit()
         self.discard()
 
     def discard(self) -> None:
         """This does not move the consumer. Without a `rewind`, the records since the last commit are lost."""
         self._pending.clear()
+        self.counts.discard()
         self.opened_at = None
 
     def rewind(self) -> None:
@@ -128,7 +143,7 @@ class Checkpoint:
         self, found: TopicPartition, history: RouteHistory, positions: Callable[[], Mapping[Partition, Position]]
     ) -> int | None:
         """None is the partition's beginning."""
-        partition, stamp = (found.topic, found.partition), found.metadata or ""
+        partition, stamp = (found.topic, found.partition), (found.metadata or "").partition(" ")[0]
         source_id, place = self.assignment.layouts[found.topic].source_id, self.name(partition)
         if stamp == self._stamp(found.topic):
             return found.offset

@@ -21,6 +21,7 @@ from tidegate.worker import leaks
 from tidegate.worker.assignment import Context, RouteAssignment
 from tidegate.worker.checkpoint import Checkpoint
 from tidegate.worker.clients import create_consumer, create_writer, has_epoch
+from tidegate.worker.quiet_counts import Count
 from tidegate.worker.status import log
 
 # Short, so that it also bounds what one call can gather when records suddenly grow.
@@ -107,6 +108,8 @@ class RouteTask:
                 self._look_up()
 
     def commit(self) -> None:
+        self.checkpoint.counts.hurry()
+        self.checkpoint.reopen(self.checkpoint.counts.due())
         with failing_as():
             self._attempt(self._commit)
 
@@ -120,10 +123,10 @@ class RouteTask:
     def _consume(self) -> Batch:
         now, cost = time.monotonic(), self._evaluator.seconds_per_record
         if self.joined and self.checkpoint.opened_at is None and now - self._heard_at > _IDLE_SECONDS:
-            batch = self._batches.consume(_IDLE_SECONDS, first=True)
+            batch = self._batches.consume(_IDLE_SECONDS, first=True, lend=True)
         else:
             seconds = min(_CONSUME_SECONDS, max(0.001, self._due(busy=False) - now))
-            batch = self._batches.consume(seconds, most=int(_BATCH_SECONDS / max(cost, 1e-9)))
+            batch = self._batches.consume(seconds, most=int(_BATCH_SECONDS / max(cost, 1e-9)), lend=True)
         if len(batch) or batch.events or self._stale:
             self._heard_at = time.monotonic()
         if not batch.full:
@@ -192,6 +195,7 @@ class RouteTask:
     def _submit(self, batch: Batch, refusal: _Refusal | None = None) -> None:
         self._opening_erasures = self.erasures
         self._uncommitted += len(batch)
+        self.checkpoint.counts.earn(batch.size)
         self._record_bytes = batch.size // len(batch) + 1
         self._evaluator.submit(batch, self.checkpoint.assignment.plans, refusal)
         self.checkpoint.advance(batch.next_offsets())
@@ -216,15 +220,20 @@ class RouteTask:
         leaks.report(self._context.metrics, self._route, orjson.loads(self._evaluator.sightings()))
         self._note_refusals(refused)
 
-    def _send_counts(self) -> list[dict[str, Any]]:
+    def _send_counts(self) -> list[Count]:
         counts, events = orjson.loads(self._evaluator.drain())
         options, layouts = self._context.options, self.checkpoint.assignment.layouts
         stamp = {"group": options.group, "route": self._route, "time": time.time_ns() // 1_000_000}
-        for topic, records in [(COUNTS, counts), (VIOLATIONS, events)]:
+        written = self.checkpoint.counts.to_write(counts)
+        self.checkpoint.reopen([(count["topic"], count["partition"]) for count in written])
+
+        def stamped(record: Count) -> Count:
+            return record | stamp | {"watchOnly": not layouts[record["topic"]].destination}
+
+        for topic, records in [(COUNTS, written), (VIOLATIONS, events)]:
             for record in records:
-                record |= stamp | {"watchOnly": not layouts[record["topic"]].destination}
-                self._writer.produce(topic.name, encode(record), options.group_of(self._route))
-        return list(counts)
+                self._writer.produce(topic.name, encode(stamped(record)), options.group_of(self._route))
+        return list(map(stamped, counts))
 
     def _attempt(self, action: Callable[[], None]) -> None:
         """Aborts after a failure that the consumer survives."""
@@ -326,6 +335,7 @@ class RouteTask:
 
     def _look_up(self) -> None:
         self._lag_at, lag = time.monotonic(), 0
+        self.checkpoint.reopen(self.checkpoint.counts.due())
         for partition, committed in self.checkpoint.committed.items():
             low, high = self._consumer.get_watermark_offsets(TopicPartition(*partition), cached=True)
             lag += max(0, high - max(committed, low))

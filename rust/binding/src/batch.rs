@@ -1,6 +1,7 @@
 //! What one call of `Consumer.consume` returned.
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
@@ -9,12 +10,28 @@ use tidegate_engine::document::Schemas;
 
 use crate::engine::{Runs, invalid};
 use crate::message::Reader;
+use crate::rdkafka::Loan;
 use crate::record::{Held, Record};
 use crate::schema::gather;
 
+#[derive(Default)]
+pub struct Records {
+    held: Vec<Held>,
+    /// The messages whose bytes the records point into. A record that leaves must then be copied.
+    loan: Option<Loan>,
+}
+
+impl Deref for Records {
+    type Target = [Held];
+
+    fn deref(&self) -> &[Held] {
+        &self.held
+    }
+}
+
 #[pyclass(module = "tidegate._native")]
 pub struct Batch {
-    pub records: Arc<Vec<Held>>,
+    pub records: Arc<Records>,
     pub schemas: Arc<Schemas>,
     /// The messages that are errors or events, not records.
     #[pyo3(get)]
@@ -33,20 +50,24 @@ pub fn by_partition(records: &[Held]) -> impl Iterator<Item = &[Held]> {
 }
 
 impl Batch {
-    pub fn holding(records: Vec<Held>, events: Bound<'_, PyList>) -> Self {
+    pub fn holding(held: Vec<Held>, loan: Option<Loan>, events: Bound<'_, PyList>) -> Self {
         Self {
-            size: records.iter().map(Held::size).sum(),
-            records: records.into(),
+            size: held.iter().map(Held::size).sum(),
+            records: Records { held, loan }.into(),
             schemas: Arc::default(),
             events: events.unbind(),
             full: false,
         }
     }
 
+    fn take_out(&self, py: Python<'_>, held: &Held) -> Held {
+        if self.records.loan.is_some() { held.copy(py) } else { held.clone_ref(py) }
+    }
+
     fn edit<T>(&mut self, change: impl FnOnce(&mut Vec<Held>) -> T) -> PyResult<T> {
         let records =
             Arc::get_mut(&mut self.records).ok_or_else(|| invalid("the batch is being evaluated"))?;
-        let result = change(records);
+        let result = change(&mut records.held);
         self.size = records.iter().map(Held::size).sum();
         Ok(result)
     }
@@ -66,18 +87,22 @@ impl Batch {
                 None => events.append(message)?,
             }
         }
-        Ok(Self::holding(records, events))
+        Ok(Self::holding(records, None, events))
     }
 
     #[staticmethod]
     fn of(py: Python<'_>, records: Vec<Py<Record>>) -> Self {
-        Self::holding(records.iter().map(|record| record.get().0.clone_ref(py)).collect(), PyList::empty(py))
+        Self::holding(
+            records.iter().map(|record| record.get().0.clone_ref(py)).collect(),
+            None,
+            PyList::empty(py),
+        )
     }
 
     /// A Python object for each record, which the record path does without.
     #[pyo3(name = "records")]
     fn as_records(&self, py: Python<'_>) -> Vec<Record> {
-        self.records.iter().map(|held| Record(held.clone_ref(py))).collect()
+        self.records.iter().map(|held| Record(self.take_out(py, held))).collect()
     }
 
     /// Keeps the records of these partitions that lie before these offsets.
@@ -111,6 +136,7 @@ impl Batch {
     /// Takes the later half of the records away, as a batch of their own.
     fn split_off(&mut self, py: Python<'_>) -> PyResult<Self> {
         let later = self.edit(|records| records.split_off(records.len() / 2))?;
-        Ok(Self { schemas: self.schemas.clone(), ..Self::holding(later, PyList::empty(py)) })
+        let later = later.iter().map(|held| self.take_out(py, held)).collect();
+        Ok(Self { schemas: self.schemas.clone(), ..Self::holding(later, None, PyList::empty(py)) })
     }
 }

@@ -15,25 +15,29 @@ use tidegate_engine::plan::{Explain, Scratch};
 use tidegate_engine::verdict::Verdict;
 use tidegate_engine::watch::Watch;
 
-use crate::batch::{Batch, by_partition};
+use crate::batch::{Batch, Records, by_partition};
 use crate::engine::{Runs, invalid};
 use crate::rdkafka::{BatchProducer, Outgoing};
-use crate::record::{Held, part_after, prefetch};
+use crate::record::{Held, part_after};
 
 /// To confluent-kafka these two mean "the time is now" and "choose by the key".
 const NOW: i64 = 0;
 const ANY_PARTITION: i32 = -1;
+const QUICK_RUN: usize = 8;
+const QUICK_MICROS: u128 = 20;
 const STACK_BYTES: usize = 16 * 1024 * 1024;
 
 /// It goes to the thread and back, so that Python's objects are released where the GIL is held.
 struct Job {
-    records: Arc<Vec<Held>>,
+    records: Arc<Records>,
     runs: Runs,
     schemas: Arc<Schemas>,
     refusal: Option<Refusal>,
     foresees_timestamps: bool,
     /// Of the first records: all of them, unless time ran out.
     verdicts: Vec<(Target, Verdict)>,
+    /// What the masks wrote.
+    output: Vec<u8>,
     took: Duration,
 }
 
@@ -132,7 +136,8 @@ impl BatchEvaluator {
                 schemas: batch.schemas.clone(),
                 refusal,
                 foresees_timestamps: self.foresees_timestamps,
-                verdicts: Vec::new(),
+                verdicts: Vec::with_capacity(batch.records.len()),
+                output: Vec::with_capacity(batch.size + batch.size / 4),
                 took: Duration::ZERO,
             })
             .map_err(stopped)?;
@@ -194,7 +199,8 @@ impl Job {
         let (started, mut headers) = (Instant::now(), Vec::new());
         let now = UNIX_EPOCH.elapsed().ok().filter(|_| self.foresees_timestamps);
         let now = now.and_then(|now| now.as_millis().try_into().ok());
-        self.verdicts.reserve(self.records.len());
+        std::mem::swap(&mut scratch.output, &mut self.output);
+        let mut unclocked = 0;
         let mut ahead = self.records.iter().skip(2);
         for (plan, held) in self.runs.plans().zip(self.records.iter()) {
             ahead.next().into_iter().for_each(Held::prefetch);
@@ -202,24 +208,30 @@ impl Job {
             let explain = if counts.takes_events() { Explain::BlockedAndReported } else { Explain::Blocked };
             let mut verdict = plan.evaluate(&record, &self.schemas, explain, scratch);
             let target = plan.outputs.as_ref().map_or(Target::Nowhere, |outputs| {
-                outputs.dispatch(&record, self.refusal.as_ref(), now, &mut verdict)
+                outputs.dispatch(&record, self.refusal.as_ref(), now, &scratch.output, &mut verdict)
             });
             counts.add(plan, &record, &verdict, &scratch.mask_results);
             self.verdicts.push((target, verdict));
-            self.took = started.elapsed();
-            if self.took > allowed {
-                return;
+            unclocked += 1;
+            // The clock costs a fiftieth of a quick record, so a run of those shares one look.
+            if unclocked >= QUICK_RUN
+                || self.verdicts.len() < QUICK_RUN
+                || self.took.as_micros() > QUICK_MICROS * self.verdicts.len() as u128
+            {
+                (self.took, unclocked) = (started.elapsed(), 0);
+                if self.took > allowed {
+                    break;
+                }
             }
         }
+        self.took = started.elapsed();
+        std::mem::swap(&mut scratch.output, &mut self.output);
+        scratch.shrink();
     }
 
     fn outgoing(&self) -> impl Iterator<Item = Outgoing<'_>> + Send {
-        let mut ahead = self.records.iter().zip(&self.verdicts).skip(2);
         let planned = self.runs.plans().zip(self.records.iter()).zip(&self.verdicts);
         planned.filter_map(move |((plan, record), (target, verdict))| {
-            if let Some((record, (_, verdict))) = ahead.next() {
-                prefetch(verdict.value.of(record.value.as_deref()).unwrap_or_default());
-            }
             let outputs = plan.outputs.as_ref()?;
             let (topic, partition, timestamp) = match *target {
                 Target::Nowhere => return None,
@@ -234,15 +246,16 @@ impl Job {
         })
     }
 
-    fn produce(self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn produce(mut self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>) -> PyResult<()> {
         self.runs.save_new_keys(produce.py())?;
+        let output = std::mem::take(&mut self.output);
         if let Ok(producer) = produce.cast::<BatchProducer>() {
-            return producer.get().send(self.outgoing(), wait);
+            return producer.get().send(self.outgoing(), output, wait);
         }
         let py = produce.py();
         for Outgoing { topic, partition, timestamp, record, verdict } in self.outgoing() {
-            let value = part_after(py, record.value.as_ref(), &verdict.value)?;
-            let key = part_after(py, record.key.as_ref(), &verdict.key)?;
+            let value = part_after(py, record.value.as_ref(), &verdict.value, &output)?;
+            let key = part_after(py, record.key.as_ref(), &verdict.key, &output)?;
             let headers = record.headers_after(py, verdict.headers.as_deref())?;
             // By position, which is much faster than by keyword. The two Nones are the callbacks.
             while let Err(error) =

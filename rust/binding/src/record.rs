@@ -26,6 +26,7 @@ pub struct Held {
 
 impl Held {
     /// `headers` is scratch space that the result borrows.
+    #[inline]
     pub fn borrow<'h: 'r, 'r>(&'h self, headers: &'r mut Vec<record::Header<'h>>) -> record::Record<'r> {
         headers.clear();
         headers.extend(
@@ -55,6 +56,18 @@ impl Held {
         }
     }
 
+    /// With bytes of its own in place of librdkafka's.
+    pub fn copy(&self, py: Python<'_>) -> Self {
+        let copy = |data: &Option<Data>| data.as_deref().map(|bytes| Data::Native(bytes.to_vec().into()));
+        Self {
+            topic: self.topic.clone_ref(py),
+            key: copy(&self.key),
+            value: copy(&self.value),
+            headers: self.headers.iter().map(|(name, value)| (name.clone_ref(py), copy(value))).collect(),
+            ..*self
+        }
+    }
+
     /// The bytes of the key, the value and the headers.
     pub fn size(&self) -> usize {
         let length = |data: &Option<Data>| data.as_deref().map_or(0, <[u8]>::len);
@@ -68,6 +81,7 @@ impl Held {
     }
 
     /// The outgoing headers, or `None` where there are none.
+    #[inline]
     pub fn headers_after<'py>(
         &self,
         py: Python<'py>,
@@ -100,15 +114,19 @@ pub fn prefetch(bytes: &[u8]) {
 }
 
 /// An untouched part is the very object that came in.
+#[inline]
 pub fn part_after<'py>(
     py: Python<'py>,
     original: Option<&Data>,
     change: &Change,
+    output: &[u8],
 ) -> PyResult<Bound<'py, PyAny>> {
     match change {
         Change::Same => Ok(original.into_pyobject(py)?),
         Change::Null => Ok(py.None().into_bound(py)),
-        Change::To(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+        Change::To(range) => {
+            Ok(output.get(range.clone()).map(|bytes| PyBytes::new(py, bytes)).into_pyobject(py)?)
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Verdicts for the library.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
@@ -12,6 +13,11 @@ use crate::batch::Batch;
 use crate::engine::Runs;
 use crate::record::{Held, Record, part_after};
 use crate::schema::gather;
+
+thread_local! {
+    /// Kept from call to call, for the shapes that it has learnt.
+    static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+}
 
 /// What becomes of one record. Its key, value and headers are what is forwarded or quarantined.
 #[pyclass(frozen, module = "tidegate")]
@@ -33,12 +39,19 @@ struct Findings {
 }
 
 impl Verdict {
-    fn new(py: Python<'_>, plan: &Arc<Plan>, record: &Held, verdict: verdict::Verdict) -> PyResult<Self> {
+    #[inline]
+    fn new(
+        py: Python<'_>,
+        plan: &Arc<Plan>,
+        record: &Held,
+        verdict: verdict::Verdict,
+        output: &[u8],
+    ) -> PyResult<Self> {
         let verdict::Verdict { outcome, key, value, headers, violations, obstacles, .. } = verdict;
         Ok(Self {
             outcome,
-            key: part_after(py, record.key.as_ref(), &key)?.unbind(),
-            value: part_after(py, record.value.as_ref(), &value)?.unbind(),
+            key: part_after(py, record.key.as_ref(), &key, output)?.unbind(),
+            value: part_after(py, record.value.as_ref(), &value, output)?.unbind(),
             headers: record.headers_after(py, headers.as_deref())?.map(Bound::unbind),
             findings: (!violations.is_empty() || !obstacles.is_empty())
                 .then(|| Box::new(Findings { plan: plan.clone(), violations, obstacles })),
@@ -129,8 +142,9 @@ fn evaluate_held<'py>(
     let runs = Runs::of(records, plans)?;
     let schemas = gather(records.iter().copied(), &runs, lookup)?;
     let planned = || runs.plans().zip(records);
+    let mut scratch = SCRATCH.take().unwrap_or_default();
     let verdicts = py.detach(|| {
-        let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
+        let mut headers = Vec::new();
         let mut verdicts = Vec::with_capacity(records.len());
         let mut ahead = records.iter().skip(2);
         verdicts.extend(planned().map(|(plan, record)| {
@@ -142,10 +156,12 @@ fn evaluate_held<'py>(
     runs.save_new_keys(py)?;
     let list = PyList::empty(py);
     for ((plan, record), verdict) in planned().zip(verdicts) {
-        let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict)?)?;
+        let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict, &scratch.output)?)?;
         // SAFETY: the object is alive. It holds only bytes and headers, so the collector has no cycle to find in it.
         unsafe { pyo3::ffi::PyObject_GC_UnTrack(verdict.as_ptr().cast()) };
         list.append(verdict)?;
     }
+    scratch.shrink();
+    SCRATCH.set(Some(scratch));
     Ok(list)
 }

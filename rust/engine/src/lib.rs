@@ -24,6 +24,7 @@ pub mod record;
 pub mod rego;
 mod rule;
 pub mod schema;
+pub mod shape;
 pub mod spec;
 pub mod vault;
 pub mod verdict;

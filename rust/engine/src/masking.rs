@@ -6,15 +6,25 @@ use crate::document::{Document, Edit, Replacement, Unfit, framing};
 use crate::mask::{self, Mask, MaskResult, Surroundings, Walked};
 use crate::parts::undecodable;
 use crate::record::{Part, Record};
+use crate::shape::Fit;
 use crate::verdict::{Change, Verdict};
 use crate::watch::Watch;
 
+/// What masks write to, beside the verdict.
+pub struct Sinks<'s, 'a, 'f> {
+    pub output: &'s mut Vec<u8>,
+    pub watch: &'s mut Watch,
+    /// The value's shape, if its masks are those that the shape knows.
+    pub fit: Option<&'s mut Fit<'a, 'f>>,
+}
+
 /// `masks` come by rank, and `results` has a place for each. A part that cannot be masked is left out.
+#[inline]
 pub fn apply<'a>(
     masks: &'a [Arc<Mask>],
     surroundings: Surroundings<'a>,
     mut later_results: &mut [MaskResult],
-    watch: &mut Watch,
+    sinks: &mut Sinks<'_, 'a, '_>,
     verdict: &mut Verdict,
 ) {
     for masks in masks.chunk_by(|one, next| one.part == next.part) {
@@ -26,7 +36,7 @@ pub fn apply<'a>(
             continue;
         }
         let masked = match surroundings.parts.get(part) {
-            Ok(document) => mask_part(masks, document, surroundings, results, watch, verdict),
+            Ok(document) => mask_part(masks, document, surroundings, results, sinks, verdict),
             Err(cause) => {
                 results.fill(MaskResult::Failed);
                 Err(first.reason(undecodable(part, cause)))
@@ -61,16 +71,19 @@ pub fn of_part(masks: &[Arc<Mask>], part: Part) -> &[Arc<Mask>] {
         .unwrap_or_default()
 }
 
+#[inline]
 fn mask_part<'a>(
     masks: &'a [Arc<Mask>],
     document: &'a Document<'a>,
     surroundings: Surroundings<'a>,
     results: &mut [MaskResult],
-    watch: &mut Watch,
+    sinks: &mut Sinks<'_, 'a, '_>,
     verdict: &mut Verdict,
 ) -> Result<(), String> {
     let Some(first) = masks.first() else { return Ok(()) };
-    let Walked { edits, blocked } = mask::edits(masks, first.part, document, surroundings, results, watch)?;
+    let fit = sinks.fit.as_deref_mut().filter(|_| first.part == Part::Value);
+    let Walked { edits, blocked } =
+        mask::edits(masks, first.part, document, surroundings, results, sinks.watch, fit)?;
     blocked.into_iter().for_each(|reason| verdict.block(reason));
     if edits.is_empty() {
         return Ok(());
@@ -83,7 +96,8 @@ fn mask_part<'a>(
             return Ok(());
         }
     };
-    let rewritten = document.rewrite(edits).map_err(|unfit| match unfit {
+    let start = sinks.output.len();
+    let is_left = document.rewrite(edits, sinks.output).map_err(|unfit| match unfit {
         Unfit::Field { mask, field } => {
             results.iter_mut().skip(mask).take(1).for_each(|result| *result = MaskResult::Failed);
             let mask = masks.get(mask).unwrap_or(first);
@@ -97,7 +111,7 @@ fn mask_part<'a>(
             format!("the schema of the {} cannot hold the result of its masks: {why}", first.part)
         }
     })?;
-    *change = rewritten.map_or(Change::Null, Change::To);
+    *change = if is_left { Change::To(start..sinks.output.len()) } else { Change::Null };
     Ok(())
 }
 

@@ -50,12 +50,13 @@ impl OutputTopics {
         record: &Record<'_>,
         refusal: Option<&Refusal>,
         now: Option<i64>,
+        output: &[u8],
         verdict: &mut Verdict,
     ) -> Target {
         let refused = verdict.outcome != Outcome::Block;
         let dropped = verdict.outcome == Outcome::Drop;
         if dropped {
-            if !(self.compacted && self.tombstone_on_drop) || verdict.key.of(record.key).is_none() {
+            if !(self.compacted && self.tombstone_on_drop) || verdict.key.length(record.key).is_none() {
                 return Target::Nowhere;
             }
             verdict.drop_record(record);
@@ -68,14 +69,14 @@ impl OutputTopics {
                 leave_out_largest(record, verdict);
             }
         } else if verdict.outcome != Outcome::Block {
-            if !self.fits(record, verdict, 0, self.max_bytes) {
+            if !self.fits(record, verdict, output, 0, self.max_bytes) {
                 verdict.block(format!(
                     "the record is too large for {}, which takes {} bytes",
                     self.destination,
                     self.max_bytes.min(self.client_max_bytes)
                 ));
                 leave_out_largest(record, verdict);
-            } else if self.compacted && verdict.key.of(record.key).is_none() {
+            } else if self.compacted && verdict.key.length(record.key).is_none() {
                 verdict.block(format!("the record has no key, and {} is compacted", self.destination));
             } else if now.is_some_and(|now| self.is_untimely(record.timestamp, now)) {
                 verdict.block(format!("\"{}\" refused the record: INVALID_TIMESTAMP", self.destination));
@@ -88,7 +89,7 @@ impl OutputTopics {
         if dropped {
             Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
         }
-        self.quarantine(record, verdict);
+        self.quarantine(record, output, verdict);
         Target::Quarantine {
             partition: record.partition.checked_rem(self.quarantine_partitions).unwrap_or(0),
             refused,
@@ -101,19 +102,26 @@ impl OutputTopics {
     }
 
     /// False only where it is sure that the broker would refuse, since each refusal costs aborted transactions.
-    fn fits(&self, record: &Record<'_>, verdict: &Verdict, added: usize, limit: usize) -> bool {
+    fn fits(
+        &self,
+        record: &Record<'_>,
+        verdict: &Verdict,
+        output: &[u8],
+        added: usize,
+        limit: usize,
+    ) -> bool {
         let size = size(record, verdict) + added;
         size <= self.client_max_bytes
             && (size <= limit
                 || match self.compression {
                     Compression::None => false,
                     // Two lz4 encoders differ by a few percent.
-                    Compression::Lz4 => lz4_size(record, verdict) / 10 * 9 <= limit,
+                    Compression::Lz4 => lz4_size(record, verdict, output) / 10 * 9 <= limit,
                     Compression::Other => true,
                 })
     }
 
-    fn quarantine(&self, record: &Record<'_>, verdict: &mut Verdict) {
+    fn quarantine(&self, record: &Record<'_>, output: &[u8], verdict: &mut Verdict) {
         verdict.headers_mut(record).retain(|header| {
             header.name != marks::HEADER && !QUARANTINE_HEADERS.contains(&header.name.as_str())
         });
@@ -130,7 +138,7 @@ impl OutputTopics {
                 .zip(values)
                 .map(|(name, value)| OwnedHeader::new(name, value))
                 .collect();
-            if self.fits(record, verdict, headers_size(&own), self.quarantine_max_bytes)
+            if self.fits(record, verdict, output, headers_size(&own), self.quarantine_max_bytes)
                 || !leave_out_largest(record, verdict)
             {
                 break own;
@@ -168,8 +176,8 @@ fn part_sizes(record: &Record<'_>, verdict: &Verdict) -> [usize; 3] {
     };
     [
         verdict.headers.as_deref().map_or_else(own_headers, headers_size),
-        length(verdict.key.of(record.key)),
-        length(verdict.value.of(record.value)),
+        verdict.key.length(record.key).unwrap_or(0),
+        verdict.value.length(record.value).unwrap_or(0),
     ]
 }
 
@@ -178,8 +186,8 @@ fn size(record: &Record<'_>, verdict: &Verdict) -> usize {
 }
 
 /// Of the key and the value alone.
-fn lz4_size(record: &Record<'_>, verdict: &Verdict) -> usize {
-    let parts = [verdict.key.of(record.key), verdict.value.of(record.value)];
+fn lz4_size(record: &Record<'_>, verdict: &Verdict, output: &[u8]) -> usize {
+    let parts = [verdict.key.of(record.key, output), verdict.value.of(record.value, output)];
     let blocks = parts.into_iter().flatten().flat_map(|part| part.chunks(LZ4_BLOCK_BYTES));
     blocks.map(|block| lz4_flex::block::compress(block).len()).sum()
 }

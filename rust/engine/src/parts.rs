@@ -49,6 +49,32 @@ impl Encoding {
         )
     }
 
+    /// `None` for a null.
+    #[inline]
+    pub fn source<'a>(
+        &'a self,
+        record: &Record<'a>,
+        part: Part,
+        schemas: &'a Schemas,
+    ) -> Result<Option<Source<'a>>, Undecodable> {
+        let Some(bytes) = (if part == Part::Key { record.key } else { record.value }) else {
+            return Ok(None);
+        };
+        if bytes.len() > MAX_PART_BYTES {
+            return Err(Undecodable::TooLarge);
+        }
+        let mut source =
+            Source { bytes, part, format: self.format, schema: self.local_schema.as_ref(), framing: None };
+        if source.schema.is_none()
+            && let Some(framing) = Framing::of(record, part, self.format)?
+        {
+            let schemas = schemas.as_ref().ok_or("it has a schema id, and no schema registry is set")?;
+            source.schema = Some(schemas.get(&framing.id).ok_or("its schema was not fetched")?);
+            source.framing = Some(framing);
+        }
+        Ok(Some(source))
+    }
+
     #[inline]
     fn decode<'a>(
         &'a self,
@@ -58,38 +84,48 @@ impl Encoding {
         arena: &'a Bump,
         nodes: Vec<Node<'a>>,
     ) -> Decoded<'a> {
-        let Some(source) = (if part == Part::Key { record.key } else { record.value }) else {
-            return Ok(Document::null(nodes));
-        };
-        if source.len() > MAX_PART_BYTES {
-            return Err(Undecodable::TooLarge);
+        match self.source(record, part, schemas)? {
+            Some(source) => source.decode(arena, nodes),
+            None => Ok(Document::null(nodes)),
         }
-        if let Some(schema) = &self.local_schema {
-            return Document::with_schema(schema, source, None, arena, nodes);
+    }
+}
+
+/// A key or value, and how it is to be read.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub bytes: &'a [u8],
+    pub schema: Option<&'a Arc<WriterSchema>>,
+    part: Part,
+    format: Format,
+    framing: Option<Framing<'a>>,
+}
+
+impl<'a> Source<'a> {
+    /// Of a value with no schema.
+    pub fn is_json(self) -> bool {
+        matches!(self.format, Format::Auto | Format::Json)
+    }
+
+    #[inline]
+    pub fn decode(self, arena: &'a Bump, nodes: Vec<Node<'a>>) -> Decoded<'a> {
+        match self.schema {
+            Some(schema) => Document::with_schema(schema, self.bytes, self.framing, arena, nodes),
+            None => Document::without_schema(self.part, self.bytes, self.format, arena, nodes),
         }
-        let Some(framing) = Framing::of(record, part, self.format)? else {
-            return Document::without_schema(part, source, self.format, arena, nodes);
-        };
-        let schemas = schemas.as_ref().ok_or("it has a schema id, and no schema registry is set")?;
-        Document::with_schema(
-            schemas.get(&framing.id).ok_or("its schema was not fetched")?,
-            source,
-            Some(framing),
-            arena,
-            nodes,
-        )
     }
 }
 
 #[derive(Default)]
 pub struct Spares {
-    value: Spare,
+    pub value: Spare,
     key: Spare,
     headers: Spare,
 }
 
+#[derive(Default)]
 pub struct Parts<'a> {
-    value: Option<Decoded<'a>>,
+    pub value: Option<Decoded<'a>>,
     key: Option<Decoded<'a>>,
     headers: Option<Decoded<'a>>,
 }
@@ -99,29 +135,38 @@ impl<'a> Parts<'a> {
     pub fn decode(
         record: &Record<'a>,
         needs: Needs,
-        [value, key]: &'a [Encoding; 2],
+        encodings: &'a [Encoding; 2],
         schemas: &'a Schemas,
         arena: &'a Bump,
         spares: &mut Spares,
     ) -> Self {
-        Self {
-            value: needs
-                .value
-                .then(|| value.decode(record, Part::Value, schemas, arena, spares.value.take())),
-            key: needs.key.then(|| key.decode(record, Part::Key, schemas, arena, spares.key.take())),
-            headers: needs.headers.then(|| match record.headers_unreadable {
-                true => Err("a header's name is not UTF-8".into()),
-                false => Ok(Document::of_headers(record.headers, spares.headers.take())),
-            }),
-        }
+        let mut parts = Self::default();
+        parts.fill(record, needs, encodings, schemas, arena, spares);
+        parts
     }
 
-    /// Takes the parts that it lacks.
-    pub fn fill(&mut self, other: Self) {
-        for (own, new) in
-            [(&mut self.value, other.value), (&mut self.key, other.key), (&mut self.headers, other.headers)]
-        {
-            *own = own.take().or(new);
+    /// Decodes the needed parts that it lacks.
+    #[inline]
+    pub fn fill(
+        &mut self,
+        record: &Record<'a>,
+        needs: Needs,
+        [value, key]: &'a [Encoding; 2],
+        schemas: &'a Schemas,
+        arena: &'a Bump,
+        spares: &mut Spares,
+    ) {
+        if needs.value && self.value.is_none() {
+            self.value = Some(value.decode(record, Part::Value, schemas, arena, spares.value.take()));
+        }
+        if needs.key && self.key.is_none() {
+            self.key = Some(key.decode(record, Part::Key, schemas, arena, spares.key.take()));
+        }
+        if needs.headers && self.headers.is_none() {
+            self.headers = Some(match record.headers_unreadable {
+                true => Err("a header's name is not UTF-8".into()),
+                false => Ok(Document::of_headers(record.headers, spares.headers.take())),
+            });
         }
     }
 
@@ -136,17 +181,16 @@ impl<'a> Parts<'a> {
         decoded.as_ref().map_or(Err(&NOT_DECODED), Result::as_ref)
     }
 
-    #[inline]
-    pub fn recycle(self, spares: &mut Spares) {
-        for (decoded, spare) in [
-            (self.value, &mut spares.value),
-            (self.key, &mut spares.key),
-            (self.headers, &mut spares.headers),
-        ] {
+    #[inline(always)]
+    pub fn recycle(&mut self, spares: &mut Spares) {
+        let keep = |decoded: &mut Option<Decoded<'_>>, spare: &mut Spare| {
             if let Some(Ok(document)) = decoded {
-                spare.keep(document.into_nodes());
+                spare.keep(document.take_nodes());
             }
-        }
+        };
+        keep(&mut self.value, &mut spares.value);
+        keep(&mut self.key, &mut spares.key);
+        keep(&mut self.headers, &mut spares.headers);
     }
 }
 

@@ -2,25 +2,31 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bumpalo::Bump;
 
-use crate::document::Schemas;
 use crate::document::framing::SchemaId;
+use crate::document::{Document, Schemas};
 use crate::engine::Policy;
 use crate::marks;
-use crate::mask::{Mask, MaskResult, Surroundings};
-use crate::masking;
+use crate::mask::{self, Mask, MaskResult, Surroundings};
+use crate::masking::{self, Sinks};
 use crate::parts::{Encoding, Needs, Parts, Spares};
 use crate::record::{Part, Record};
 use crate::rego::RegoPolicy;
-use crate::rule::Subject;
+use crate::rule::{Rule, Subject};
+use crate::shape::{Fit, Shapes};
 use crate::spec::{LocalSchemas, OutputTopics, PlanSpec};
 use crate::vault::{Keyring, Standing, Suppression};
 use crate::verdict::{Counted, Outcome, Verdict, Violation};
 use crate::watch::Watch;
 
+const KEPT_BYTES: usize = 4 * 1024 * 1024;
+
 pub struct Plan {
+    /// No other plan of this process has it.
+    pub(crate) id: u64,
     /// In name order.
     pub policies: Vec<Arc<Policy>>,
     /// By part, then by precedence, then by policy name.
@@ -37,6 +43,7 @@ pub struct Plan {
     keep_marks: bool,
     needs: Needs,
     slots: usize,
+    replays_masks: bool,
 }
 
 /// Memory that is reused from one record to the next.
@@ -47,6 +54,20 @@ pub struct Scratch {
     /// What each of the plan's masks did to the latest record, then the masks of each of its `deciders`.
     pub mask_results: Vec<MaskResult>,
     pub watch: Watch,
+    pub shapes: Shapes,
+    /// The keys and values that masks have changed. Verdicts point into it, and the caller empties it.
+    pub output: Vec<u8>,
+}
+
+impl Scratch {
+    /// Gives back the memory that one large record took.
+    pub fn shrink(&mut self) {
+        if self.arena.allocated_bytes() > KEPT_BYTES {
+            self.arena = Bump::new();
+        }
+        self.output.clear();
+        self.output.shrink_to(KEPT_BYTES);
+    }
 }
 
 /// What the Rego policies made of one record.
@@ -78,7 +99,10 @@ impl Plan {
         masks.extend(rego.iter().flat_map(|policy| policy.masks.iter().cloned()));
         masks.sort_by(|one, other| one.rank().cmp(&other.rank()));
         let rules = || policies.iter().flat_map(|policy| &policy.rules);
+        static PLANS: AtomicU64 = AtomicU64::new(1);
         Self {
+            id: PLANS.fetch_add(1, Ordering::Relaxed),
+            replays_masks: mask::can_replay(masking::of_part(&masks, Part::Value), &passed),
             needs: Needs::of(|part| {
                 rules().any(|rule| rule.reads(part))
                     || masks.iter().any(|mask| mask.reads(part))
@@ -99,6 +123,10 @@ impl Plan {
             ],
             keep_marks: spec.keep_marks,
         }
+    }
+
+    pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.policies.iter().flat_map(|policy| &policy.rules).map(|rule| &**rule)
     }
 
     /// The Rego policies that choose masks for each record.
@@ -124,7 +152,8 @@ impl Plan {
     ) -> Verdict {
         catch_unwind(AssertUnwindSafe(|| self.judge(record, schemas, explain, scratch))).unwrap_or_else(
             |_| {
-                *scratch = Scratch { watch: std::mem::take(&mut scratch.watch), ..Scratch::default() };
+                let Scratch { watch, output, .. } = std::mem::take(scratch);
+                *scratch = Scratch { watch, output, ..Scratch::default() };
                 let mut verdict = Verdict::default();
                 verdict.block("the engine failed on this record, which is a bug in Tidegate".into());
                 Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
@@ -141,21 +170,33 @@ impl Plan {
         explain: Explain,
         scratch: &mut Scratch,
     ) -> Verdict {
-        let Scratch { arena, spares, mask_results, watch } = scratch;
+        let Scratch { arena, spares, mask_results, watch, shapes, output } = scratch;
         arena.reset();
         watch.next_record();
-        let mut parts = Parts::decode(record, self.needs, &self.encodings, schemas, arena, spares);
+        let (mut parts, mut fit) = (Parts::default(), None);
+        if self.needs.value
+            && let Ok(Some(source)) = self.encodings[0].source(record, Part::Value, schemas)
+        {
+            match shapes.decode(self, source, arena, &mut spares.value) {
+                Ok((document, shape)) => {
+                    fit = Some(shape.fit(document.root(), arena));
+                    parts.value = Some(Ok(document));
+                }
+                Err(decoded) => parts.value = decoded.map(Ok),
+            }
+        }
+        parts.fill(record, self.needs, &self.encodings, schemas, arena, spares);
         let mut verdict = Verdict::default();
         let mut sifted = Sifted::default();
         let standing = self.suppression.as_ref().map(|suppression| suppression.judge(record, &parts, arena));
         if let Some(standing) = standing.filter(|standing| !matches!(standing, Standing::Clear)) {
-            self.suppress(standing, record, &parts, arena, &mut verdict);
+            self.suppress(standing, self.surroundings(record, &parts, arena), output, &mut verdict);
             mask_results.clear();
             parts.recycle(spares);
             return verdict;
         }
         if record.value.is_some() {
-            self.check(record, &parts, explain, arena, &mut verdict);
+            self.check(record, &parts, fit.as_ref(), explain, arena, &mut verdict);
             self.sift(record, &parts, &mut sifted, &mut verdict);
         }
         if record.headers_unreadable {
@@ -165,16 +206,22 @@ impl Plan {
         mask_results.resize(self.masks.len(), MaskResult::Skipped);
         let (surroundings, mut decided) = (self.surroundings(record, &parts, arena), None);
         if sifted.dropped {
-            self.drop_record(record, &parts, arena, &mut verdict);
+            self.drop_record(surroundings, output, &mut verdict);
         } else if sifted.masks.is_empty() {
-            masking::apply(&self.masks, surroundings, mask_results, watch, &mut verdict);
+            let mut sinks = Sinks { output, watch, fit: fit.as_mut().filter(|_| self.replays_masks) };
+            masking::apply(&self.masks, surroundings, mask_results, &mut sinks, &mut verdict);
         } else {
-            decided =
-                Some(self.mask_as_decided(sifted.masks, surroundings, mask_results, watch, &mut verdict));
+            let mut sinks = Sinks { output, watch, fit: None };
+            decided = Some(self.mask_as_decided(
+                sifted.masks,
+                surroundings,
+                mask_results,
+                &mut sinks,
+                &mut verdict,
+            ));
         }
         if verdict.outcome == Outcome::Forward && watch.samples(|| record.size()) {
-            let rest = Needs::of(|part| !self.needs.has(part));
-            parts.fill(Parts::decode(record, rest, &self.encodings, schemas, arena, spares));
+            parts.fill(record, Needs::of(|_| true), &self.encodings, schemas, arena, spares);
             masking::look(
                 decided.as_ref().unwrap_or(&self.masks),
                 self.surroundings(record, &parts, arena),
@@ -202,18 +249,17 @@ impl Plan {
     }
 
     /// A drop leaves no tombstone here: that would write the identifier again, or delete what someone else shares.
-    fn suppress<'a>(
-        &'a self,
+    fn suppress(
+        &self,
         standing: Standing,
-        record: &Record<'a>,
-        parts: &'a Parts<'a>,
-        arena: &'a Bump,
+        surroundings: Surroundings<'_>,
+        output: &mut Vec<u8>,
         verdict: &mut Verdict,
     ) {
         match standing {
             Standing::Deletion => {
-                self.drop_record(record, parts, arena, verdict);
-                if verdict.key.of(record.key).is_some() {
+                self.drop_record(surroundings, output, verdict);
+                if verdict.key.length(surroundings.record.key).is_some() {
                     verdict.outcome = Outcome::Forward;
                     return;
                 }
@@ -228,16 +274,22 @@ impl Plan {
         &'a self,
         record: &Record<'a>,
         parts: &'a Parts<'a>,
+        fit: Option<&Fit<'_, '_>>,
         explain: Explain,
         arena: &'a Bump,
         verdict: &mut Verdict,
     ) {
-        let mut subject = Subject::new(record, parts, self.slots, arena);
+        let fitted = fit.zip(parts.get(Part::Value).ok().map(Document::root));
+        let (mut subject, mut paths, bytes) = (None, 0, record.value.map_or(0, <[u8]>::len));
         verdict.counted = Counted::ByAll;
         for (position, policy) in self.policies.iter().enumerate() {
             let mut violation = Violation { policy: position, rules: Vec::new(), reasons: Vec::new() };
             for (position, rule) in policy.rules.iter().enumerate() {
-                let Err(failure) = rule.check(&mut subject) else { continue };
+                if fitted.is_some_and(|(fit, root)| rule.surely_holds(fit, root, bytes, &mut paths)) {
+                    continue;
+                }
+                let subject = subject.get_or_insert_with(|| Subject::new(record, parts, self.slots, arena));
+                let Err(failure) = rule.check(subject) else { continue };
                 violation.rules.push(position);
                 if policy.block
                     || explain == Explain::All
@@ -279,28 +331,17 @@ impl Plan {
         }
     }
 
-    fn drop_record<'a>(
-        &'a self,
-        record: &Record<'a>,
-        parts: &'a Parts<'a>,
-        arena: &'a Bump,
-        verdict: &mut Verdict,
-    ) {
+    fn drop_record(&self, surroundings: Surroundings<'_>, output: &mut Vec<u8>, verdict: &mut Verdict) {
         if verdict.outcome == Outcome::Block {
             return Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
         }
         // A tombstone must carry the key that the earlier value went out with. If that cannot be made, none went out.
         let of_key = masking::of_part(&self.masks, Part::Key);
-        let uncounted = arena.alloc_slice_fill_copy(of_key.len(), MaskResult::Skipped);
-        masking::apply(
-            of_key,
-            self.surroundings(record, parts, arena),
-            uncounted,
-            &mut Watch::default(),
-            verdict,
-        );
+        let uncounted = surroundings.arena.alloc_slice_fill_copy(of_key.len(), MaskResult::Skipped);
+        let mut sinks = Sinks { output, watch: &mut Watch::default(), fit: None };
+        masking::apply(of_key, surroundings, uncounted, &mut sinks, verdict);
         verdict.obstacles.clear();
-        verdict.drop_record(record);
+        verdict.drop_record(surroundings.record);
     }
 
     /// Gives the masks that it applied.
@@ -309,7 +350,7 @@ impl Plan {
         decided: Vec<Arc<Mask>>,
         surroundings: Surroundings<'_>,
         results: &mut Vec<MaskResult>,
-        watch: &mut Watch,
+        Sinks { output, watch, .. }: &mut Sinks<'_, '_, '_>,
         verdict: &mut Verdict,
     ) -> Vec<Arc<Mask>> {
         results.resize(self.masks.len() + self.deciders().count(), MaskResult::Skipped);
@@ -321,7 +362,7 @@ impl Plan {
         all.sort_by(|(one, _), (other, _)| one.rank().cmp(&other.rank()));
         let (masks, slots): (Vec<_>, Vec<_>) = all.into_iter().unzip();
         let each = surroundings.arena.alloc_slice_fill_copy(masks.len(), MaskResult::Skipped);
-        masking::apply(&masks, surroundings, each, watch, verdict);
+        masking::apply(&masks, surroundings, each, &mut Sinks { output, watch, fit: None }, verdict);
         for (slot, result) in slots.into_iter().zip(each) {
             results.iter_mut().skip(slot).take(1).for_each(|total| *total = (*total).max(*result));
         }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use crate::cel::{Cause, Environment, Evaluated, Fault, Program, Span, Value};
+use crate::cel::{Cause, Environment, Evaluated, Fault, Program, Quick, Span, Value};
 use crate::diagnostic::Diagnostic;
 use crate::document::Field;
 use crate::instant::Instant;
 use crate::parts::{Parts, undecodable};
 use crate::record::{Part, Record};
 use crate::rego::Question;
-use crate::schema::{Resolver, Schema};
+use crate::schema::{Resolver, Schema, Simple};
+use crate::shape::Fit;
 use crate::spec::{CheckSpec, RuleSpec};
 
 /// The first variables are the parts, in the order of `Part::ALL`.
@@ -66,6 +67,7 @@ pub struct Rule {
     pub paths: Vec<Vec<String>>,
     message: Option<String>,
     check: Check,
+    quick: Option<Quick>,
 }
 
 enum Check {
@@ -152,6 +154,7 @@ impl Rule {
             name: spec.name,
             paths,
             message: spec.message.filter(|message| !message.is_empty()),
+            quick: if let Check::Cel(program) = &check { program.quick(0) } else { None },
             check,
         })
     }
@@ -162,6 +165,22 @@ impl Rule {
             Check::Schema(_) | Check::Registered { .. } => part == Part::Value,
             Check::Rego(question) => question.as_ref().is_some_and(|question| question.reads(part)),
         }
+    }
+
+    pub fn quick_paths(&self) -> impl Iterator<Item = &[Box<str>]> {
+        self.quick.iter().flat_map(|quick| &quick.paths).map(|path| &**path)
+    }
+
+    pub fn simple_schema(&self) -> Option<&Arc<Simple>> {
+        if let Check::Schema(schema) = &self.check { schema.simple.as_ref() } else { None }
+    }
+
+    /// Whether the record's shape shows that it holds. `paths` counts the quick paths of the rules before it.
+    #[inline(always)]
+    pub fn surely_holds(&self, fit: &Fit<'_, '_>, root: Field<'_>, bytes: usize, paths: &mut usize) -> bool {
+        let Some(quick) = &self.quick else { return fit.is_valid && self.simple_schema().is_some() };
+        let first = std::mem::replace(paths, *paths + quick.paths.len());
+        quick.test(root, bytes, &|path| fit.field(root, first + path)) == Some(true)
     }
 
     pub fn slots(&self) -> usize {

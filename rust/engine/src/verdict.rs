@@ -1,5 +1,7 @@
 //! What becomes of one record.
 
+use std::ops::Range;
+
 use crate::document::framing;
 use crate::record::{Header, Part, Record};
 
@@ -17,15 +19,27 @@ pub enum Change {
     #[default]
     Same,
     Null,
-    To(Vec<u8>),
+    /// These bytes of the output, which the records of a batch share.
+    To(Range<usize>),
 }
 
 impl Change {
-    pub fn of<'a>(&'a self, original: Option<&'a [u8]>) -> Option<&'a [u8]> {
+    #[inline]
+    pub fn of<'a>(&self, original: Option<&'a [u8]>, output: &'a [u8]) -> Option<&'a [u8]> {
         match self {
             Self::Same => original,
             Self::Null => None,
-            Self::To(bytes) => Some(bytes),
+            Self::To(range) => output.get(range.clone()),
+        }
+    }
+
+    /// `None` for a null.
+    #[inline]
+    pub fn length(&self, original: Option<&[u8]>) -> Option<usize> {
+        match self {
+            Self::Same => original.map(<[u8]>::len),
+            Self::Null => None,
+            Self::To(range) => Some(range.len()),
         }
     }
 }

@@ -66,6 +66,11 @@ impl Watch {
         self.record += 1;
     }
 
+    /// Whether it wants each record with an unlisted field, and not only the first.
+    pub(crate) fn counts_unlisted(&self) -> bool {
+        self.coverage == Coverage::Everything
+    }
+
     /// Whether to look at the record at hand.
     #[inline]
     pub(crate) fn samples(&mut self, bytes: impl FnOnce() -> usize) -> bool {

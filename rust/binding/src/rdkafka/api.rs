@@ -102,6 +102,7 @@ functions! {
     message_destroy: fn(*mut Message);
     message_headers: fn(*const Message, *mut Handle) -> c_int;
     message_timestamp: fn(*const Message, *mut c_int) -> i64;
+    outq_len: fn(Handle) -> c_int;
     produceva: fn(Handle, *const Argument, usize) -> Handle;
     queue_destroy: fn(Handle);
     queue_forward: fn(Handle, Handle);

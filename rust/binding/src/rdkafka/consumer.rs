@@ -2,15 +2,15 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
-use super::api::{Handle, Message, NO_ENTRY};
+use super::api::{Api, Handle, Message, NO_ENTRY};
 use super::{Client, kafka_error, kafka_exception};
 use crate::backed::Backed;
 use crate::batch::Batch;
@@ -30,6 +30,22 @@ pub struct BatchConsumer {
     queue: Option<Queue>,
     /// How many to ask for next, going by the size of the last. Not `&mut`, since a callback calls `divert`.
     wanted: AtomicUsize,
+    lent: Mutex<Option<Py<Batch>>>,
+}
+
+/// Messages that librdkafka gets back when this is dropped. Their consumer cannot close before that.
+pub struct Loan(&'static Api, Vec<*mut Message>);
+
+// SAFETY: librdkafka's messages may be read and destroyed on any thread.
+unsafe impl Send for Loan {}
+// SAFETY: as above.
+unsafe impl Sync for Loan {}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // SAFETY: each is destroyed once.
+        self.1.iter().for_each(|each| unsafe { (self.0.message_destroy)(*each) });
+    }
 }
 
 struct Queue {
@@ -66,6 +82,7 @@ impl BatchConsumer {
             consumer: consumer.clone().unbind(),
             queue: queue.transpose()?,
             wanted: FIRST_RECORDS.into(),
+            lent: Mutex::default(),
         })
     }
 
@@ -86,15 +103,24 @@ impl BatchConsumer {
     }
 
     /// Gathers for `seconds`. With `first`, it returns as soon as there is one message.
-    #[pyo3(signature = (seconds, *, most=MAX_RECORDS, first=false))]
-    fn consume(&self, py: Python<'_>, seconds: f64, most: usize, first: bool) -> PyResult<Batch> {
+    /// With `lend`, no byte is copied, and the batch is emptied by the next call or by `close`.
+    #[pyo3(signature = (seconds, *, most=MAX_RECORDS, first=false, lend=false))]
+    fn consume(
+        &self,
+        py: Python<'_>,
+        seconds: f64,
+        most: usize,
+        first: bool,
+        lend: bool,
+    ) -> PyResult<Py<Batch>> {
+        self.replace_lent(py, None)?;
         let usual = self.wanted.load(Ordering::Relaxed);
         let wanted = if first { 1 } else { usual.min(most).max(1) };
         let own_wait = if self.queue.is_some() { 0.0 } else { seconds };
         let own =
             self.consumer.bind(py).call_method1("consume", (wanted, own_wait))?.cast_into::<PyList>()?;
         let mut batch = match &self.queue {
-            Some(queue) if own.is_empty() => queue.consume(py, wanted, seconds)?,
+            Some(queue) if own.is_empty() => queue.consume(py, wanted, seconds, lend)?,
             _ => Batch::new(&own)?,
         };
         let count = batch.records.len();
@@ -103,12 +129,25 @@ impl BatchConsumer {
             let fitting = MAX_BYTES * count / (batch.size + 1);
             self.wanted.store(fitting.min(4 * usual).clamp(1, MAX_RECORDS), Ordering::Relaxed);
         }
+        let batch = Py::new(py, batch)?;
+        self.replace_lent(py, lend.then(|| batch.clone_ref(py)))?;
         Ok(batch)
     }
 
-    /// Must come before the consumer's `close`, which waits for what the queue holds.
-    fn close(&mut self) {
+    /// Must come before the consumer's `close`, which waits for what the queue holds. Drain any evaluator first.
+    fn close(&mut self, py: Python<'_>) -> PyResult<()> {
         self.queue = None;
+        self.replace_lent(py, None)
+    }
+}
+
+impl BatchConsumer {
+    fn replace_lent(&self, py: Python<'_>, next: Option<Py<Batch>>) -> PyResult<()> {
+        let earlier = std::mem::replace(&mut *self.lent.lock().unwrap_or_else(PoisonError::into_inner), next);
+        if let Some(batch) = earlier {
+            batch.try_borrow_mut(py)?.records = Arc::default();
+        }
+        Ok(())
     }
 }
 
@@ -129,27 +168,31 @@ unsafe fn bytes_at<'a>(start: *const u8, length: usize) -> Option<&'a [u8]> {
 }
 
 impl Queue {
-    fn consume(&self, py: Python<'_>, most: usize, seconds: f64) -> PyResult<Batch> {
+    fn consume(&self, py: Python<'_>, most: usize, seconds: f64, lend: bool) -> PyResult<Batch> {
         self.client.handle()?;
         let wait = Duration::try_from_secs_f64(seconds).map_err(invalid)?.as_millis().try_into()?;
-        let (records, events) = py
-            .detach(|| self.take(most, wait))
+        let (records, loan, events) = py
+            .detach(|| self.take(most, wait, lend))
             .map_err(|code| kafka_exception(py, code, &self.client.describe(code)))?;
         let messages = events.iter().map(|event| event.as_message(py)).collect::<PyResult<Vec<_>>>()?;
-        Ok(Batch::holding(records, PyList::new(py, messages)?))
+        Ok(Batch::holding(records, loan, PyList::new(py, messages)?))
     }
 
-    /// The bytes are copied, so that a batch can outlive its consumer.
-    fn take(&self, most: usize, wait: i32) -> Result<(Vec<Held>, Vec<Event>), i32> {
+    /// Unless they are lent, the bytes are copied, so that a batch can outlive its consumer.
+    fn take(&self, most: usize, wait: i32, lend: bool) -> Result<(Vec<Held>, Option<Loan>, Vec<Event>), i32> {
         let api = self.client.api;
         let mut messages: Vec<*mut Message> = vec![null_mut(); most];
-        // SAFETY: the queue is open, and the list has room. Each message is valid until it is destroyed, last of all.
+        // SAFETY: the queue is open, and the list has room. Each message is valid while the loan is, and a lent
+        // record stays with its loan.
         unsafe {
             let count = (api.consume_batch_queue)(self.handle, wait, messages.as_mut_ptr(), most);
             messages.truncate(count.try_into().map_err(|_| (api.last_error)())?);
-            let size = messages.iter().map(|&each| (*each).payload_length + (*each).key_length).sum();
-            let mut buffer = BytesMut::with_capacity(size);
-            let mut copy = |bytes: &[u8]| {
+            let size = || messages.iter().map(|&each| (*each).payload_length + (*each).key_length).sum();
+            let mut buffer = BytesMut::with_capacity(if lend { 0 } else { size() });
+            let mut copy = |bytes: &'static [u8]| {
+                if lend {
+                    return Backed::Native(Bytes::from_static(bytes));
+                }
                 buffer.extend_from_slice(bytes);
                 Backed::Native(buffer.split().freeze())
             };
@@ -157,7 +200,7 @@ impl Queue {
             let (mut topic, mut named) = (Arc::<str>::from(""), 0);
             let mut ahead = messages.iter().skip(2);
             for message in messages.iter().map(|&each| &*each) {
-                if let Some(&later) = ahead.next() {
+                if let Some(&later) = ahead.next().filter(|_| !lend) {
                     prefetch(bytes_at((*later).payload, (*later).payload_length).unwrap_or_default());
                 }
                 if message.topic.address() != named {
@@ -185,8 +228,7 @@ impl Queue {
                     headers: headers.unwrap_or_default(),
                 });
             }
-            messages.into_iter().for_each(|each| (api.message_destroy)(each));
-            Ok((records, events))
+            Ok((records, Some(Loan(api, messages)).filter(|_| lend), events))
         }
     }
 
@@ -194,7 +236,7 @@ impl Queue {
     fn headers(
         &self,
         message: &Message,
-        copy: &mut impl FnMut(&[u8]) -> crate::backed::Data,
+        copy: &mut impl FnMut(&'static [u8]) -> crate::backed::Data,
     ) -> Option<Vec<HeldHeader>> {
         let (api, mut list, mut headers) = (self.client.api, Handle::NULL, Vec::new());
         let (mut name, mut value, mut length) = (null(), null(), 0);

@@ -14,7 +14,7 @@ use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
 
 use api::{Api, Handle};
-pub use consumer::BatchConsumer;
+pub use consumer::{BatchConsumer, Loan};
 pub use producer::{BatchProducer, Outgoing};
 
 /// The releases of confluent-kafka whose private layout the tests have run on.

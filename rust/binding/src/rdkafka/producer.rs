@@ -3,13 +3,17 @@
 use std::ffi::CString;
 use std::iter::Peekable;
 use std::ptr::null;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
-use tidegate_engine::verdict::Verdict;
+use tidegate_engine::verdict::{Change, Verdict};
 
 use super::api::{Argument, COPY_PAYLOAD, Handle, QUEUE_FULL};
 use super::{Client, kafka_exception};
 use crate::record::Held;
+
+/// Past this, librdkafka copies each value, and so frees it as soon as it is sent.
+const MAX_LENT_BYTES: usize = 32 * 1024 * 1024;
 
 pub struct Outgoing<'a> {
     pub topic: &'a str,
@@ -21,14 +25,37 @@ pub struct Outgoing<'a> {
 
 /// Its records get no delivery report. So it is only for transactions, which refuse to commit after a failed one.
 #[pyclass(frozen, module = "tidegate._native")]
-pub struct BatchProducer(Client);
+pub struct BatchProducer {
+    client: Client,
+    /// The outputs that queued records point into.
+    lent: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Drop for BatchProducer {
+    fn drop(&mut self) {
+        self.release();
+        // SAFETY: the object is alive.
+        if unsafe { pyo3::ffi::Py_REFCNT(self.client.object.as_ptr()) } > 1 {
+            // The producer lives on, and may still send them. Otherwise it is destroyed first, being the first field.
+            std::mem::forget(std::mem::take(&mut *self.lent()));
+        }
+    }
+}
 
 #[pymethods]
 impl BatchProducer {
     /// `None` for an untested confluent-kafka.
     #[staticmethod]
     fn of(producer: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
-        Ok(Client::of(producer, "Producer")?.map(Self))
+        Ok(Client::of(producer, "Producer")?.map(|client| Self { client, lent: Mutex::default() }))
+    }
+
+    /// Frees the masked values, if the producer has no record left to send.
+    fn release(&self) {
+        // SAFETY: the client is open.
+        if self.client.handle().map_or(true, |handle| unsafe { (self.client.api.outq_len)(handle) } == 0) {
+            self.lent().clear();
+        }
     }
 }
 
@@ -37,26 +64,42 @@ fn span(bytes: Option<&[u8]>) -> (*const u8, usize) {
 }
 
 impl BatchProducer {
-    /// `wait` is called while the producer's queue is full.
+    fn lent(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
+        self.lent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The verdicts point into `output`. `wait` is called while the producer's queue is full.
     pub fn send<'a>(
         &self,
         records: impl Iterator<Item = Outgoing<'a>> + Send,
+        output: Vec<u8>,
         wait: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
         let (py, mut records) = (wait.py(), records.peekable());
-        loop {
-            let client = self.0.handle()?;
-            match py.detach(|| self.enqueue(client, &mut records)) {
+        self.release();
+        let lends = self.lent().iter().chain([&output]).map(Vec::capacity).sum::<usize>() <= MAX_LENT_BYTES;
+        let mut send_all = || loop {
+            let client = self.client.handle()?;
+            match py.detach(|| self.enqueue(client, &mut records, &output, lends)) {
                 0 => return Ok(()),
                 QUEUE_FULL => drop(wait.call0()?),
-                code => return Err(kafka_exception(py, code, &self.0.describe(code))),
+                code => return Err(kafka_exception(py, code, &self.client.describe(code))),
             }
-        }
+        };
+        let sent = send_all();
+        self.lent().extend(Some(output).filter(|output| lends && !output.is_empty()));
+        sent
     }
 
     /// Up to the first record that is not taken, whose error code it gives.
-    fn enqueue<'a>(&self, client: Handle, records: &mut Peekable<impl Iterator<Item = Outgoing<'a>>>) -> i32 {
-        let (api, mut code) = (self.0.api, 0);
+    fn enqueue<'a>(
+        &self,
+        client: Handle,
+        records: &mut Peekable<impl Iterator<Item = Outgoing<'a>>>,
+        output: &[u8],
+        lends: bool,
+    ) -> i32 {
+        let (api, mut code) = (self.client.api, 0);
         while let (0, Some(name)) = (code, records.peek().map(|first| first.topic)) {
             let terminated = CString::new(name).unwrap_or_default();
             // SAFETY: the client is open, and the topic is released once.
@@ -66,7 +109,7 @@ impl BatchProducer {
                     return (api.last_error)();
                 }
                 while let Some(record) = records.peek().filter(|record| record.topic == name) {
-                    code = self.produce(client, topic, record);
+                    code = self.produce(client, topic, record, output, lends);
                     if code != 0 {
                         break;
                     }
@@ -78,11 +121,18 @@ impl BatchProducer {
         code
     }
 
-    fn produce(&self, client: Handle, topic: Handle, outgoing: &Outgoing<'_>) -> i32 {
+    fn produce(
+        &self,
+        client: Handle,
+        topic: Handle,
+        outgoing: &Outgoing<'_>,
+        output: &[u8],
+        lends: bool,
+    ) -> i32 {
         let Outgoing { record, verdict, .. } = outgoing;
-        let api = self.0.api;
-        let (value, value_length) = span(verdict.value.of(record.value.as_deref()));
-        let (key, key_length) = span(verdict.key.of(record.key.as_deref()));
+        let api = self.client.api;
+        let (value, value_length) = span(verdict.value.of(record.value.as_deref(), output));
+        let (key, key_length) = span(verdict.key.of(record.key.as_deref(), output));
         let headers = match &verdict.headers {
             Some(changed) => self.headers(changed.iter().map(|each| (&*each.name, each.value.as_deref()))),
             None => self.headers(record.headers.iter().map(|(name, value)| (&**name, value.as_deref()))),
@@ -90,13 +140,14 @@ impl BatchProducer {
         let arguments = [
             Argument::Topic(topic),
             Argument::Partition(outgoing.partition),
-            Argument::Flags(COPY_PAYLOAD),
+            Argument::Flags(if lends && matches!(verdict.value, Change::To(_)) { 0 } else { COPY_PAYLOAD }),
             Argument::Value(value, value_length),
             Argument::Key(key, key_length),
             Argument::Timestamp(outgoing.timestamp),
             Argument::Headers(headers),
         ];
-        // SAFETY: the key and value are copied during the call. The headers stay ours only if it fails.
+        // SAFETY: the key is copied during the call, and so is a value that `lent` does not keep. The headers
+        // stay ours only if it fails.
         unsafe {
             let error = (api.produceva)(client, arguments.as_ptr(), arguments.len());
             if error.is_null() {
@@ -117,10 +168,10 @@ impl BatchProducer {
         }
         // SAFETY: each name and value is copied during the call.
         unsafe {
-            let list = (self.0.api.headers_new)(headers.len());
+            let list = (self.client.api.headers_new)(headers.len());
             for (name, value) in headers {
                 let (value, length) = span(value);
-                (self.0.api.header_add)(
+                (self.client.api.header_add)(
                     list,
                     name.as_ptr(),
                     name.len().cast_signed(),

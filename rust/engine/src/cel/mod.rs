@@ -8,6 +8,7 @@ mod functions;
 mod lexer;
 mod operators;
 mod parser;
+mod quick;
 pub mod re2;
 mod value;
 
@@ -17,6 +18,7 @@ use bumpalo::Bump;
 
 pub use eval::Evaluated;
 pub use fault::{Cause, Fault, Span};
+pub use quick::Quick;
 pub use value::{Type, Value};
 
 use crate::diagnostic::Diagnostic;
@@ -54,6 +56,11 @@ impl Program {
                 selections: compiler.selections,
             })
         })
+    }
+
+    /// Where the expression is of the usual kind, and reads only the variable in this slot.
+    pub fn quick(&self, slot: usize) -> Option<Quick> {
+        Quick::of(&self.root, slot)
     }
 
     pub fn source(&self) -> &str {

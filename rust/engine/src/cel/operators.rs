@@ -34,15 +34,23 @@ pub enum Arithmetic {
 impl Comparison {
     #[inline]
     pub fn apply(self, left: Value<'_>, right: Value<'_>, budget: &mut Budget<'_>) -> Result<bool, Cause> {
-        let holds: fn(Ordering) -> bool = match self {
-            Self::Equal => return equal(left, right, budget, 0),
-            Self::NotEqual => return equal(left, right, budget, 0).map(|same| !same),
-            Self::Less => Ordering::is_lt,
-            Self::LessOrEqual => Ordering::is_le,
-            Self::Greater => Ordering::is_gt,
-            Self::GreaterOrEqual => Ordering::is_ge,
-        };
-        Ok(order(left, right, budget)?.is_some_and(holds))
+        match self {
+            Self::Equal => equal(left, right, budget, 0),
+            Self::NotEqual => equal(left, right, budget, 0).map(|same| !same),
+            _ => Ok(order(left, right, budget)?.is_some_and(|order| self.holds(order))),
+        }
+    }
+
+    #[inline(always)]
+    pub fn holds(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::GreaterOrEqual => order.is_ge(),
+        }
     }
 }
 

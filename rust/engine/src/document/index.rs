@@ -29,7 +29,88 @@ pub enum Data<'a> {
     },
 }
 
+/// A set of the variants of `Data`.
+#[derive(Clone, Copy)]
+pub struct Kinds(u16);
+
+impl Default for Kinds {
+    fn default() -> Self {
+        Self::ALL
+    }
+}
+
+impl Kinds {
+    /// One more than there are variants.
+    pub const COUNT: usize = 13;
+    pub const STRING: usize = Data::String("").kind();
+    pub const ARRAY: usize = Data::Array { len: 0 }.kind();
+    pub const OBJECT: usize = Data::Object { len: 0 }.kind();
+    pub const ALL: Self = Self(u16::MAX);
+    pub const NONE: Self = Self(0);
+    pub const NUMBERS: Self = Self(0b111 << Data::Int(0).kind());
+    /// What JSON would write as a string.
+    pub const TEXTS: Self = Self(0b11111 << Self::STRING);
+
+    pub fn of(samples: &[Data<'_>]) -> Self {
+        Self(samples.iter().fold(0, |bits, sample| bits | 1 << sample.kind()))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    #[inline(always)]
+    pub fn has(self, kind: usize) -> bool {
+        self.0 >> kind & 1 == 1
+    }
+}
+
+#[inline(always)]
+pub fn same_name(one: &str, other: &str) -> bool {
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    // Names are short, so their two ends cover most, which spares the call to memcmp.
+    one.len() == other.len()
+        && match one.len() {
+            2..4 => one.first_chunk::<2>() == other.first_chunk() && one.last() == other.last(),
+            4..8 => {
+                one.first_chunk::<4>() == other.first_chunk() && one.last_chunk::<4>() == other.last_chunk()
+            }
+            8..=16 => {
+                one.first_chunk::<8>() == other.first_chunk() && one.last_chunk::<8>() == other.last_chunk()
+            }
+            _ => one.first() == other.first() && one == other,
+        }
+}
+
 impl<'a> Data<'a> {
+    #[inline(always)]
+    pub const fn kind(&self) -> usize {
+        match self {
+            Self::Null => 0,
+            Self::Bool(_) => 1,
+            Self::Int(_) => 2,
+            Self::Uint(_) => 3,
+            Self::Double(_) => 4,
+            Self::String(_) => 5,
+            Self::Bytes(_) => 6,
+            Self::Timestamp(_) => 7,
+            Self::Date(_) => 8,
+            Self::Duration(_) => 9,
+            Self::Array { .. } => 10,
+            Self::Object { .. } => 11,
+        }
+    }
+
+    /// The number of elements, or of distinct member names.
+    #[inline]
+    pub fn count(self) -> usize {
+        if let Self::Array { len } | Self::Object { len } = self { len as usize } else { 0 }
+    }
+
     /// Of a string or of bytes.
     #[inline]
     pub fn as_bytes(self) -> Option<&'a [u8]> {
@@ -42,7 +123,7 @@ impl<'a> Data<'a> {
 }
 
 /// One field. Nodes are stored parent first, so a field's descendants follow it directly.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Node<'a> {
     /// Empty unless the parent is an object.
     pub name: &'a str,
@@ -58,13 +139,15 @@ pub struct Node<'a> {
     pub shadowed: bool,
     /// A Protobuf field that has its default, and so cannot be told from an absent one.
     pub unset: bool,
+    /// In the record's shape, or 0.
+    pub place: u16,
 }
 
 static ABSENT: Node<'static> = Node::new("", Data::Null);
 
 impl<'a> Node<'a> {
     pub const fn new(name: &'a str, data: Data<'a>) -> Self {
-        Self { name, data, size: 1, start: 0, end: 0, detail: 0, shadowed: false, unset: false }
+        Self { name, data, size: 1, start: 0, end: 0, detail: 0, shadowed: false, unset: false, place: 0 }
     }
 
     pub fn span(&self) -> Range<usize> {
@@ -114,12 +197,14 @@ impl<'a> Field<'a> {
         (0..self.node().size as isize).contains(&(other.order() - self.order()))
     }
 
-    /// The number of elements, or of distinct member names.
     pub fn count(self) -> usize {
-        match self.data() {
-            Data::Array { len } | Data::Object { len } => len as usize,
-            _ => 0,
-        }
+        self.data().count()
+    }
+
+    /// Its own node and those below it.
+    #[inline]
+    pub fn nodes(self) -> &'a [Node<'a>] {
+        self.0.get(..self.node().size as usize).unwrap_or_default()
     }
 
     /// Every child, with each repeat of a name.
@@ -141,18 +226,7 @@ impl<'a> Field<'a> {
 
     #[inline(always)]
     pub fn is_named(self, name: &str) -> bool {
-        let (own, name) = (self.name().as_bytes(), name.as_bytes());
-        // Names are short, so their two ends cover most, which spares the call to memcmp.
-        own.len() == name.len()
-            && match own.len() {
-                4..8 => {
-                    own.first_chunk::<4>() == name.first_chunk() && own.last_chunk::<4>() == name.last_chunk()
-                }
-                8..=16 => {
-                    own.first_chunk::<8>() == name.first_chunk() && own.last_chunk::<8>() == name.last_chunk()
-                }
-                _ => own.first() == name.first() && own == name,
-            }
+        same_name(self.name(), name)
     }
 
     pub fn element(self, position: usize) -> Option<Self> {

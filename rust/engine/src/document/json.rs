@@ -16,10 +16,10 @@ pub fn decode<'a>(source: &'a [u8], arena: &'a Bump, nodes: &mut Vec<Node<'a>>) 
     }
     let text = simdutf8::compat::from_utf8(source)
         .map_err(|error| malformed("invalid UTF-8", error.valid_up_to()))?;
-    let mut decoder = Decoder { text, arena, nodes, failure: None };
-    let start = decoder.skip_space(0);
-    let end = decoder.value("", start, start, 0).map(|end| decoder.skip_space(end));
-    match (end, decoder.failure) {
+    let mut decoder = Decoder { scanner: Scanner::new(text, arena), nodes };
+    let start = decoder.scanner.skip_space(0);
+    let end = decoder.value("", start, start, 0).map(|end| decoder.scanner.skip_space(end));
+    match (end, decoder.scanner.failure) {
         _ if decoder.nodes.len() > MAX_FIELDS => Err(Undecodable::TooWide),
         (Some(end), _) if end == source.len() => Ok(()),
         (Some(end), _) => Err(malformed("text after the value", end)),
@@ -31,41 +31,26 @@ pub fn decode<'a>(source: &'a [u8], arena: &'a Bump, nodes: &mut Vec<Node<'a>>) 
 
 /// Each method takes a position and returns the next, which keeps it in a register.
 struct Decoder<'a, 'n> {
-    text: &'a str,
-    arena: &'a Bump,
+    scanner: Scanner<'a>,
     nodes: &'n mut Vec<Node<'a>>,
+}
+
+/// Reads strings, numbers and words.
+pub struct Scanner<'a> {
+    pub text: &'a str,
+    arena: &'a Bump,
     /// Unset after a failure means that a limit ended it.
     failure: Option<(&'static str, usize)>,
 }
 
 impl<'a> Decoder<'a, '_> {
-    #[cold]
-    fn fail<T>(&mut self, cause: &'static str, at: usize) -> Option<T> {
-        self.failure = Some((cause, at));
-        None
-    }
-
-    /// Zero past the end, which no rule of the grammar accepts.
-    #[inline(always)]
-    fn byte(&self, at: usize) -> u8 {
-        self.text.as_bytes().get(at).copied().unwrap_or(0)
-    }
-
-    #[inline(always)]
-    fn skip_space(&self, mut at: usize) -> usize {
-        while self.byte(at) <= b' ' && matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
-            at += 1;
-        }
-        at
-    }
-
     #[inline(always)]
     fn value(&mut self, name: &'a str, lead: usize, start: usize, depth: usize) -> Option<usize> {
-        let (data, end) = match self.byte(start) {
-            b'"' => self.string(start + 1).map(|(text, end)| (Data::String(text), end))?,
+        let (data, end) = match self.scanner.byte(start) {
+            b'"' => self.scanner.string(start + 1).map(|(text, end)| (Data::String(text), end))?,
             b'{' | b'[' => return self.container(name, lead, start, depth),
-            b'-' | b'0'..=b'9' => self.number(start)?,
-            _ => self.word(start)?,
+            b'-' | b'0'..=b'9' => self.scanner.number(start)?,
+            _ => self.scanner.word(start)?,
         };
         self.nodes.push(Node {
             start: start as u32,
@@ -82,8 +67,8 @@ impl<'a> Decoder<'a, '_> {
         }
         let position = self.nodes.len();
         self.nodes.push(Node { start: start as u32, detail: lead as u32, ..Node::new(name, Data::Null) });
-        let first = self.skip_space(start + 1);
-        let (data, close) = if self.byte(start) == b'{' {
+        let first = self.scanner.skip_space(start + 1);
+        let (data, close) = if self.scanner.byte(start) == b'{' {
             self.members(first, depth + 1)?
         } else {
             self.elements(first, depth + 1)?
@@ -96,32 +81,32 @@ impl<'a> Decoder<'a, '_> {
 
     #[inline(always)]
     fn members(&mut self, mut at: usize, depth: usize) -> Option<(Data<'a>, usize)> {
-        if self.byte(at) == b'}' {
+        if self.scanner.byte(at) == b'}' {
             return Some((Data::Object { len: 0 }, at));
         }
         let first = self.nodes.len();
         // A Bloom filter of the names: only a collision costs the exact search for repeats.
         let (mut len, mut seen, mut may_repeat) = (0, [0_u64; 2], false);
         loop {
-            if self.byte(at) != b'"' {
-                return self.fail("expected a quoted name", at);
+            if self.scanner.byte(at) != b'"' {
+                return self.scanner.fail("expected a quoted name", at);
             }
-            let (name, after_name) = self.string(at + 1)?;
+            let (name, after_name) = self.scanner.string(at + 1)?;
             let bits = name_bits(name.as_bytes());
             may_repeat |= seen[0] & bits[0] == bits[0] && seen[1] & bits[1] == bits[1];
             seen = [seen[0] | bits[0], seen[1] | bits[1]];
             len += 1;
-            let colon = self.skip_space(after_name);
-            if self.byte(colon) != b':' {
-                return self.fail("expected ':'", colon);
+            let colon = self.scanner.skip_space(after_name);
+            if self.scanner.byte(colon) != b':' {
+                return self.scanner.fail("expected ':'", colon);
             }
-            let end = self.value(name, at, self.skip_space(colon + 1), depth)?;
-            at = self.skip_space(end);
-            match self.byte(at) {
+            let end = self.value(name, at, self.scanner.skip_space(colon + 1), depth)?;
+            at = self.scanner.skip_space(end);
+            match self.scanner.byte(at) {
                 b',' if self.nodes.len() > MAX_FIELDS => return None,
-                b',' => at = self.skip_space(at + 1),
+                b',' => at = self.scanner.skip_space(at + 1),
                 b'}' => break,
-                _ => return self.fail("expected ',' or '}'", at),
+                _ => return self.scanner.fail("expected ',' or '}'", at),
             }
         }
         if may_repeat {
@@ -133,23 +118,50 @@ impl<'a> Decoder<'a, '_> {
     #[inline(always)]
     fn elements(&mut self, mut at: usize, depth: usize) -> Option<(Data<'a>, usize)> {
         let mut len = 0;
-        if self.byte(at) == b']' {
+        if self.scanner.byte(at) == b']' {
             return Some((Data::Array { len }, at));
         }
         loop {
             let end = self.value("", at, at, depth)?;
             len += 1;
-            at = self.skip_space(end);
-            match self.byte(at) {
+            at = self.scanner.skip_space(end);
+            match self.scanner.byte(at) {
                 b',' if self.nodes.len() > MAX_FIELDS => return None,
-                b',' => at = self.skip_space(at + 1),
+                b',' => at = self.scanner.skip_space(at + 1),
                 b']' => return Some((Data::Array { len }, at)),
-                _ => return self.fail("expected ',' or ']'", at),
+                _ => return self.scanner.fail("expected ',' or ']'", at),
             }
         }
     }
+}
 
-    fn word(&mut self, at: usize) -> Option<(Data<'a>, usize)> {
+impl<'a> Scanner<'a> {
+    pub fn new(text: &'a str, arena: &'a Bump) -> Self {
+        Self { text, arena, failure: None }
+    }
+
+    #[cold]
+    fn fail<T>(&mut self, cause: &'static str, at: usize) -> Option<T> {
+        self.failure = Some((cause, at));
+        None
+    }
+
+    /// Zero past the end, which no rule of the grammar accepts.
+    #[inline(always)]
+    pub fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn skip_space(&self, mut at: usize) -> usize {
+        while self.byte(at) <= b' ' && matches!(self.byte(at), b' ' | b'\n' | b'\r' | b'\t') {
+            at += 1;
+        }
+        at
+    }
+
+    #[inline(always)]
+    pub fn word(&mut self, at: usize) -> Option<(Data<'a>, usize)> {
         match self.text.as_bytes().get(at..) {
             Some([b't', b'r', b'u', b'e', ..]) => Some((Data::Bool(true), at + 4)),
             Some([b'f', b'a', b'l', b's', b'e', ..]) => Some((Data::Bool(false), at + 5)),
@@ -159,7 +171,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     #[inline(always)]
-    fn string(&mut self, start: usize) -> Option<(&'a str, usize)> {
+    pub fn string(&mut self, start: usize) -> Option<(&'a str, usize)> {
         let stop = plain_text_end(self.text.as_bytes(), start);
         if self.byte(stop) == b'"' {
             return Some((self.text.get(start..stop)?, stop + 1));
@@ -169,7 +181,7 @@ impl<'a> Decoder<'a, '_> {
 
     #[inline(never)]
     fn escaped_string(&mut self, mut at: usize) -> Option<(&'a str, usize)> {
-        let mut unescaped = bumpalo::collections::String::new_in(self.arena);
+        let mut unescaped = bumpalo::collections::String::with_capacity_in(128, self.arena);
         loop {
             let stop = plain_text_end(self.text.as_bytes(), at);
             unescaped.push_str(self.text.get(at..stop)?);
@@ -222,7 +234,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     #[inline(always)]
-    fn number(&mut self, start: usize) -> Option<(Data<'a>, usize)> {
+    pub fn number(&mut self, start: usize) -> Option<(Data<'a>, usize)> {
         const POWERS_OF_TEN: [f64; 15] =
             [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
         let negative = self.byte(start) == b'-';
@@ -271,6 +283,12 @@ pub fn begins_like_json(text: &[u8]) -> bool {
             .find(|byte| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t' | b'"' | b'\\')),
         Some(b'{' | b'[')
     )
+}
+
+/// Whether a path could mean something inside it: JSON, or Connect's `Struct` as text.
+#[inline]
+pub fn may_hold_fields(text: &[u8]) -> bool {
+    begins_like_json(text) || text.starts_with(b"Struct{")
 }
 
 /// The first quote, backslash or control character from `at` on, or the end.

@@ -64,8 +64,9 @@ impl<'a> Splicer<'a> {
         self.cut(node.start, node.end);
         let mut digits = itoa::Buffer::new();
         let literal = match (edit.replacement, node.data) {
-            (Replacement::Text(text) | Replacement::Digest(text), _) => return self.quote(text),
-            (Replacement::Blank, Data::String(_)) => return self.quote(Replacement::BLANK_TEXT),
+            (Replacement::Text(text), _) => return self.quote(text),
+            (Replacement::Digest(text), _) => return self.quote_plain(text),
+            (Replacement::Blank, Data::String(_)) => return self.quote_plain(Replacement::BLANK_TEXT),
             (Replacement::Blank, Data::Bool(_)) => "false",
             (Replacement::Blank, _) => "0",
             (Replacement::Constant(constant), _) => &constant.json,
@@ -79,13 +80,19 @@ impl<'a> Splicer<'a> {
         self.output.extend_from_slice(literal.as_bytes());
     }
 
+    #[inline(always)]
+    fn quote_plain(&mut self, text: &str) {
+        self.output.push(b'"');
+        self.output.extend_from_slice(text.as_bytes());
+        self.output.push(b'"');
+    }
+
     fn quote(&mut self, text: &str) {
         if plain_text_end(text.as_bytes(), 0) == text.len() {
-            self.output.push(b'"');
-            self.output.extend_from_slice(text.as_bytes());
-            self.output.push(b'"');
+            self.quote_plain(text);
         } else {
-            self.output.extend_from_slice(serde_json::Value::from(text).to_string().as_bytes());
+            // Writing to a Vec cannot fail.
+            let _ = serde_json::to_writer(&mut *self.output, text);
         }
     }
 }

@@ -26,7 +26,7 @@ use bumpalo::Bump;
 use serde::Deserialize;
 
 pub use edit::{Constant, Edit, Replacement, Unfit};
-pub use index::{Children, Data, Field, Members, Node, Spare, shadow_repeats};
+pub use index::{Children, Data, Field, Kinds, Members, Node, Spare, same_name, shadow_repeats};
 pub use meaning::{DAY, Meaning};
 pub use protobuf::ANY;
 pub use scalar::Scalar;
@@ -104,7 +104,7 @@ impl<'a> Codec<'a> {
         arena: &'a Bump,
         nodes: &mut Vec<Node<'a>>,
     ) -> Result<Self, Undecodable> {
-        if schema.decode_ordered(message, source, nodes) {
+        if schema.decode_ordered(message, source, arena, nodes) {
             return Ok(Self::OrderedProtobuf(schema, message));
         }
         Ok(Self::Protobuf(schema, arena.alloc(schema.decode(message, source, arena, nodes)?)))
@@ -127,6 +127,11 @@ pub struct Document<'a> {
 impl<'a> Document<'a> {
     fn new(source: &'a [u8], nodes: Vec<Node<'a>>, codec: Codec<'a>) -> Self {
         Self { prefix: &[], source, nodes, codec, registered: false, is_inner: false }
+    }
+
+    #[inline]
+    pub fn json(source: &'a [u8], nodes: Vec<Node<'a>>) -> Self {
+        Self::new(source, nodes, Codec::Json(None))
     }
 
     pub fn null(mut nodes: Vec<Node<'a>>) -> Self {
@@ -174,7 +179,7 @@ impl<'a> Document<'a> {
             source.strip_prefix(json::BOM).map_or((&[][..], source), |rest| (json::BOM, rest));
         let mut nodes = Vec::new();
         json::decode(source, arena, &mut nodes)?;
-        Ok(Self { prefix, is_inner: true, ..Self::new(source, nodes, Codec::Json(None)) })
+        Ok(Self { prefix, is_inner: true, ..Self::json(source, nodes) })
     }
 
     pub fn has_type(&self, type_url: &str) -> bool {
@@ -213,7 +218,7 @@ impl<'a> Document<'a> {
             Format::Auto if part == Part::Key => {
                 if source.trim_ascii_start().starts_with(b"{") {
                     match json::decode(source, arena, &mut nodes) {
-                        Ok(()) => return Ok(Self::new(source, nodes, Codec::Json(None))),
+                        Ok(()) => return Ok(Self::json(source, nodes)),
                         Err(Undecodable::Malformed { .. }) => nodes.clear(),
                         Err(past_a_limit) => return Err(past_a_limit),
                     }
@@ -222,7 +227,7 @@ impl<'a> Document<'a> {
             }
             Format::Auto | Format::Json => {
                 json::decode(source, arena, &mut nodes)?;
-                return Ok(Self::new(source, nodes, Codec::Json(None)));
+                return Ok(Self::json(source, nodes));
             }
             Format::String => Scalar::String,
             Format::Bytes => Scalar::Bytes,
@@ -253,6 +258,23 @@ impl<'a> Document<'a> {
 
     pub fn root(&self) -> Field<'_> {
         Field::root(&self.nodes)
+    }
+
+    pub fn nodes_mut(&mut self) -> &mut [Node<'a>] {
+        &mut self.nodes
+    }
+
+    pub fn is_json(&self) -> bool {
+        matches!(self.codec, Codec::Json(_))
+    }
+
+    /// Its Protobuf message, or 0. `None` where a node's `detail` does not stay the same from record to record.
+    pub fn ordered_message(&self) -> Option<usize> {
+        match self.codec {
+            Codec::Json(_) | Codec::Avro(_) => Some(0),
+            Codec::OrderedProtobuf(_, message) => Some(message),
+            Codec::AvroBytes(_) | Codec::Protobuf(..) | Codec::Scalar(_) => None,
+        }
     }
 
     pub fn is_avro(&self) -> bool {
@@ -334,8 +356,8 @@ impl<'a> Document<'a> {
         true
     }
 
-    pub fn into_nodes(self) -> Vec<Node<'a>> {
-        self.nodes
+    pub fn take_nodes(&mut self) -> Vec<Node<'a>> {
+        std::mem::take(&mut self.nodes)
     }
 
     /// A leaf as text that is the same in every format: `42`, `42.0` and `"42"` all give `42`.
@@ -367,39 +389,42 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// The part with the edits applied, or `None` if they leave it out. They come in document order and do not nest.
-    pub fn rewrite(&self, edits: &[Edit<'_>]) -> Result<Option<Vec<u8>>, Unfit> {
+    /// Appends the part with the edits applied, or gives false if they leave it out. They are in order and do not nest.
+    #[inline]
+    pub fn rewrite(&self, edits: &[Edit<'_>], output: &mut Vec<u8>) -> Result<bool, Unfit> {
         let root = self.root();
         let whole = edits.iter().find(|edit| !matches!(edit.replacement, Replacement::Known));
         let whole = whole.filter(|edit| edit.field.order() == root.order());
         if whole.is_some_and(|edit| matches!(edit.replacement, Replacement::Remove)) {
-            return Ok(None);
+            return Ok(false);
         }
-        let mut output =
-            Vec::with_capacity(self.prefix.len() + self.source.len() + 64 * edits.len().min(1024));
-        output.extend_from_slice(self.prefix);
+        if !self.prefix.is_empty() {
+            output.extend_from_slice(self.prefix);
+        }
+        let start = output.len();
         match self.codec {
             Codec::Scalar(scalar) => {
-                return whole.map_or_else(|| Ok(Some(self.source.into())), |edit| scalar.encode(edit));
+                match whole.map_or_else(|| Ok(Some(self.source.into())), |edit| scalar.encode(edit))? {
+                    Some(bytes) => output.extend(bytes),
+                    None => return Ok(false),
+                }
             }
             Codec::AvroBytes(_) => match whole {
-                Some(edit) if matches!(edit.replacement, Replacement::Null) => return Ok(None),
+                Some(edit) if matches!(edit.replacement, Replacement::Null) => return Ok(false),
                 _ => output.extend(whole.map_or_else(|| self.source.into(), Edit::bare_bytes)),
             },
-            Codec::Avro(schema) => schema.rewrite(self.source, root, edits, &mut output)?,
-            Codec::Protobuf(schema, layout) => schema.rewrite(self.source, layout, edits, &mut output)?,
+            Codec::Avro(schema) => schema.rewrite(self.source, root, edits, output)?,
+            Codec::Protobuf(schema, layout) => schema.rewrite(self.source, layout, edits, output)?,
             Codec::OrderedProtobuf(schema, message) => {
-                schema.rewrite_ordered(message, self.source, root, edits, &mut output)?
+                schema.rewrite_ordered(message, self.source, root, edits, output)?
             }
             Codec::Json(outline) => {
-                json_edit::rewrite(self.source, root, edits, &mut output);
-                if let Some(why) =
-                    outline.and_then(|outline| outline.broken_by(root, output.get(self.prefix.len()..)?))
-                {
+                json_edit::rewrite(self.source, root, edits, output);
+                if let Some(why) = outline.and_then(|outline| outline.broken_by(root, output.get(start..)?)) {
                     return Err(Unfit::Rejected(why));
                 }
             }
         }
-        Ok(Some(output))
+        Ok(true)
     }
 }

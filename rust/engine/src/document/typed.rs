@@ -63,6 +63,12 @@ impl<'a> Typed<'a> {
         Self { document: self.document, field, parent: Some(self.field), declared, is_pair }
     }
 
+    /// From the root of a record that is not Connect's: the field at a position among the nodes, with its parent's.
+    #[inline]
+    pub fn at(self, node: usize, parent: usize) -> Self {
+        Self { field: self.field.skip(node), parent: (node > 0).then(|| self.field.skip(parent)), ..self }
+    }
+
     #[inline]
     pub fn meaning(&self) -> Meaning<'a> {
         match (self.document.codec, self.declared) {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 pub use methods::{Leaves, METHODS, Row};
 pub use path::{Path, Step};
-pub(crate) use walk::{Walked, edits, look};
+pub(crate) use walk::{Effect, Hit, Walked, can_replay, edits, look};
 
 use crate::diagnostic::Diagnostic;
 use crate::document::{Document, Replacement, normal_tag};

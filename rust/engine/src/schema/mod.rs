@@ -3,6 +3,7 @@
 mod budget;
 mod patterns;
 mod reason;
+mod simple;
 mod view;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use serde_json::Value;
 use crate::diagnostic::Diagnostic;
 use crate::document::Field;
 use crate::limits::{BASE_STEPS, EXPLAINING_STEPS, MAX_NESTING, SCHEMA_STEPS_PER_FIELD};
+pub(crate) use simple::{Simple, Test};
 use view::Indexed;
 
 /// Gives the document behind a `$ref`, or says why not. The engine itself reads nothing.
@@ -30,6 +32,7 @@ pub struct Schema {
     validator: Validator<Indexed>,
     references: usize,
     branches: bool,
+    pub(crate) simple: Option<Arc<Simple>>,
 }
 
 /// What the documents of a schema hold.
@@ -73,6 +76,16 @@ impl Schema {
         assert_formats: bool,
         resolver: Resolver,
     ) -> Result<Self, Diagnostic> {
+        let reference = Self::reference(schema, base_uri, assert_formats, resolver)?;
+        Ok(Self { simple: Simple::of(schema, assert_formats), ..reference })
+    }
+
+    fn reference(
+        schema: &Value,
+        base_uri: &str,
+        assert_formats: bool,
+        resolver: Resolver,
+    ) -> Result<Self, Diagnostic> {
         let files = Files::new(resolver);
         let (schema, found) = (files.take_in(schema.clone()).map_err(Diagnostic::new)?, files.found.clone());
         let options = jsonschema::options_for::<Indexed>()
@@ -86,7 +99,7 @@ impl Schema {
         })?;
         let (references, branches) =
             (found.references.load(Ordering::Relaxed), found.branches.load(Ordering::Relaxed));
-        Ok(Self { validator, references, branches })
+        Ok(Self { validator, references, branches, simple: None })
     }
 
     /// The error is the reason why there is no answer.

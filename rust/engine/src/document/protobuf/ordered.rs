@@ -3,34 +3,42 @@
 //! It gives the nodes that `decode` would, and leaves all other records to it, malformed ones too. A node's `detail` is
 //! its slot, and its span starts at its tag. A field that is not on the wire has the empty span where it would be.
 
+use bumpalo::Bump;
+
 use super::schema::{Count, Schema, Slot, Type};
 use super::well_known::WellKnown;
 use super::{FIXED_32, FIXED_64, GROUP, SIZED};
 use crate::document::wire::{Reader, node_limit, put_varint, text};
-use crate::document::{Data, Edit, Field, Node, Unfit};
+use crate::document::{Data, Edit, Field, Node, Unfit, shadow_repeats};
 use crate::limits::MAX_NESTING;
 
 struct Decoder<'a, 'n> {
     schema: &'a Schema,
+    arena: &'a Bump,
     nodes: &'n mut Vec<Node<'a>>,
     limit: usize,
 }
 
 impl Schema {
-    /// Whether no field needs more than this module does: a map, a packed list, a group, or a tree of values.
+    /// Whether no field needs more than this module does: a group, or a tree of values.
     pub(super) fn suits_one_pass(&self) -> bool {
         use WellKnown::{Decimal, List, Struct, Value};
         self.slots.iter().all(|slot| {
-            let may_be_packed = slot.count == Count::Repeated && slot.wire != SIZED;
             let is_tree = matches!(self.well_known(slot.kind), Some(Decimal | Struct | List | Value));
-            !(may_be_packed || is_tree || slot.count == Count::Map || slot.wire == GROUP)
+            !is_tree && slot.wire != GROUP
         })
     }
 
     /// False, with no nodes left behind, for a record of another shape.
-    pub fn decode_ordered<'a>(&'a self, message: usize, source: &'a [u8], nodes: &mut Vec<Node<'a>>) -> bool {
+    pub fn decode_ordered<'a>(
+        &'a self,
+        message: usize,
+        source: &'a [u8],
+        arena: &'a Bump,
+        nodes: &mut Vec<Node<'a>>,
+    ) -> bool {
         let root = Node { end: source.len() as u32, detail: u32::MAX, ..Node::new("", Data::Null) };
-        let mut decoder = Decoder { schema: self, nodes, limit: node_limit(source.len()) };
+        let mut decoder = Decoder { schema: self, arena, nodes, limit: node_limit(source.len()) };
         let decoded = self.one_pass && decoder.message(root, message, Reader { source, at: 0 }, 0).is_some();
         if !decoded {
             nodes.clear();
@@ -43,16 +51,28 @@ impl Schema {
         message: usize,
         source: &[u8],
         root: Field<'_>,
-        mut edits: &[Edit<'_>],
+        edits: &[Edit<'_>],
         output: &mut Vec<u8>,
     ) -> Result<(), Unfit> {
-        match edits.first().filter(|edit| edit.field.order() == root.order()) {
-            Some(edit) => self.put_edit(edit, None, message, false, output),
-            None => self.rewrite_below(source, root, 0, &mut edits, output),
+        if let Some(edit) = edits.first().filter(|edit| edit.field.order() == root.order()) {
+            return self.put_edit(edit, None, message, false, output);
         }
+        let start = output.len();
+        match self.rewrite_below(source, root, 0, &mut &*edits, output) {
+            Ok(()) => return Ok(()),
+            Err(Some(unfit)) => return Err(unfit),
+            Err(None) => output.truncate(start),
+        }
+        let (arena, mut nodes) = (Bump::new(), Vec::new());
+        let layout =
+            self.decode(message, source, &arena, &mut nodes).map_err(|it| Unfit::Rejected(it.to_string()))?;
+        let moved = |edit: &Edit<'_>| edit.field.order().abs_diff(root.order());
+        let edits: Vec<_> =
+            edits.iter().map(|edit| Edit { field: Field::root(&nodes).skip(moved(edit)), ..*edit }).collect();
+        self.rewrite(source, &layout, &edits, output)
     }
 
-    /// Writes a message's body, or a list, from `copied` on.
+    /// Writes a message's body, or a list, from `copied` on. `Err(None)` for an edit inside a map or a packed list.
     fn rewrite_below(
         &self,
         source: &[u8],
@@ -60,7 +80,7 @@ impl Schema {
         mut copied: usize,
         edits: &mut &[Edit<'_>],
         output: &mut Vec<u8>,
-    ) -> Result<(), Unfit> {
+    ) -> Result<(), Option<Unfit>> {
         let mut children = parent.children();
         while let Some(edit) = edits.first().filter(|edit| parent.contains(edit.field))
             && let Some(child) = children.find(|child| child.contains(edit.field))
@@ -72,6 +92,12 @@ impl Schema {
                 let is_element = matches!(parent.data(), Data::Array { .. });
                 self.put_edit(edit, self.slots.get(child.node().detail as usize), 0, is_element, output)?;
                 edits.split_off_first();
+            } else if self
+                .slots
+                .get(child.node().detail as usize)
+                .is_none_or(|it| it.count == Count::Map || it.wire != SIZED)
+            {
+                return Err(None);
             } else if matches!(child.data(), Data::Array { .. }) {
                 self.rewrite_below(source, child, span.start, edits, output)?;
             } else {
@@ -105,13 +131,22 @@ fn put_length(output: &mut Vec<u8>, body: usize) {
 
 /// Moves past the slot's tag, if that comes next.
 #[inline(always)]
-fn take_tag(reader: &mut Reader<'_>, slot: &Slot) -> bool {
+fn take_tag(reader: &mut Reader<'_>, slot: &Slot, wire: u8) -> bool {
     let mut ahead = *reader;
-    let found = ahead.varint() == Some(u64::from(slot.number) << 3 | u64::from(slot.wire));
+    let found = ahead.varint() == Some(u64::from(slot.number) << 3 | u64::from(wire));
     if found {
         *reader = ahead;
     }
     found
+}
+
+/// Moves past a length and its bytes, and gives a reader of those.
+#[inline(always)]
+fn body<'a>(reader: &mut Reader<'a>) -> Option<Reader<'a>> {
+    let length = reader.varint()?.try_into().ok()?;
+    let at = reader.at;
+    reader.take(length)?;
+    Some(Reader { source: reader.source.get(..reader.at)?, at })
 }
 
 impl<'a> Decoder<'a, '_> {
@@ -134,7 +169,9 @@ impl<'a> Decoder<'a, '_> {
             let node = Node { start, end: start, detail, ..Node::new(&slot.name, Data::Null) };
             if slot.count == Count::Repeated {
                 self.list(node, slot, &mut reader, depth + 1)?;
-            } else if take_tag(&mut reader, slot) {
+            } else if slot.count == Count::Map {
+                self.map(node, slot, &mut reader, depth + 1)?;
+            } else if take_tag(&mut reader, slot, slot.wire) {
                 if let Some(oneof) = slot.oneof {
                     let bit = 1_u64.checked_shl(oneof as u32).filter(|bit| oneofs & bit == 0)?;
                     oneofs |= bit;
@@ -167,8 +204,16 @@ impl<'a> Decoder<'a, '_> {
     fn list(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
         let (position, mut len) = (self.nodes.len(), 0);
         self.nodes.push(node);
+        if slot.wire != SIZED && take_tag(reader, slot, SIZED) {
+            let mut packed = body(reader)?;
+            while packed.at < packed.source.len() && self.nodes.len() <= self.limit {
+                self.value(Node { name: "", ..node }, slot, &mut packed, depth + 1)?;
+                len += 1;
+            }
+            (self.nodes.len() <= self.limit).then_some(())?;
+        }
         while let start = reader.at as u32
-            && take_tag(reader, slot)
+            && take_tag(reader, slot, slot.wire)
         {
             self.value(Node { name: "", start, ..node }, slot, reader, depth + 1)?;
             len += 1;
@@ -176,6 +221,33 @@ impl<'a> Decoder<'a, '_> {
         }
         self.nodes.get_mut(position).map(|node| (node.end, node.unset) = (reader.at as u32, len == 0))?;
         self.close(position, Data::Array { len })
+    }
+
+    fn map(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
+        let Type::Message(message) = slot.kind else { return None };
+        let [key_slot, value_slot] = self.schema.slots_of(message) else { return None };
+        let (position, detail) =
+            (self.nodes.len(), self.schema.messages.get(message)?.slots.start as u32 + 1);
+        self.nodes.push(node);
+        while take_tag(reader, slot, SIZED) {
+            let (mut entry, at) = (body(reader)?, self.nodes.len());
+            let key = match take_tag(&mut entry, key_slot, key_slot.wire) {
+                true => self.value(node, key_slot, &mut entry, depth).and_then(|()| self.nodes.pop())?.data,
+                false => key_slot.default()?,
+            };
+            let name =
+                if let Data::String(text) = key { text } else { self.arena.alloc_str(&key.to_text()?) };
+            let value = Node { name, detail, ..node };
+            match take_tag(&mut entry, value_slot, value_slot.wire) {
+                true => self.value(value, value_slot, &mut entry, depth + 1)?,
+                false => self.nodes.push(Node { data: value_slot.default().unwrap_or(Data::Null), ..value }),
+            }
+            self.nodes.get_mut(at)?.unset = false;
+            (entry.at == entry.source.len() && self.nodes.len() <= self.limit).then_some(())?;
+        }
+        let len = shadow_repeats(self.nodes.get_mut(position + 1..)?);
+        self.nodes.get_mut(position).map(|node| (node.end, node.unset) = (reader.at as u32, len == 0))?;
+        self.close(position, Data::Object { len })
     }
 
     #[inline(always)]

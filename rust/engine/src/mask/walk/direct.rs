@@ -3,9 +3,8 @@
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::{Layer, Walker};
-use crate::document::json::begins_like_json;
+use crate::document::json::may_hold_fields;
 use crate::document::{Data, Document, Edit, Field, Typed};
-use crate::mask::trail::{Role, Trail};
 use crate::mask::{Mask, MaskResult, Selector, Step, envelope};
 
 /// Past this many, the whole walk takes over, since its cost has a bound.
@@ -62,10 +61,7 @@ impl<'a> Walker<'a, '_> {
         let (mut layer, mut done) = (Layer { edits, tagged: &[], is_scrubbed: false, misfit: None }, None);
         for &(typed, position) in &search.found {
             if !done.is_some_and(|done: Field<'_>| done.contains(typed.field)) {
-                let mask = self.masks.get(position as usize)?;
-                let trail =
-                    Trail { steps: &[], mask, position, role: Role::Masks, named: true, specific: true };
-                self.apply(&mut layer, typed, typed.field.data(), trail);
+                self.apply(&mut layer, typed, typed.field.data(), position);
                 done = Some(typed.field);
             }
         }
@@ -145,6 +141,5 @@ impl<'a> Search<'a> {
 
 #[inline]
 fn is_only_text(data: Data<'_>) -> Option<()> {
-    let bytes = data.as_bytes().unwrap_or_default();
-    (!begins_like_json(bytes) && !bytes.starts_with(b"Struct{")).then_some(())
+    (!data.as_bytes().is_some_and(may_hold_fields)).then_some(())
 }

@@ -66,12 +66,13 @@ impl<'a> Walker<'a, '_> {
         let (edits, arena) = (self.finish(inner), self.surroundings.arena);
         let (mut data, mut change) = (holder.data, None);
         if let Some(first) = edits.first().filter(|_| !self.looks) {
-            let replacement = match document.rewrite(edits) {
-                Ok(Some(bytes)) => match (str::from_utf8(&bytes), data) {
+            let mut bytes = Vec::new();
+            let replacement = match document.rewrite(edits, &mut bytes) {
+                Ok(true) => match (str::from_utf8(&bytes), data) {
                     (Ok(text), Data::String(_)) => Replacement::Text(arena.alloc_str(text)),
                     _ => Replacement::Bytes(arena.alloc_slice_copy(&bytes)),
                 },
-                Ok(None) => Replacement::Remove,
+                Ok(false) => Replacement::Remove,
                 Err(Unfit::Field { mask, field }) => return self.fail_to_fit(mask as u32, &field),
                 Err(Unfit::Rejected(why)) => return self.fail(first.mask as u32, why),
             };

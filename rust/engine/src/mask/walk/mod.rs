@@ -2,6 +2,7 @@
 
 mod direct;
 mod inner;
+mod replay;
 mod unlisted;
 mod wrappers;
 
@@ -15,12 +16,14 @@ use super::methods::Leaf;
 use super::place::{Place, fingerprint};
 use super::trail::{Key, Role, Trail};
 use super::{Mask, MaskResult, Selector, Step, Surroundings};
-use crate::document::json::begins_like_json;
+use crate::document::json::{begins_like_json, may_hold_fields};
 use crate::document::{ANY, Data, Document, Edit, Field, Replacement, Typed};
 use crate::limits::MAX_MASK_WORK;
 use crate::record::Part;
+use crate::shape::{Fit, Masking};
 use crate::watch::Watch;
 use inner::Holder;
+pub use replay::{Effect, Hit, can_replay};
 
 pub struct Walked<'a> {
     pub edits: &'a [Edit<'a>],
@@ -37,9 +40,23 @@ pub fn edits<'a>(
     surroundings: Surroundings<'a>,
     results: &mut [MaskResult],
     watch: &mut Watch,
+    fit: Option<&mut Fit<'a, '_>>,
 ) -> Result<Walked<'a>, String> {
     let mut walker = Walker::new(masks, part, surroundings, watch, false);
-    let edits = walker.go_direct(document).unwrap_or_else(|| walker.walk(document));
+    let fit = fit.filter(|fit| !matches!(fit.masking, Masking::Unusual) && walker.starts_as_usual(document));
+    let edits = match fit {
+        Some(&mut Fit { masking: Masking::Known { hits, reached, masked }, .. }) => {
+            walker.replay(document, hits, reached, masked)
+        }
+        Some(fit) => {
+            walker.trace =
+                surroundings.arena.alloc_slice_fill_copy(document.root().nodes().len(), Effect::NONE);
+            let edits = walker.walk(document);
+            fit.learn(document.root(), if walker.failure.is_none() { walker.trace } else { &[] });
+            edits
+        }
+        None => walker.go_direct(document).unwrap_or_else(|| walker.walk(document)),
+    };
     for ((mask, state), result) in masks.iter().zip(&*walker.states).zip(results) {
         let is_absent = state.is_blind || (mask.required && !state.reached);
         *result = if is_absent { MaskResult::Failed } else { state.result };
@@ -97,6 +114,8 @@ struct Walker<'a, 'w> {
     work: usize,
     failure: Option<String>,
     blocked: Option<String>,
+    /// An effect for each node, while a shape is learning.
+    trace: &'a mut [Effect],
 }
 
 /// The part's own document, or one inside it.
@@ -160,6 +179,7 @@ impl<'a, 'w> Walker<'a, 'w> {
             work: 0,
             failure: None,
             blocked: None,
+            trace: &mut [],
         }
     }
 
@@ -320,7 +340,7 @@ impl<'a, 'w> Walker<'a, 'w> {
         if let Some(winner) = survey.winner {
             if !place.muted {
                 self.listed += 1;
-                self.apply(layer, typed, typed.field.data(), winner);
+                self.apply(layer, typed, typed.field.data(), winner.position);
             }
             // What is left of the walk only counts the masks below.
             let is_done = |trail: &&mut Trail<'_>| {
@@ -330,6 +350,8 @@ impl<'a, 'w> Walker<'a, 'w> {
         } else if envelope::is_unavailable(typed.field)
             && survey.otherwise.is_none_or(|it| !it.mask.row.replaces_whole)
         {
+            // What is below it goes unvisited, so the trace would be wrong.
+            self.trace = &mut [];
             layer.tagged =
                 layer.tagged.split_at(layer.tagged.partition_point(|(it, _)| typed.field.contains(*it))).1;
             return;
@@ -344,7 +366,8 @@ impl<'a, 'w> Walker<'a, 'w> {
             layer.edits.truncate(before.0);
             layer.misfit.take_if(|(at, ..)| *at >= before.0);
             self.misfits = before.2;
-            self.apply(layer, typed, typed.field.data(), otherwise);
+            self.unusual(typed.field);
+            self.apply(layer, typed, typed.field.data(), otherwise.position);
         }
     }
 
@@ -357,6 +380,7 @@ impl<'a, 'w> Walker<'a, 'w> {
         is_holder: bool,
     ) -> Survey<'a> {
         let (field, mut survey, mut is_listed) = (place.typed.field, Survey::default(), false);
+        let mut effect = Effect::NONE;
         let first = |best: Option<Trail<'a>>, trail: Trail<'a>| {
             Some(best.filter(|it| it.position <= trail.position).unwrap_or(trail))
         };
@@ -386,6 +410,15 @@ impl<'a, 'w> Walker<'a, 'w> {
                         state.result =
                             state.result.max(if meets { MaskResult::Masked } else { MaskResult::Unmatched });
                     }
+                    let bit = 1_u64.unbounded_shl(trail.position);
+                    (effect.reached, effect.masked) =
+                        (effect.reached | bit, effect.masked | if meets { bit } else { 0 });
+                    // Bytes may or may not be text.
+                    effect.flags |= if row.for_text && matches!(field.data(), Data::Bytes(_)) {
+                        Effect::UNUSUAL
+                    } else {
+                        0
+                    };
                     is_listed |=
                         (meets || field.data() == Data::Null) && (trail.specific || !trail.mask.reveals);
                     survey.winner = if meets { first(survey.winner, *trail) } else { survey.winner };
@@ -402,6 +435,7 @@ impl<'a, 'w> Walker<'a, 'w> {
                 }
             }
         }
+        self.note(field, |own| *own = Effect { flags: own.flags | effect.flags, ..effect });
         survey.otherwise = survey.otherwise.filter(|_| !is_listed);
         survey
     }
@@ -466,8 +500,9 @@ impl<'a, 'w> Walker<'a, 'w> {
                 is_inner: way.type_url.is_some(),
                 fingerprint: if self.has_keep { fingerprint(place.fingerprint, name) } else { 0 },
             };
-            if (hides_names || self.looks) && !below.muted {
-                below.muted = self.hide_name(layer, &below, child, end);
+            if (hides_names || self.looks) && !below.muted && self.hide_name(layer, &below, child, end) {
+                below.muted = true;
+                self.unusual(child);
             }
             self.visit(layer, &below, typed, end, way.type_url);
             self.trails.truncate(end);
@@ -509,6 +544,12 @@ impl<'a, 'w> Walker<'a, 'w> {
     {
         let (Holder { typed, data, .. }, bytes) = (leaf, leaf.data.as_bytes().unwrap_or_default());
         let may_enter = survey.goes_on || self.looks || survey.winner.is_some_and(|it| it.mask.row.for_text);
+        self.note(typed.field, |effect| {
+            effect.flags |= if may_enter { Effect::ENTERS } else { 0 }
+                | if leaf.is_certain { Effect::UNUSUAL } else { 0 };
+            // This text says nothing of the next.
+            effect.flags |= if may_enter && may_hold_fields(bytes) { Effect::UNKNOWN } else { 0 };
+        });
         if leaf.is_certain || (may_enter && begins_like_json(bytes) && !envelope::is_unavailable(typed.field))
         {
             if self.enter(layer, place, leaf, from, survey) {
@@ -563,31 +604,38 @@ impl<'a, 'w> Walker<'a, 'w> {
     ) where
         'a: 'd,
     {
-        let (mut change, earlier) = (None, layer.edits.len());
+        let (mut change, earlier, mut has_scrubs) = (None, layer.edits.len(), false);
         if winner.mask.reveals && !self.looks && winner.mask.method.leaves_free_text() {
             let scrubs = |trail: &&Trail<'_>| {
                 let meets = trail.role == Role::Masks && trail.steps.is_empty() && trail.mask.row.for_text;
                 meets && trail.position != winner.position
             };
             for trail in self.trails.iter().skip(from).filter(scrubs) {
+                has_scrubs = true;
                 let leaf = Leaf { typed, data, prepared: Ok(&[]), surroundings: self.surroundings };
                 if let Ok(Some(scrubbed)) = trail.mask.method.apply(&leaf) {
                     (data, change) = (scrubbed.as_data(), Some(scrubbed));
                 }
             }
         }
-        self.apply(layer, typed, data, winner);
+        if has_scrubs {
+            self.unusual(typed.field);
+        }
+        self.apply(layer, typed, data, winner.position);
         if let Some(scrubbed) = change.filter(|_| layer.edits.len() == earlier) {
             self.put(layer, typed, scrubbed, winner.position, 0);
         }
     }
 
     #[inline(always)]
-    fn apply<'d>(&mut self, layer: &mut Layer<'a, 'd>, typed: Typed<'d>, data: Data<'d>, trail: Trail<'a>)
+    fn apply<'d>(&mut self, layer: &mut Layer<'a, 'd>, typed: Typed<'d>, data: Data<'d>, position: u32)
     where
         'a: 'd,
     {
-        let (Trail { mask, position, .. }, surroundings) = (trail, self.surroundings);
+        let (Some(mask), surroundings) = (self.masks.get(position as usize), self.surroundings) else {
+            return;
+        };
+        self.note(typed.field, |effect| effect.applies = Some(position as u8));
         if self.looks
             || self.failure.is_some()
             || (!mask.row.replaces_whole && envelope::is_unavailable(typed.field))

@@ -1,6 +1,6 @@
 //! What `keep` lets pass, and what becomes of the rest.
 
-use super::{Layer, Walker};
+use super::{Effect, Layer, Walker};
 use crate::detect;
 use crate::document::{Data, Edit, Field, Replacement, Typed};
 use crate::mask::envelope::Zone;
@@ -91,6 +91,10 @@ impl<'a> Walker<'a, '_> {
             self.state(trail.position, |state| {
                 state.result = state.result.max(if blocks { MaskResult::Failed } else { MaskResult::Masked })
             });
+            self.note(field, |effect| {
+                effect.masked |= 1_u64.unbounded_shl(trail.position);
+                effect.flags |= if blocks { Effect::UNUSUAL } else { 0 };
+            });
             if blocks && self.blocked.is_none() {
                 self.blocked = Some(trail.mask.reason(format_args!("{} is not listed", first.label())));
             }
@@ -102,12 +106,13 @@ impl<'a> Walker<'a, '_> {
             // It blocks the record unless its holder goes. Avro and Protobuf refuse the edit by themselves.
             Some(replacement) => {
                 self.misfits += 1;
+                self.unusual(field);
                 let refused =
                     || Some((layer.edits.len(), winner.position, typed.fit(replacement, arena).err()?));
                 layer.misfit = layer.misfit.take().or_else(refused);
                 layer.edits.push(Edit { field, replacement, mask: winner.position as usize });
             }
-            None => self.apply(layer, typed, typed.data(arena), winner),
+            None => self.apply(layer, typed, typed.data(arena), winner.position),
         }
     }
 }

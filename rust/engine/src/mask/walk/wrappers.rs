@@ -47,7 +47,11 @@ impl<'a> Walker<'a, '_> {
         let (start, waits) = (self.trails.len(), |trail: &Trail<'_>| trail.starts_at_row());
         let mut way = Way::default();
         let first = self.masks.iter().position(|mask| mask.from_row).filter(|_| !place.muted);
-        match place.zone.member(child) {
+        let member = place.zone.member(child);
+        if matches!(member, Member::Unreadable | Member::Statement | Member::Names) {
+            self.unusual(child);
+        }
+        match member {
             Member::Column if place.zone == Zone::Changes => {
                 self.carry(own.clone(), waits);
                 for name in child.name().split('.') {

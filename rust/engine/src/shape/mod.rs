@@ -1,0 +1,218 @@
+//! What the records of a topic have in common, learnt from the records, so that each stage need not find it out again.
+//!
+//! A shape is a tree of places. A place is one path of names, with all the elements of an array as one. Whatever
+//! depends only on the path is worked out once for each place. A shape answers only where it is sure, and leaves every
+//! other record to the reference: the plain decoders, the `jsonschema` crate, CEL's evaluator and the masks' walk.
+
+mod fit;
+mod json;
+mod place;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+pub(crate) use fit::{Fit, Masking};
+use place::{Place, PlaceId, ROOT};
+
+use crate::document::{Data, Document, Node, Spare, WriterSchema};
+use crate::mask::Effect;
+use crate::parts::Source;
+use crate::plan::Plan;
+
+/// Of one shape, and of all the shapes of one thread. A place takes about 250 bytes.
+const MAX_PLACES: usize = 2048;
+const MAX_PLACES_IN_ALL: usize = 64 * 1024;
+/// Once so many records have found no room, all is forgotten, since some shapes may be those of earlier plans.
+const MAX_TURNED_AWAY: usize = 1_000_000;
+/// A record that fits earns `GAIN`, one that has to be learnt costs `LOSS`, and one that is left alone earns 1. So where
+/// nothing repeats, one record in `LOSS` is tried.
+const GAIN: i32 = 32;
+const LOSS: i32 = 128;
+const MAX_CREDIT: i32 = 64 * LOSS;
+
+/// A plan's id, the address of a writer's schema or 0, and a Protobuf message.
+type Key = (u64, usize, usize);
+
+#[derive(Default)]
+pub struct Shapes {
+    /// Sends every record to the reference, for the tests that compare the two.
+    pub is_off: bool,
+    /// How many records have fitted a shape.
+    pub fitted: u64,
+    all: Vec<Shape>,
+    positions: HashMap<Key, usize>,
+    latest: (Key, usize),
+    places: usize,
+    turned_away: usize,
+}
+
+pub(crate) struct Shape {
+    places: Vec<Place>,
+    /// It keeps the address in the key from being used again.
+    _schema: Option<Arc<WriterSchema>>,
+    credit: i32,
+    /// Tells one object from the next, to notice a repeated name.
+    serial: u64,
+    /// The place of each path that the plan's quick rules read, or 0 where there is not exactly one.
+    paths: Vec<PlaceId>,
+    /// What the masks' walk does, by the number that a place gives for a kind of data.
+    effects: Vec<Effect>,
+    /// How many places there were when `paths` was made.
+    settled: usize,
+}
+
+impl Shapes {
+    /// The decoded value, if it fits its shape.
+    #[inline]
+    pub(crate) fn decode<'a>(
+        &mut self,
+        plan: &Plan,
+        source: Source<'a>,
+        arena: &'a Bump,
+        spare: &mut Spare,
+    ) -> Result<(Document<'a>, &mut Shape), Option<Document<'a>>> {
+        if self.is_off {
+            return Err(None);
+        }
+        let decoded = match source.schema {
+            Some(_) => Some(source.decode(arena, spare.take()).map_err(|_| None)?),
+            None => None,
+        };
+        let Some(message) = decoded.as_ref().map_or(source.is_json().then_some(0), Document::ordered_message)
+        else {
+            return Err(decoded);
+        };
+        let Some(shape) =
+            self.find(plan, source.schema, message).and_then(|position| self.all.get_mut(position))
+        else {
+            return Err(decoded);
+        };
+        if shape.credit < 0 {
+            shape.credit += 1;
+            return Err(decoded);
+        }
+        let known = shape.places.len();
+        let outcome = match decoded {
+            Some(mut document) => {
+                let by_slot = !document.is_json();
+                match shape.locate(document.nodes_mut(), ROOT, by_slot) {
+                    Some(()) => Ok(document),
+                    None => Err(Some(document)),
+                }
+            }
+            None => {
+                let mut nodes = spare.take();
+                match json::decode(shape, source.bytes, arena, &mut nodes) {
+                    Some(()) => Ok(Document::json(source.bytes, nodes)),
+                    None => {
+                        spare.keep(nodes);
+                        Err(None)
+                    }
+                }
+            }
+        };
+        if outcome.is_ok() && shape.settled == shape.places.len() {
+            (shape.credit, self.fitted) = ((shape.credit + GAIN).min(MAX_CREDIT), self.fitted + 1);
+        } else {
+            let has_room = self.places < MAX_PLACES_IN_ALL || shape.places.len() == known;
+            shape.settle(plan, !has_room || (outcome.is_err() && shape.places.len() >= MAX_PLACES));
+            self.places = self.places + shape.places.len() - known;
+            if !has_room {
+                self.turned_away += LOSS as usize;
+                return Err(outcome.map_or_else(|decoded| decoded, Some));
+            }
+        }
+        outcome.map(|document| (document, shape))
+    }
+
+    #[inline]
+    fn find(&mut self, plan: &Plan, schema: Option<&Arc<WriterSchema>>, message: usize) -> Option<usize> {
+        let key = (plan.id, schema.map_or(0, |schema| Arc::as_ptr(schema).addr()), message);
+        if self.turned_away > MAX_TURNED_AWAY {
+            *self = Self { fitted: self.fitted, ..Self::default() };
+        }
+        if self.latest.0 != key {
+            let position = match self.positions.get(&key) {
+                Some(position) => *position,
+                None if self.places >= MAX_PLACES_IN_ALL => {
+                    self.turned_away += 1;
+                    return None;
+                }
+                None => {
+                    self.all.push(Shape::new(plan, schema.cloned()));
+                    self.positions.insert(key, self.all.len() - 1);
+                    self.places += 2;
+                    self.all.len() - 1
+                }
+            };
+            self.latest = (key, position);
+        }
+        Some(self.latest.1)
+    }
+}
+
+impl Shape {
+    fn new(plan: &Plan, schema: Option<Arc<WriterSchema>>) -> Self {
+        Self {
+            places: vec![Place::default(), Place::root(plan)],
+            _schema: schema,
+            credit: MAX_CREDIT,
+            serial: 0,
+            paths: Vec::new(),
+            effects: Effect::FIRST.into(),
+            settled: 0,
+        }
+    }
+
+    /// After a record that did not fit, or that had something new. A full shape starts anew, since its names may be data.
+    #[cold]
+    fn settle(&mut self, plan: &Plan, starts_anew: bool) {
+        self.credit -= LOSS;
+        if starts_anew {
+            self.places = vec![Place::default(), Place::root(plan)];
+            (self.effects, self.settled) = (Effect::FIRST.into(), 0);
+        }
+        if self.settled != self.places.len() {
+            let paths = plan.rules().flat_map(|rule| rule.quick_paths());
+            self.paths = paths.map(|path| self.place_of(path).unwrap_or(0)).collect();
+            self.settled = self.places.len();
+        }
+    }
+
+    fn place_of(&self, path: &[Box<str>]) -> Option<PlaceId> {
+        path.iter().try_fold(ROOT, |parent, name| {
+            let mut named = self.members_named(parent, name);
+            named.next().filter(|_| named.next().is_none())
+        })
+    }
+
+    /// Gives each node of an already decoded container its place. `by_slot` tells fields of one name apart.
+    fn locate(&mut self, nodes: &mut [Node<'_>], id: PlaceId, by_slot: bool) -> Option<()> {
+        let (node, mut rest) = nodes.split_first_mut()?;
+        node.place = id;
+        let is_array = matches!(node.data, Data::Array { .. });
+        // A repeated name would be counted twice, and a rule must not see the earlier one.
+        let (mut left, mut before) = (node.data.count(), None);
+        let mut guess = self.places.get(usize::from(id))?.first;
+        while let Some(child) = rest.first_mut() {
+            let (slot, size) = (if by_slot { child.detail } else { 0 }, child.size as usize);
+            let name = (!is_array).then_some(child.name);
+            let own = match self.places.get(usize::from(guess)).filter(|place| place.is(name, slot)) {
+                Some(place) => std::mem::replace(&mut guess, place.next),
+                None => {
+                    let own = self.find_or_add(id, before, name, slot)?;
+                    guess = self.places.get(usize::from(own))?.next;
+                    own
+                }
+            };
+            (child.place, before, left) = (own, Some(own), left.checked_sub(1)?);
+            let below = rest.split_off_mut(..size)?;
+            if size > 1 {
+                self.locate(below, own, by_slot)?;
+            }
+        }
+        Some(())
+    }
+}
