@@ -5,7 +5,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 # Stops with one line when a program is missing.
 need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
 
-.PHONY: demo install check test pytest-broker pytest-system lint bench chaos fuzz wheel lock need-build need-kafka
+.PHONY: demo install check test pytest-broker pytest-system lint bench chaos fuzz fuzz-shapes wheel lock need-build need-kafka
 
 demo: install
 	$(BIN)/tidegate demo --records 500000
@@ -46,6 +46,10 @@ fuzz:
 	mkdir -p rust/fuzz/corpus
 	cargo fuzz run --fuzz-dir rust/fuzz --sanitizer none parsers rust/fuzz/corpus rust/fuzz/seeds \
 		-- -max_total_time=$(FUZZ_SECONDS) -max_len=512 -timeout=5
+
+# Compares the fast path with the reference, on made-up policies and records.
+fuzz-shapes:
+	FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --release --locked --workspace --test differential -- --ignored --nocapture
 
 wheel: need-build
 	PYTHON="$(PYTHON)" deploy/wheel/build.sh

@@ -30,7 +30,7 @@ impl<P: Deref, N: Deref<Target = P::Target>> Deref for Backed<P, N> {
 
 impl<P: Deref<Target: PartialEq>, N: Deref<Target = P::Target>> PartialEq for Backed<P, N> {
     fn eq(&self, other: &Self) -> bool {
-        **self == **other
+        std::ptr::eq(&**self, &**other) || **self == **other
     }
 }
 

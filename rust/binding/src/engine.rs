@@ -119,6 +119,13 @@ impl Runs {
         Ok(Self(runs))
     }
 
+    /// Each plan, with its stretch of the records.
+    pub fn over<'r, T>(&self, mut records: &'r [T]) -> impl Iterator<Item = (&Arc<plan::Plan>, &'r [T])> {
+        self.0
+            .iter()
+            .map(move |(plan, length)| (&plan.get().0, records.split_off(..*length).unwrap_or_default()))
+    }
+
     /// One plan for each record.
     pub fn plans(&self) -> impl Iterator<Item = &Arc<plan::Plan>> {
         self.0.iter().flat_map(|(plan, length)| std::iter::repeat_n(&plan.get().0, *length))

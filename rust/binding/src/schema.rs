@@ -9,7 +9,7 @@ use tidegate_engine::document::{Schemas, WriterSchema, outline};
 use tidegate_engine::mask::{Path, Step};
 
 use crate::engine::{Runs, invalid};
-use crate::record::Held;
+use crate::record::{Held, prefetch};
 
 /// A path, its tags with whether each names an identifier, whether it is an array, and whether tags lie unlisted below.
 type Field = (Vec<String>, Vec<(String, bool)>, bool, bool);
@@ -78,7 +78,7 @@ pub fn gather<'h>(
     let mut previous = None;
     let mut ahead = records.clone().skip(8);
     for (plan, held) in runs.plans().zip(records) {
-        ahead.next().into_iter().for_each(Held::prefetch);
+        prefetch(ahead.next().and_then(|later| later.value.as_deref()?.get(..1)).unwrap_or_default());
         let found = (Arc::as_ptr(plan), plan.schema_ids(&held.borrow(&mut headers)));
         if previous.replace(found) == Some(found) {
             continue;

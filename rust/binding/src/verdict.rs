@@ -141,25 +141,28 @@ fn evaluate_held<'py>(
     let py = plans.py();
     let runs = Runs::of(records, plans)?;
     let schemas = gather(records.iter().copied(), &runs, lookup)?;
-    let planned = || runs.plans().zip(records);
     let mut scratch = SCRATCH.take().unwrap_or_default();
     let verdicts = py.detach(|| {
         let mut headers = Vec::new();
         let mut verdicts = Vec::with_capacity(records.len());
         let mut ahead = records.iter().skip(2);
-        verdicts.extend(planned().map(|(plan, record)| {
-            ahead.next().into_iter().for_each(|later| later.prefetch());
-            plan.evaluate(&record.borrow(&mut headers), &schemas, Explain::All, &mut scratch)
-        }));
+        for (plan, run) in runs.over(records) {
+            verdicts.extend(run.iter().map(|record| {
+                ahead.next().into_iter().for_each(|later| later.prefetch());
+                plan.evaluate(&record.borrow(&mut headers), &schemas, Explain::All, &mut scratch)
+            }));
+        }
         verdicts
     });
     runs.save_new_keys(py)?;
-    let list = PyList::empty(py);
-    for ((plan, record), verdict) in planned().zip(verdicts) {
-        let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict, &scratch.output)?)?;
-        // SAFETY: the object is alive. It holds only bytes and headers, so the collector has no cycle to find in it.
-        unsafe { pyo3::ffi::PyObject_GC_UnTrack(verdict.as_ptr().cast()) };
-        list.append(verdict)?;
+    let (list, mut verdicts) = (PyList::empty(py), verdicts.into_iter());
+    for (plan, run) in runs.over(records) {
+        for (record, verdict) in run.iter().zip(&mut verdicts) {
+            let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict, &scratch.output)?)?;
+            // SAFETY: the object is alive. It holds only bytes and headers, so the collector has no cycle to find in it.
+            unsafe { pyo3::ffi::PyObject_GC_UnTrack(verdict.as_ptr().cast()) };
+            list.append(verdict)?;
+        }
     }
     scratch.shrink();
     SCRATCH.set(Some(scratch));

@@ -11,11 +11,11 @@ use crate::verdict::{Change, Verdict};
 use crate::watch::Watch;
 
 /// What masks write to, beside the verdict.
-pub struct Sinks<'s, 'a, 'f> {
+pub struct Sinks<'s, 'f> {
     pub output: &'s mut Vec<u8>,
     pub watch: &'s mut Watch,
     /// The value's shape, if its masks are those that the shape knows.
-    pub fit: Option<&'s mut Fit<'a, 'f>>,
+    pub fit: Option<&'s mut Fit<'f>>,
 }
 
 /// `masks` come by rank, and `results` has a place for each. A part that cannot be masked is left out.
@@ -24,7 +24,7 @@ pub fn apply<'a>(
     masks: &'a [Arc<Mask>],
     surroundings: Surroundings<'a>,
     mut later_results: &mut [MaskResult],
-    sinks: &mut Sinks<'_, 'a, '_>,
+    sinks: &mut Sinks<'_, '_>,
     verdict: &mut Verdict,
 ) {
     for masks in masks.chunk_by(|one, next| one.part == next.part) {
@@ -77,7 +77,7 @@ fn mask_part<'a>(
     document: &'a Document<'a>,
     surroundings: Surroundings<'a>,
     results: &mut [MaskResult],
-    sinks: &mut Sinks<'_, 'a, '_>,
+    sinks: &mut Sinks<'_, '_>,
     verdict: &mut Verdict,
 ) -> Result<(), String> {
     let Some(first) = masks.first() else { return Ok(()) };

@@ -102,9 +102,23 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// Of a value with no schema.
-    pub fn is_json(self) -> bool {
-        matches!(self.format, Format::Auto | Format::Json)
+    /// The text of a value that is JSON.
+    #[inline]
+    pub fn json(self) -> Option<&'a [u8]> {
+        match self.schema.map(|schema| &**schema) {
+            None => matches!(self.format, Format::Auto | Format::Json).then_some(self.bytes),
+            Some(WriterSchema::Json(_)) => self.bytes.get(Framing::length(self.framing)..),
+            Some(_) => None,
+        }
+    }
+
+    /// `nodes` are those of `json`.
+    #[inline]
+    pub fn with_json(self, nodes: Vec<Node<'a>>) -> Option<Document<'a>> {
+        match self.schema {
+            Some(schema) => Document::framed_json(schema, self.framing, self.bytes, nodes),
+            None => Some(Document::json(self.bytes, nodes)),
+        }
     }
 
     #[inline]

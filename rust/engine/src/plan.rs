@@ -138,8 +138,10 @@ impl Plan {
     #[inline]
     pub fn schema_ids(&self, record: &Record<'_>) -> [Option<(Part, SchemaId, bool)>; 2] {
         let [value, key] = &self.encodings;
-        [(value, Part::Value, self.needs.value), (key, Part::Key, self.needs.key)]
-            .map(|(encoding, part, needed)| Some((part, encoding.schema_id(record, part)?, needed)))
+        [
+            value.schema_id(record, Part::Value).map(|id| (Part::Value, id, self.needs.value)),
+            key.schema_id(record, Part::Key).map(|id| (Part::Key, id, self.needs.key)),
+        ]
     }
 
     /// A record that makes the engine or a library panic is blocked, with none of its parts.
@@ -179,7 +181,7 @@ impl Plan {
         {
             match shapes.decode(self, source, arena, &mut spares.value) {
                 Ok((document, shape)) => {
-                    fit = Some(shape.fit(document.root(), arena));
+                    fit = Some(shape.fit(document.root()));
                     parts.value = Some(Ok(document));
                 }
                 Err(decoded) => parts.value = decoded.map(Ok),
@@ -274,7 +276,7 @@ impl Plan {
         &'a self,
         record: &Record<'a>,
         parts: &'a Parts<'a>,
-        fit: Option<&Fit<'_, '_>>,
+        fit: Option<&Fit<'_>>,
         explain: Explain,
         arena: &'a Bump,
         verdict: &mut Verdict,
@@ -350,7 +352,7 @@ impl Plan {
         decided: Vec<Arc<Mask>>,
         surroundings: Surroundings<'_>,
         results: &mut Vec<MaskResult>,
-        Sinks { output, watch, .. }: &mut Sinks<'_, '_, '_>,
+        Sinks { output, watch, .. }: &mut Sinks<'_, '_>,
         verdict: &mut Verdict,
     ) -> Vec<Arc<Mask>> {
         results.resize(self.masks.len() + self.deciders().count(), MaskResult::Skipped);

@@ -177,7 +177,7 @@ impl Rule {
 
     /// Whether the record's shape shows that it holds. `paths` counts the quick paths of the rules before it.
     #[inline(always)]
-    pub fn surely_holds(&self, fit: &Fit<'_, '_>, root: Field<'_>, bytes: usize, paths: &mut usize) -> bool {
+    pub fn surely_holds(&self, fit: &Fit<'_>, root: Field<'_>, bytes: usize, paths: &mut usize) -> bool {
         let Some(quick) = &self.quick else { return fit.is_valid && self.simple_schema().is_some() };
         let first = std::mem::replace(paths, *paths + quick.paths.len());
         quick.test(root, bytes, &|path| fit.field(root, first + path)) == Some(true)

@@ -2,6 +2,8 @@
 #![cfg(test)]
 
 mod common;
+#[path = "common/paths.rs"]
+mod paths;
 
 use std::collections::BTreeMap;
 
@@ -140,4 +142,27 @@ fn every_case_passes_but_the_listed_misses() {
     }
     assert_eq!(missed, MISSES);
     assert_eq!(passed, [("core".into(), 1216), ("ext".into(), 529)].into());
+}
+
+/// A shape answers only tests of fields, which few cases have. So the first literal of each case becomes a field.
+#[test]
+fn a_shape_agrees_where_a_literal_is_read_from_the_record() {
+    let Some(testdata) = common::testdata() else { return };
+    let cases = std::fs::read_to_string(testdata.join("cel/cases.jsonl")).unwrap();
+    let mut compared = 0;
+    for case in cases.lines().map(|line| serde_json::from_str::<Json>(line).unwrap()) {
+        let source = case["expr"].as_str().unwrap();
+        let as_json = source.replace('\'', "\"");
+        let Some((literal, rest)) = (1..source.len()).rev().find_map(|end| {
+            Some((serde_json::from_str::<Json>(as_json.get(..end)?).ok()?, source.get(end..)?))
+        }) else {
+            continue;
+        };
+        let rule = json!({"type": "Cel", "expression": format!("value.x {rest}")});
+        let Ok(mut both) = paths::Both::new(&[rule], &[], [None, None], &paths::no_files()) else { continue };
+        let record = json!({"x": literal}).to_string();
+        assert_eq!(both.judge(record.as_bytes()), both.judge(record.as_bytes()));
+        compared += both.fitted();
+    }
+    assert!(compared > 300, "{compared}");
 }

@@ -23,7 +23,7 @@ fn drop_record(compacted: bool, tombstone_on_drop: bool, key: Option<&[u8]>) -> 
     };
     let record = Record { partition: 2, key, value: Some(b"secret"), ..Record::default() };
     let mut verdict = Verdict { outcome: Outcome::Drop, ..Verdict::default() };
-    (outputs.dispatch(&record, None, None, &mut verdict), verdict.value)
+    (outputs.dispatch(&record, None, None, &[], &mut verdict), verdict.value)
 }
 
 #[test]

@@ -1,12 +1,14 @@
-//! The JSON Schema Test Suite's required cases, an outside suite, read through the index.
+//! The JSON Schema Test Suite's required cases, an outside suite, read through the index and through a shape.
 #![cfg(test)]
 
 mod common;
+#[path = "common/paths.rs"]
+mod paths;
 
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidegate_engine::document::{Field, json};
 use tidegate_engine::schema::{Resolver, Schema};
 
@@ -32,10 +34,19 @@ fn run(folder: &str, draft: &str, expected_cases: usize) {
             let schema =
                 Schema::compile(&group["schema"], "file:///policies/rule.yaml", false, resolver.clone())
                     .map_err(|error| error.message);
+            let rule = json!({
+                "type": "JsonSchema", "schema": group["schema"].to_string(),
+                "base_uri": "file:///policies/rule.yaml", "assert_formats": false,
+            });
+            let mut both = paths::Both::new(&[rule], &[], [None, None], &resolver).unwrap();
             for case in group["tests"].as_array().unwrap() {
                 let (text, arena, mut nodes) = (case["data"].to_string(), Bump::new(), Vec::new());
                 json::decode(text.as_bytes(), &arena, &mut nodes).unwrap();
                 let valid = schema.as_ref().map(|schema| schema.accepts(Field::root(&nodes)).unwrap());
+                // The first time teaches the shape.
+                for _ in 0..2 {
+                    assert_eq!(both.judge(text.as_bytes()).violations.is_empty(), case["valid"], "{text}");
+                }
                 if valid.ok() != case["valid"].as_bool() {
                     failures.push(format!(
                         "{}: {} / {}: {valid:?}",

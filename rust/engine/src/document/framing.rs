@@ -54,6 +54,13 @@ impl<'a> Framing<'a> {
         }
     }
 
+    /// How many bytes of its part it takes.
+    #[inline]
+    pub fn length(framing: Option<Self>) -> usize {
+        framing.filter(|framing| !framing.in_header).map_or(0, |framing| framing.rest.at)
+    }
+
+    #[inline]
     fn read(source: &'a [u8], in_header: bool) -> Option<Self> {
         let mut rest = Reader { source, at: 0 };
         let id = match rest.array()? {

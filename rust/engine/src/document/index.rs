@@ -40,8 +40,6 @@ impl Default for Kinds {
 }
 
 impl Kinds {
-    /// One more than there are variants.
-    pub const COUNT: usize = 13;
     pub const STRING: usize = Data::String("").kind();
     pub const ARRAY: usize = Data::Array { len: 0 }.kind();
     pub const OBJECT: usize = Data::Object { len: 0 }.kind();
@@ -141,13 +139,30 @@ pub struct Node<'a> {
     pub unset: bool,
     /// In the record's shape, or 0.
     pub place: u16,
+    /// These three are set only in Avro and in ordered Protobuf. An entry is a map's value, whose name is data.
+    pub depth: u8,
+    pub is_entry: bool,
+    pub in_block: bool,
 }
 
 static ABSENT: Node<'static> = Node::new("", Data::Null);
 
 impl<'a> Node<'a> {
     pub const fn new(name: &'a str, data: Data<'a>) -> Self {
-        Self { name, data, size: 1, start: 0, end: 0, detail: 0, shadowed: false, unset: false, place: 0 }
+        Self {
+            name,
+            data,
+            size: 1,
+            start: 0,
+            end: 0,
+            detail: 0,
+            shadowed: false,
+            unset: false,
+            place: 0,
+            depth: 0,
+            is_entry: false,
+            in_block: false,
+        }
     }
 
     pub fn span(&self) -> Range<usize> {

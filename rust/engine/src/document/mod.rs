@@ -134,11 +134,29 @@ impl<'a> Document<'a> {
         Self::new(source, nodes, Codec::Json(None))
     }
 
+    /// JSON that is already decoded, after its framing's `prefix`.
+    #[inline]
+    pub fn framed_json(
+        schema: &'a WriterSchema,
+        framing: Option<Framing<'a>>,
+        whole: &'a [u8],
+        nodes: Vec<Node<'a>>,
+    ) -> Option<Self> {
+        let WriterSchema::Json(outline) = schema else { return None };
+        let (prefix, source) = whole.split_at_checked(Framing::length(framing))?;
+        Some(Self {
+            prefix,
+            registered: framing.is_some(),
+            ..Self::new(source, nodes, Codec::Json(Some(outline)))
+        })
+    }
+
     pub fn null(mut nodes: Vec<Node<'a>>) -> Self {
         nodes.push(Node::new("", Data::Null));
         Self::new(&[], nodes, Codec::Scalar(Scalar::Bytes))
     }
 
+    #[inline]
     pub fn with_schema(
         schema: &'a WriterSchema,
         whole: &'a [u8],
@@ -153,8 +171,7 @@ impl<'a> Document<'a> {
             (WriterSchema::Protobuf(schema), None) => schema.default_message,
             _ => 0,
         };
-        let length = framing.filter(|framing| !framing.in_header).map_or(0, |framing| framing.rest.at);
-        let (prefix, source) = whole.split_at_checked(length).ok_or("it is empty")?;
+        let (prefix, source) = whole.split_at_checked(Framing::length(framing)).ok_or("it is empty")?;
         let codec = match schema {
             // Confluent's serializers write such a record's bytes with no length before them.
             WriterSchema::Avro(schema) if framing.is_some() && schema.is_bare_bytes => {
@@ -268,12 +285,12 @@ impl<'a> Document<'a> {
         matches!(self.codec, Codec::Json(_))
     }
 
-    /// Its Protobuf message, or 0. `None` where a node's `detail` does not stay the same from record to record.
+    /// Its Protobuf message, or 0 for Avro. `None` where its nodes do not have their slots and depths.
     pub fn ordered_message(&self) -> Option<usize> {
         match self.codec {
-            Codec::Json(_) | Codec::Avro(_) => Some(0),
+            Codec::Avro(_) => Some(0),
             Codec::OrderedProtobuf(_, message) => Some(message),
-            Codec::AvroBytes(_) | Codec::Protobuf(..) | Codec::Scalar(_) => None,
+            Codec::Json(_) | Codec::AvroBytes(_) | Codec::Protobuf(..) | Codec::Scalar(_) => None,
         }
     }
 

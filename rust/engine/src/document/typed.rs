@@ -63,10 +63,17 @@ impl<'a> Typed<'a> {
         Self { document: self.document, field, parent: Some(self.field), declared, is_pair }
     }
 
-    /// From the root of a record that is not Connect's: the field at a position among the nodes, with its parent's.
+    /// From the root of a record that is not Connect's, a field whose parent is not at hand.
     #[inline]
-    pub fn at(self, node: usize, parent: usize) -> Self {
-        Self { field: self.field.skip(node), parent: (node > 0).then(|| self.field.skip(parent)), ..self }
+    pub fn at(self, field: Field<'a>) -> Self {
+        // Only the two halves of a decimal are told by their parent.
+        let needs_parent = field.is_named("value") || field.is_named("scale");
+        let before = (0..field.order().abs_diff(self.field.order())).rev().map(|at| self.field.skip(at));
+        Self {
+            field,
+            parent: before.take_while(|_| needs_parent).find(|holder| holder.contains(field)),
+            ..self
+        }
     }
 
     #[inline]

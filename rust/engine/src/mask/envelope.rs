@@ -12,8 +12,6 @@ const UNAVAILABLE: [&str; 4] = [
     r#"{"__debezium_unavailable_value":"__debezium_unavailable_value"}"#,
 ];
 
-pub const PLACEHOLDER_BYTES: usize = UNAVAILABLE[0].len();
-
 /// The part of an event that a field is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Zone {
@@ -86,7 +84,7 @@ pub fn is_unavailable(field: Field<'_>) -> bool {
         Data::Bytes(own) => own == text.as_bytes(),
         // An array of integers gets the text's bytes.
         Data::Array { len } => {
-            len as usize == PLACEHOLDER_BYTES
+            len as usize == text.len()
                 && field.children().map(Field::data).eq(text.bytes().map(|it| Data::Int(it.into())))
         }
         _ => false,

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use serde_json::Value;
 
+pub(crate) use envelope::is_unavailable;
 pub use methods::{Leaves, METHODS, Row};
 pub use path::{Path, Step};
 pub(crate) use walk::{Effect, Hit, Walked, can_replay, edits, look};

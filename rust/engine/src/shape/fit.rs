@@ -1,72 +1,109 @@
 //! One pass over a record that fits its shape, which answers what the schemas, rules and masks would ask.
 
-use bumpalo::Bump;
-use bumpalo::collections::Vec as ArenaVec;
-
-use super::{LOSS, Shape};
+use super::{LOSS, MAX_PLACES, Shape};
 use crate::document::json::may_hold_fields;
-use crate::document::{Field, Kinds};
-use crate::mask::{Effect, Hit};
+use crate::document::{Field, Kinds, Node};
+use crate::mask::{Effect, Hit, is_unavailable};
 
-pub struct Fit<'a, 's> {
+pub struct Fit<'s> {
     shape: &'s mut Shape,
     /// Every simple schema of the plan surely accepts the record.
     pub is_valid: bool,
-    pub masking: Masking<'a>,
+    pub masking: Masking,
 }
 
 #[derive(Clone, Copy)]
-pub enum Masking<'a> {
-    /// What the walk would come to. The numbers have a bit for each mask.
-    Known { hits: &'a [Hit], reached: u64, masked: u64 },
+pub enum Masking {
+    /// What the walk would come to, with `hits`. The numbers have a bit for each mask.
+    Known { reached: u64, masked: u64 },
     /// The walk has not yet met some kind of data in some place.
     Unknown,
     /// It depends on more than places and kinds.
     Unusual,
 }
 
-impl Shape {
-    #[inline]
-    pub(crate) fn fit<'a>(&mut self, root: Field<'_>, arena: &'a Bump) -> Fit<'a, '_> {
-        let (mut is_valid, mut missing, mut flags) = (true, 0_i64, 0);
-        let (mut hits, mut reached, mut masked) = (ArenaVec::with_capacity_in(32, arena), 0, 0);
-        for (at, node) in root.nodes().iter().enumerate() {
-            let Some(place) = self.places.get_mut(usize::from(node.place)) else { continue };
-            let kind = node.data.kind();
-            place.at = at as u32;
-            is_valid &= place.kinds.has(kind);
-            // No name repeats, so the members that are required are all there exactly if the sums agree.
-            missing += i64::from(if kind == Kinds::OBJECT { place.requires } else { 0 })
-                - i64::from(place.is_required);
-            if !place.tests.is_empty() {
-                is_valid = is_valid && place.tests.iter().all(|test| test.surely_holds(root.skip(at)));
+/// What one kind of data in one place calls for. Mostly that is nothing.
+#[derive(Clone, Copy, Default)]
+pub struct Duty {
+    /// An object owes each required member, which pays 1. A kind that is not allowed owes 1 that nothing pays.
+    /// No name repeats, so the record is valid exactly if nothing is owed in all.
+    owes: i16,
+    /// A position in the shape's `effects`, and `BUSY`.
+    work: u16,
+}
+
+impl Duty {
+    /// There are tests, or the node's position is wanted.
+    const BUSY: u16 = 1 << 15;
+    const UNSET: usize = 16;
+
+    pub fn all(allowed: Kinds, requires: usize, is_required: bool, has_tests: bool) -> [Self; 32] {
+        std::array::from_fn(|position| {
+            let kind = position % Self::UNSET;
+            let members = if kind == Kinds::OBJECT { requires.min(MAX_PLACES) as i16 } else { 0 };
+            Self {
+                owes: members + i16::from(!allowed.has(kind)) - i16::from(is_required),
+                work: if has_tests || kind == Kinds::ARRAY { Self::BUSY } else { 0 },
             }
-            let number = place.effects.get(Effect::kind_of(node)).copied().unwrap_or(Effect::UNUSUAL_NUMBER);
-            if number != Effect::NONE_NUMBER {
-                let (parent, Some(effect)) = (place.parent, self.effects.get(usize::from(number))) else {
-                    continue;
-                };
+        })
+    }
+
+    pub fn make_busy(&mut self) {
+        self.work |= Self::BUSY;
+    }
+
+    #[inline(always)]
+    fn position(node: &Node<'_>) -> usize {
+        node.data.kind() % Self::UNSET + usize::from(node.unset) * Self::UNSET
+    }
+}
+
+impl Shape {
+    #[inline(never)]
+    pub(crate) fn fit(&mut self, root: Field<'_>) -> Fit<'_> {
+        let (mut owed, mut flags, mut reached, mut masked) = (0_i64, 0, 0, 0);
+        let Self { places, effects, hits, .. } = self;
+        let (places, effects) = (places.as_mut_slice(), effects.as_slice());
+        hits.clear();
+        for (at, node) in root.nodes().iter().enumerate() {
+            let Some(place) = places.get_mut(usize::from(node.place)) else { continue };
+            let Some(&Duty { owes, work }) = place.duties.get(Duty::position(node)) else { continue };
+            owed += i64::from(owes);
+            if work == Effect::NONE_NUMBER {
+                continue;
+            }
+            if work & Duty::BUSY != 0 {
+                place.at = at as u32;
+                owed += i64::from(!place.tests.iter().all(|test| test.surely_holds(root.skip(at))));
+                if node.data.kind() == Kinds::ARRAY && is_unavailable(root.skip(at)) {
+                    flags |= Effect::UNUSUAL;
+                }
+            }
+            if work & !Duty::BUSY != Effect::NONE_NUMBER
+                && let Some(effect) = effects.get(usize::from(work & !Duty::BUSY))
+            {
                 (reached, masked, flags) =
                     (reached | effect.reached, masked | effect.masked, flags | effect.flags);
                 if effect.flags & Effect::ENTERS != 0 && node.data.as_bytes().is_some_and(may_hold_fields) {
                     flags |= Effect::UNUSUAL;
                 }
-                if let Some(mask) = effect.applies {
-                    let parent = self.places.get(usize::from(parent)).map_or(0, |parent| parent.at);
-                    hits.push(Hit { node: at as u32, parent, mask });
-                }
+                hits.extend(effect.applies.map(|mask| Hit { node: at as u32, mask }));
             }
         }
         let masking = match flags {
             _ if flags & Effect::UNUSUAL != 0 => Masking::Unusual,
             _ if flags & Effect::UNKNOWN != 0 => Masking::Unknown,
-            _ => Masking::Known { hits: hits.into_bump_slice(), reached, masked },
+            _ => Masking::Known { reached, masked },
         };
-        Fit { shape: self, is_valid: is_valid && missing == 0, masking }
+        Fit { shape: self, is_valid: owed == 0, masking }
     }
 }
 
-impl Fit<'_, '_> {
+impl Fit<'_> {
+    pub fn hits(&self) -> &[Hit] {
+        &self.shape.hits
+    }
+
     /// The field at one of the paths that the plan's quick rules read, where the shape can tell.
     #[inline(always)]
     pub fn field<'d>(&self, root: Field<'d>, path: usize) -> Option<Field<'d>> {
@@ -83,17 +120,18 @@ impl Fit<'_, '_> {
         *credit -= LOSS;
         for (node, effect) in root.nodes().iter().zip(trace) {
             let place = places.get_mut(usize::from(node.place));
-            let Some(number) = place.and_then(|place| place.effects.get_mut(Effect::kind_of(node))) else {
+            let Some(duty) = place.and_then(|place| place.duties.get_mut(Duty::position(node))) else {
                 continue;
             };
-            let is_known =
-                effects.get(usize::from(*number)).is_some_and(|old| old.flags & Effect::UNKNOWN == 0);
-            if !is_known {
+            let old = effects.get(usize::from(duty.work & !Duty::BUSY));
+            if old.is_some_and(|old| old.flags & Effect::UNKNOWN != 0)
+                && effects.len() < usize::from(Duty::BUSY)
+            {
                 let position = effects.iter().position(|other| other == effect).unwrap_or_else(|| {
                     effects.push(*effect);
                     effects.len() - 1
                 });
-                *number = position as u16;
+                duty.work = duty.work & Duty::BUSY | position as u16;
             }
         }
     }

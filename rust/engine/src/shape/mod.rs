@@ -6,6 +6,7 @@
 
 mod fit;
 mod json;
+mod locate;
 mod place;
 
 use std::collections::HashMap;
@@ -16,14 +17,14 @@ use bumpalo::Bump;
 pub(crate) use fit::{Fit, Masking};
 use place::{Place, PlaceId, ROOT};
 
-use crate::document::{Data, Document, Node, Spare, WriterSchema};
-use crate::mask::Effect;
+use crate::document::{Document, Spare, WriterSchema};
+use crate::mask::{Effect, Hit};
 use crate::parts::Source;
 use crate::plan::Plan;
 
-/// Of one shape, and of all the shapes of one thread. A place takes about 250 bytes.
+/// Of one shape, and of all the shapes of one thread. A place takes about 400 bytes.
 const MAX_PLACES: usize = 2048;
-const MAX_PLACES_IN_ALL: usize = 64 * 1024;
+const MAX_PLACES_IN_ALL: usize = 48 * 1024;
 /// Once so many records have found no room, all is forgotten, since some shapes may be those of earlier plans.
 const MAX_TURNED_AWAY: usize = 1_000_000;
 /// A record that fits earns `GAIN`, one that has to be learnt costs `LOSS`, and one that is left alone earns 1. So where
@@ -59,6 +60,8 @@ pub(crate) struct Shape {
     paths: Vec<PlaceId>,
     /// What the masks' walk does, by the number that a place gives for a kind of data.
     effects: Vec<Effect>,
+    /// The fields of the latest record that masks replace.
+    hits: Vec<Hit>,
     /// How many places there were when `paths` was made.
     settled: usize,
 }
@@ -76,12 +79,12 @@ impl Shapes {
         if self.is_off {
             return Err(None);
         }
-        let decoded = match source.schema {
-            Some(_) => Some(source.decode(arena, spare.take()).map_err(|_| None)?),
-            None => None,
+        let text = source.json();
+        let decoded = match text {
+            Some(_) => None,
+            None => Some(source.decode(arena, spare.take()).map_err(|_| None)?),
         };
-        let Some(message) = decoded.as_ref().map_or(source.is_json().then_some(0), Document::ordered_message)
-        else {
+        let Some(message) = decoded.as_ref().map_or(Some(0), Document::ordered_message) else {
             return Err(decoded);
         };
         let Some(shape) =
@@ -95,22 +98,14 @@ impl Shapes {
         }
         let known = shape.places.len();
         let outcome = match decoded {
-            Some(mut document) => {
-                let by_slot = !document.is_json();
-                match shape.locate(document.nodes_mut(), ROOT, by_slot) {
-                    Some(()) => Ok(document),
-                    None => Err(Some(document)),
-                }
-            }
+            Some(mut document) => match shape.locate(document.nodes_mut()) {
+                Some(()) => Ok(document),
+                None => Err(Some(document)),
+            },
             None => {
                 let mut nodes = spare.take();
-                match json::decode(shape, source.bytes, arena, &mut nodes) {
-                    Some(()) => Ok(Document::json(source.bytes, nodes)),
-                    None => {
-                        spare.keep(nodes);
-                        Err(None)
-                    }
-                }
+                let decoded = text.and_then(|text| json::decode(shape, text, arena, &mut nodes));
+                decoded.and_then(|()| source.with_json(nodes)).ok_or(None)
             }
         };
         if outcome.is_ok() && shape.settled == shape.places.len() {
@@ -162,6 +157,7 @@ impl Shape {
             serial: 0,
             paths: Vec::new(),
             effects: Effect::FIRST.into(),
+            hits: Vec::new(),
             settled: 0,
         }
     }
@@ -177,6 +173,9 @@ impl Shape {
         if self.settled != self.places.len() {
             let paths = plan.rules().flat_map(|rule| rule.quick_paths());
             self.paths = paths.map(|path| self.place_of(path).unwrap_or(0)).collect();
+            for id in self.paths.iter().filter(|id| **id != 0) {
+                self.places.get_mut(usize::from(*id)).map(Place::keep_position);
+            }
             self.settled = self.places.len();
         }
     }
@@ -186,33 +185,5 @@ impl Shape {
             let mut named = self.members_named(parent, name);
             named.next().filter(|_| named.next().is_none())
         })
-    }
-
-    /// Gives each node of an already decoded container its place. `by_slot` tells fields of one name apart.
-    fn locate(&mut self, nodes: &mut [Node<'_>], id: PlaceId, by_slot: bool) -> Option<()> {
-        let (node, mut rest) = nodes.split_first_mut()?;
-        node.place = id;
-        let is_array = matches!(node.data, Data::Array { .. });
-        // A repeated name would be counted twice, and a rule must not see the earlier one.
-        let (mut left, mut before) = (node.data.count(), None);
-        let mut guess = self.places.get(usize::from(id))?.first;
-        while let Some(child) = rest.first_mut() {
-            let (slot, size) = (if by_slot { child.detail } else { 0 }, child.size as usize);
-            let name = (!is_array).then_some(child.name);
-            let own = match self.places.get(usize::from(guess)).filter(|place| place.is(name, slot)) {
-                Some(place) => std::mem::replace(&mut guess, place.next),
-                None => {
-                    let own = self.find_or_add(id, before, name, slot)?;
-                    guess = self.places.get(usize::from(own))?.next;
-                    own
-                }
-            };
-            (child.place, before, left) = (own, Some(own), left.checked_sub(1)?);
-            let below = rest.split_off_mut(..size)?;
-            if size > 1 {
-                self.locate(below, own, by_slot)?;
-            }
-        }
-        Some(())
     }
 }

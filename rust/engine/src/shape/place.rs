@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::fit::Duty;
+use super::json::Lead;
 use super::{MAX_PLACES, Shape};
 use crate::document::{Kinds, same_name};
 use crate::plan::Plan;
@@ -10,34 +12,25 @@ use crate::schema::{Simple, Test};
 /// 0 is no place.
 pub type PlaceId = u16;
 pub const ROOT: PlaceId = 1;
-/// How much of a member's text is compared at once.
-pub const LEAD_BYTES: usize = 32;
 const MAX_DEPTH: u8 = 32;
 const MAX_NAME_BYTES: usize = 256;
 
 #[derive(Default)]
 pub struct Place {
-    /// `"name":` as JSON writes it. `lead_bits` has a bit for each of its bytes, or none if it cannot be compared so.
-    pub lead: [u8; LEAD_BYTES],
-    pub lead_bits: u32,
-    /// The child that came first, and the sibling that came next, when it was last seen.
+    pub lead: Lead,
+    /// Guesses, from when it was last seen. In JSON they are its first child and its next sibling.
     pub first: PlaceId,
     pub next: PlaceId,
-    pub parent: PlaceId,
-    /// The object that last had it, and the node that it last was.
+    pub slot: u32,
+    pub depth: u8,
+    /// The object that last had it, and the node that it last was, if that is wanted.
     pub seen: u64,
     pub at: u32,
-    /// What the plan's simple schemas allow, and how many members they require.
-    pub kinds: Kinds,
-    pub is_required: bool,
-    pub requires: u32,
+    /// By `Duty::position`.
+    pub duties: [Duty; 32],
     pub tests: Vec<Test>,
-    /// For each kind of data, a position in the shape's `effects`.
-    pub effects: [u16; Kinds::COUNT],
     /// `None` for an array's elements.
     pub name: Option<Box<str>>,
-    slot: u32,
-    depth: u8,
     /// Sorted by their `sample`.
     children: Vec<(u32, PlaceId)>,
     schemas: Vec<Arc<Simple>>,
@@ -52,45 +45,34 @@ fn sample(name: Option<&str>) -> u32 {
 
 impl Place {
     pub fn root(plan: &Plan) -> Self {
-        Self::under(plan.rules().filter_map(|rule| rule.simple_schema()))
+        Self::under(plan.rules().filter_map(|rule| rule.simple_schema()), false)
     }
 
-    fn under<'s>(given: impl Iterator<Item = &'s Arc<Simple>>) -> Self {
+    fn under<'s>(given: impl Iterator<Item = &'s Arc<Simple>>, is_required: bool) -> Self {
         let schemas: Vec<_> =
             given.flat_map(|schema| [schema].into_iter().chain(&schema.also)).cloned().collect();
         let mut required: Vec<_> = schemas.iter().flat_map(|schema| &schema.required).collect();
         required.sort_unstable();
         required.dedup();
+        let kinds = schemas.iter().fold(Kinds::ALL, |kinds, schema| kinds.and(schema.kinds));
+        let tests: Vec<_> = schemas.iter().flat_map(|schema| &schema.tests).cloned().collect();
+        let duties = Duty::all(kinds, required.len(), is_required, !tests.is_empty());
+        Self { duties, tests, schemas, ..Self::default() }
+    }
+
+    fn child(&self, name: Option<&str>, slot: u32) -> Self {
+        let is_required =
+            self.schemas.iter().flat_map(|it| &it.required).any(|required| Some(&**required) == name);
         Self {
-            kinds: schemas.iter().fold(Kinds::ALL, |kinds, schema| kinds.and(schema.kinds)),
-            requires: required.len() as u32,
-            tests: schemas.iter().flat_map(|schema| &schema.tests).cloned().collect(),
-            schemas,
-            ..Self::default()
+            name: name.map(Box::from),
+            slot,
+            depth: self.depth + 1,
+            ..Self::under(self.schemas.iter().filter_map(|schema| schema.below(name)), is_required)
         }
     }
 
-    fn child(&self, parent: PlaceId, name: Option<&str>, slot: u32) -> Self {
-        let mut child = Self {
-            is_required: self
-                .schemas
-                .iter()
-                .flat_map(|it| &it.required)
-                .any(|required| Some(&**required) == name),
-            name: name.map(Box::from),
-            parent,
-            slot,
-            depth: self.depth + 1,
-            ..Self::under(self.schemas.iter().filter_map(|schema| schema.below(name)))
-        };
-        let plain = name.filter(|name| !name.contains(|it| matches!(it, '"' | '\\' | ..' ')));
-        if let Some(lead) = plain.map(|name| format!("\"{name}\":"))
-            && let Some(room) = child.lead.get_mut(..lead.len())
-        {
-            room.copy_from_slice(lead.as_bytes());
-            child.lead_bits = u32::MAX >> (LEAD_BYTES - lead.len());
-        }
-        child
+    pub fn keep_position(&mut self) {
+        self.duties.iter_mut().for_each(Duty::make_busy);
     }
 
     #[inline(always)]
@@ -98,7 +80,7 @@ impl Place {
         self.slot == slot
             && match (&self.name, name) {
                 (Some(own), Some(name)) => same_name(own, name),
-                (own, name) => own.is_none() && name.is_none() && self.parent != 0,
+                (own, name) => own.is_none() && name.is_none() && self.depth != 0,
             }
     }
 }
@@ -119,22 +101,10 @@ impl Shape {
             .map(|(id, _)| id)
     }
 
-    /// The child that a wrong guess should have been. It becomes the guess after the sibling `before`.
     #[inline]
-    pub(super) fn find_or_add(
-        &mut self,
-        parent: PlaceId,
-        before: Option<PlaceId>,
-        name: Option<&str>,
-        slot: u32,
-    ) -> Option<PlaceId> {
+    pub(super) fn find_or_add(&mut self, parent: PlaceId, name: Option<&str>, slot: u32) -> Option<PlaceId> {
         let known = self.alike(parent, name).find(|(_, place)| place.is(name, slot)).map(|(id, _)| id);
-        let id = known.or_else(|| self.add(parent, name, slot))?;
-        match before {
-            Some(before) => self.places.get_mut(usize::from(before))?.next = id,
-            None => self.places.get_mut(usize::from(parent))?.first = id,
-        }
-        Some(id)
+        known.or_else(|| self.add(parent, name, slot))
     }
 
     #[cold]
@@ -147,7 +117,7 @@ impl Shape {
         {
             return None;
         }
-        let (child, own) = (holder.child(parent, name, slot), sample(name));
+        let (child, own) = (holder.child(name, slot), sample(name));
         holder
             .children
             .insert(holder.children.partition_point(|(other, _)| *other < own), (own, id as PlaceId));

@@ -71,10 +71,11 @@ fn secrets(root: Field<'_>) -> Vec<Value> {
 
 fn masked_records_decode_without_their_secrets((schema, plan): &(Arc<WriterSchema>, Plan), bytes: &[u8]) {
     let record = Record { value: Some(bytes), ..Record::default() };
-    let verdict = plan.evaluate(&record, &None, Explain::All, &mut Scratch::default());
+    let mut scratch = Scratch::default();
+    let verdict = plan.evaluate(&record, &None, Explain::All, &mut scratch);
     if verdict.outcome == Outcome::Forward {
         let arena = Bump::new();
-        let masked = verdict.value.of(record.value).unwrap();
+        let masked = verdict.value.of(record.value, &scratch.output).unwrap();
         let document = Document::with_schema(schema, masked, None, &arena, Vec::new()).unwrap();
         assert!(secrets(document.root()).iter().all(|secret| *secret == "x".repeat(130)));
     }
@@ -89,8 +90,10 @@ fn json_is_read_as_serde_reads_it(bytes: &[u8]) {
             let is_comparable = !bytes.windows(2).any(|pair| pair == b"-0");
             assert!(!is_comparable || serde_json::to_value(Field::root(&nodes)).unwrap() == expected);
             let record = Record { value: Some(bytes), ..Record::default() };
-            let verdict = PLAN.evaluate(&record, &None, Explain::All, &mut Scratch::default());
-            serde_json::from_slice::<Value>(verdict.value.of(record.value).unwrap()).unwrap();
+            let mut scratch = Scratch::default();
+            let verdict = PLAN.evaluate(&record, &None, Explain::All, &mut scratch);
+            serde_json::from_slice::<Value>(verdict.value.of(record.value, &scratch.output).unwrap())
+                .unwrap();
         }
         (Ok(()), Err(error)) => {
             assert!(["out of range", "recursion"].iter().any(|it| error.to_string().contains(it)))

@@ -14,6 +14,8 @@ struct Decoder<'a, 'n> {
     arena: &'a Bump,
     nodes: &'n mut Vec<Node<'a>>,
     limit: usize,
+    /// How many containers enclose the reader.
+    open: usize,
     /// Set where the bytes are well formed but past a limit.
     refusal: Option<Undecodable>,
 }
@@ -31,9 +33,10 @@ impl Schema {
             arena,
             nodes,
             limit: node_limit(source.len()),
+            open: 0,
             refusal: None,
         };
-        match decoder.value("", ROOT, 0) {
+        match decoder.value(Node { detail: ROOT as u32, ..Node::new("", Data::Null) }) {
             // Bytes that the schema does not describe could hold anything, unmasked.
             Some(()) if decoder.reader.at < source.len() => {
                 Err(decoder.reader.malformed("Avro of its schema", "bytes after the value"))
@@ -89,39 +92,44 @@ impl<'a> Decoder<'a, '_> {
         text(sized(&mut self.reader, None)?)
     }
 
+    /// `node` has all but what the bytes say.
     #[inline(always)]
-    fn value(&mut self, name: &'a str, slot: usize, depth: usize) -> Option<()> {
-        let start = self.reader.at as u32;
-        let mut kind = self.schema.type_of(slot);
+    fn value(&mut self, node: Node<'a>) -> Option<()> {
+        let (node, mut reader) = (Node { start: self.reader.at as u32, ..node }, self.reader);
+        let mut kind = self.schema.type_of(node.detail as usize);
         if let Type::Union(branches) = kind {
             kind = self.schema.type_of(*branches.get(usize::try_from(self.reader.signed()?).ok()?)?);
+            reader = self.reader;
         }
-        let data = match kind {
-            Type::String | Type::TextUuid => Data::String(self.text()?),
-            Type::Int | Type::Long => Data::Int(self.reader.signed()?),
-            Type::Double => Data::Double(f64::from_le_bytes(self.reader.array()?)),
-            Type::Null => Data::Null,
+        // The commonest is read on a copy, which stays in registers. A failure is then found again in place.
+        if let Type::String | Type::TextUuid = kind
+            && let Some(text) = sized(&mut reader, None).and_then(text)
+        {
+            self.reader.at = reader.at;
+            self.nodes.push(Node { data: Data::String(text), end: reader.at as u32, ..node });
+            return Some(());
+        }
+        let mut leaf = |data, end: usize| self.nodes.push(Node { data, end: end as u32, ..node });
+        match kind {
+            Type::Int | Type::Long => leaf(Data::Int(self.reader.signed()?), self.reader.at),
+            Type::Double => leaf(Data::Double(f64::from_le_bytes(self.reader.array()?)), self.reader.at),
+            Type::Null => leaf(Data::Null, self.reader.at),
             Type::Array(_) | Type::Map(_) | Type::Record(_) => {
-                return self.container(
-                    Node { start, detail: slot as u32, ..Node::new(name, Data::Null) },
-                    kind,
-                    depth,
-                );
+                self.nodes.push(node);
+                return self.container(kind, node.depth, node.in_block);
             }
-            _ => self.rarer(kind)?,
-        };
-        self.nodes.push(Node {
-            start,
-            end: self.reader.at as u32,
-            detail: slot as u32,
-            ..Node::new(name, data)
-        });
+            _ => {
+                let data = self.rarer(kind)?;
+                self.nodes.push(Node { data, end: self.reader.at as u32, ..node });
+            }
+        }
         Some(())
     }
 
     fn rarer(&mut self, kind: &'a Type) -> Option<Data<'a>> {
         let reader = &mut self.reader;
         Some(match *kind {
+            Type::String | Type::TextUuid => Data::String(text(sized(reader, None)?)?),
             Type::Boolean => Data::Bool(reader.array().filter(|[byte]| *byte < 2)? == [1]),
             Type::Float => Data::Double(widen(f32::from_le_bytes(reader.array()?))),
             Type::Bytes => Data::Bytes(sized(reader, None)?),
@@ -145,27 +153,30 @@ impl<'a> Decoder<'a, '_> {
         })
     }
 
-    fn container(&mut self, node: Node<'a>, kind: &'a Type, depth: usize) -> Option<()> {
-        if depth == MAX_NESTING {
+    /// Its node is the last. Depths wrap, but only at the limit of nesting.
+    fn container(&mut self, kind: &'a Type, depth: u8, in_block: bool) -> Option<()> {
+        if self.open == MAX_NESTING {
             return self.refuse(Undecodable::TooDeep);
         }
-        let position = self.nodes.len();
-        self.nodes.push(node);
+        self.open += 1;
+        let position = self.nodes.len() - 1;
+        let child = Node { depth: depth.wrapping_add(1), in_block, ..Node::new("", Data::Null) };
         let data = match *kind {
             Type::Record(ref fields) => {
                 self.room_for(fields.len() as u64)?;
                 for (name, slot) in fields {
-                    self.value(name, *slot, depth + 1)?;
+                    self.value(Node { name, detail: *slot as u32, ..child })?;
                 }
                 Data::Object { len: fields.len() as u32 }
             }
-            Type::Array(items) => Data::Array { len: self.blocks(items, false, depth + 1)? },
+            Type::Array(items) => Data::Array { len: self.blocks(items, false, child.depth)? },
             Type::Map(values) => {
-                self.blocks(values, true, depth + 1)?;
+                self.blocks(values, true, child.depth)?;
                 Data::Object { len: shadow_repeats(self.nodes.get_mut(position + 1..)?) }
             }
             _ => return None,
         };
+        self.open -= 1;
         let size = (self.nodes.len() - position) as u32;
         let node = self.nodes.get_mut(position)?;
         (node.data, node.size, node.end) = (data, size, self.reader.at as u32);
@@ -181,7 +192,7 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
-    fn blocks(&mut self, slot: usize, keyed: bool, depth: usize) -> Option<u32> {
+    fn blocks(&mut self, slot: usize, keyed: bool, depth: u8) -> Option<u32> {
         let mut total = 0;
         loop {
             let count = self.reader.signed()?;
@@ -194,7 +205,13 @@ impl<'a> Decoder<'a, '_> {
             let start = self.reader.at;
             for _ in 0..count.unsigned_abs() {
                 let name = if keyed { self.text()? } else { "" };
-                self.value(name, slot, depth)?;
+                self.value(Node {
+                    detail: slot as u32,
+                    depth,
+                    is_entry: keyed,
+                    in_block: true,
+                    ..Node::new(name, Data::Null)
+                })?;
             }
             if size.is_some_and(|size| size != (self.reader.at - start) as i64) {
                 return None;

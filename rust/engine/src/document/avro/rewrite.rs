@@ -19,7 +19,8 @@ impl Schema {
         output: &mut Vec<u8>,
     ) -> Result<(), Unfit> {
         let mut rewriter = Rewriter { schema: self, source, edits };
-        rewriter.write(root, output).ok_or_else(|| {
+        let in_blocks = edits.iter().any(|edit| edit.field.node().in_block);
+        (if in_blocks { rewriter.write(root, output) } else { rewriter.splice(output) }).ok_or_else(|| {
             let (mask, slot) =
                 rewriter.edits.first().map_or((0, 0), |edit| (edit.mask, edit.field.node().detail as usize));
             Unfit::field(mask, self.describe(slot))
@@ -36,26 +37,47 @@ impl<'a> Rewriter<'a> {
         self.source.get(start..end).map(|bytes| output.extend_from_slice(bytes))
     }
 
+    /// Outside arrays and maps, nothing says how long a field is.
+    fn splice(&mut self, output: &mut Vec<u8>) -> Option<()> {
+        let mut copied = 0;
+        while let Some(edit) = self.edits.first() {
+            let (branch, reader) = self.schema.branch(edit.field, self.source)?;
+            self.copy(copied, reader.at, output)?;
+            self.replace(edit, branch, reader.at - edit.field.node().start as usize, output)?;
+            copied = edit.field.node().end as usize;
+        }
+        self.copy(copied, self.source.len(), output)
+    }
+
+    /// Writes the first edit. The last `written` bytes of the output are its union's branch number.
+    #[inline]
+    fn replace(
+        &mut self,
+        edit: &Edit<'_>,
+        branch: usize,
+        written: usize,
+        output: &mut Vec<u8>,
+    ) -> Option<()> {
+        let before = output.len() - written;
+        if self.schema.replace(branch, edit.replacement, output).is_none() {
+            // Only a null or a constant may take another branch of a union.
+            matches!(edit.replacement, Replacement::Null | Replacement::Remove | Replacement::Constant(_))
+                .then_some(())?;
+            output.truncate(before);
+            self.schema.replace(edit.field.node().detail as usize, edit.replacement, output)?;
+        }
+        self.edits = self.edits.get(1..)?;
+        Some(())
+    }
+
     /// On a failure, the edit that failed is the first that is left.
     fn write(&mut self, field: Field<'a>, output: &mut Vec<u8>) -> Option<()> {
         let span = field.node().span();
         let Some(edit) = self.next_edit_in(field) else { return self.copy(span.start, span.end, output) };
         let (branch, reader) = self.schema.branch(field, self.source)?;
-        let before = output.len();
         self.copy(span.start, reader.at, output)?;
         if edit.field.order() == field.order() {
-            if self.schema.replace(branch, edit.replacement, output).is_none() {
-                // Only a null or a constant may take another branch of a union.
-                matches!(
-                    edit.replacement,
-                    Replacement::Null | Replacement::Remove | Replacement::Constant(_)
-                )
-                .then_some(())?;
-                output.truncate(before);
-                self.schema.replace(field.node().detail as usize, edit.replacement, output)?;
-            }
-            self.edits = self.edits.get(1..)?;
-            return Some(());
+            return self.replace(edit, branch, reader.at - span.start, output);
         }
         if !matches!(self.schema.type_of(branch), Type::Record(_)) {
             return self.blocks(field, reader, output);

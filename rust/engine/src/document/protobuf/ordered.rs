@@ -132,8 +132,8 @@ fn put_length(output: &mut Vec<u8>, body: usize) {
 /// Moves past the slot's tag, if that comes next.
 #[inline(always)]
 fn take_tag(reader: &mut Reader<'_>, slot: &Slot, wire: u8) -> bool {
-    let mut ahead = *reader;
-    let found = ahead.varint() == Some(u64::from(slot.number) << 3 | u64::from(wire));
+    let (mut ahead, tag) = (*reader, u64::from(slot.number) << 3 | u64::from(wire));
+    let found = ahead.varint() == Some(tag);
     if found {
         *reader = ahead;
     }
@@ -150,6 +150,7 @@ fn body<'a>(reader: &mut Reader<'a>) -> Option<Reader<'a>> {
 }
 
 impl<'a> Decoder<'a, '_> {
+    #[inline(never)]
     fn message(
         &mut self,
         node: Node<'a>,
@@ -163,10 +164,11 @@ impl<'a> Decoder<'a, '_> {
         if depth + 1 >= MAX_NESTING || position + slots.len() >= self.limit {
             return None;
         }
+        let below = node.depth.wrapping_add(1);
         self.nodes.push(node);
         for (detail, slot) in (definition.slots.start as u32..).zip(slots) {
             let start = reader.at as u32;
-            let node = Node { start, end: start, detail, ..Node::new(&slot.name, Data::Null) };
+            let node = Node { start, end: start, detail, depth: below, ..Node::new(&slot.name, Data::Null) };
             if slot.count == Count::Repeated {
                 self.list(node, slot, &mut reader, depth + 1)?;
             } else if slot.count == Count::Map {
@@ -207,7 +209,12 @@ impl<'a> Decoder<'a, '_> {
         if slot.wire != SIZED && take_tag(reader, slot, SIZED) {
             let mut packed = body(reader)?;
             while packed.at < packed.source.len() && self.nodes.len() <= self.limit {
-                self.value(Node { name: "", ..node }, slot, &mut packed, depth + 1)?;
+                self.value(
+                    Node { name: "", depth: node.depth.wrapping_add(1), ..node },
+                    slot,
+                    &mut packed,
+                    depth + 1,
+                )?;
                 len += 1;
             }
             (self.nodes.len() <= self.limit).then_some(())?;
@@ -215,7 +222,12 @@ impl<'a> Decoder<'a, '_> {
         while let start = reader.at as u32
             && take_tag(reader, slot, slot.wire)
         {
-            self.value(Node { name: "", start, ..node }, slot, reader, depth + 1)?;
+            self.value(
+                Node { name: "", start, depth: node.depth.wrapping_add(1), ..node },
+                slot,
+                reader,
+                depth + 1,
+            )?;
             len += 1;
             (self.nodes.len() <= self.limit).then_some(())?;
         }
@@ -237,7 +249,7 @@ impl<'a> Decoder<'a, '_> {
             };
             let name =
                 if let Data::String(text) = key { text } else { self.arena.alloc_str(&key.to_text()?) };
-            let value = Node { name, detail, ..node };
+            let value = Node { name, detail, depth: node.depth.wrapping_add(1), is_entry: true, ..node };
             match take_tag(&mut entry, value_slot, value_slot.wire) {
                 true => self.value(value, value_slot, &mut entry, depth + 1)?,
                 false => self.nodes.push(Node { data: value_slot.default().unwrap_or(Data::Null), ..value }),
@@ -252,25 +264,33 @@ impl<'a> Decoder<'a, '_> {
 
     #[inline(always)]
     fn value(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
-        let data = match slot.wire {
+        let mut leaf = |data, end: usize, is_default: bool| {
+            self.nodes.push(Node {
+                data,
+                end: end as u32,
+                unset: is_default && slot.count == Count::Defaulted,
+                ..node
+            })
+        };
+        let bits = match slot.wire {
             SIZED => {
-                let length = reader.varint()?.try_into().ok()?;
-                let (at, bytes) = (reader.at, reader.take(length)?);
+                let body = body(reader)?;
+                let bytes = body.source.get(body.at..)?;
                 match slot.kind {
-                    Type::String => Data::String(text(bytes)?),
+                    Type::String => leaf(Data::String(text(bytes)?), reader.at, bytes.is_empty()),
                     Type::Message(message) => {
-                        let body = Reader { source: reader.source.get(..reader.at)?, at };
                         return self.message(Node { end: reader.at as u32, ..node }, message, body, depth);
                     }
-                    _ => Data::Bytes(bytes),
+                    _ => leaf(Data::Bytes(bytes), reader.at, bytes.is_empty()),
                 }
+                return Some(());
             }
-            FIXED_64 => slot.number_from(u64::from_le_bytes(reader.array()?)),
-            FIXED_32 => slot.number_from(u32::from_le_bytes(reader.array()?).into()),
-            _ => slot.number_from(reader.varint()?),
+            FIXED_64 => u64::from_le_bytes(reader.array()?),
+            FIXED_32 => u32::from_le_bytes(reader.array()?).into(),
+            _ => reader.varint()?,
         };
-        let unset = slot.count == Count::Defaulted && slot.is_unset(data);
-        self.nodes.push(Node { data, end: reader.at as u32, unset, ..node });
+        let data = slot.number_from(bits);
+        leaf(data, reader.at, slot.is_unset(data));
         Some(())
     }
 }

@@ -73,11 +73,7 @@ impl<'a> Search<'a> {
     fn tagged(&mut self, root: Typed<'a>, tag: &str) -> Option<()> {
         let mut fields = ArenaVec::new_in(self.found.bump());
         root.document.find_tagged(tag, &mut fields).then_some(())?;
-        // The two halves of a decimal are told by their parent, which is not known here.
-        let needs_parent = |field: Field<'_>| field.is_named("value") || field.is_named("scale");
-        fields
-            .into_iter()
-            .try_for_each(|field| if needs_parent(field) { None } else { self.arrive(root.child(field)) })
+        fields.into_iter().try_for_each(|field| self.arrive(root.at(field)))
     }
 
     /// Names that each occur once need no recursion.

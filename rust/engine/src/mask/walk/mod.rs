@@ -40,13 +40,13 @@ pub fn edits<'a>(
     surroundings: Surroundings<'a>,
     results: &mut [MaskResult],
     watch: &mut Watch,
-    fit: Option<&mut Fit<'a, '_>>,
+    fit: Option<&mut Fit<'_>>,
 ) -> Result<Walked<'a>, String> {
     let mut walker = Walker::new(masks, part, surroundings, watch, false);
     let fit = fit.filter(|fit| !matches!(fit.masking, Masking::Unusual) && walker.starts_as_usual(document));
     let edits = match fit {
-        Some(&mut Fit { masking: Masking::Known { hits, reached, masked }, .. }) => {
-            walker.replay(document, hits, reached, masked)
+        Some(fit @ &mut Fit { masking: Masking::Known { reached, masked }, .. }) => {
+            walker.replay(document, fit.hits(), reached, masked)
         }
         Some(fit) => {
             walker.trace =

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::{Layer, Walker};
-use crate::document::{Data, Document, Edit, Field, Kinds, Node, Typed};
+use crate::document::{Document, Edit, Field, Typed};
 use crate::mask::{Mask, MaskResult, Selector, Step, envelope};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,11 +21,10 @@ pub struct Effect {
     pub flags: u8,
 }
 
-/// A field to replace, and its parent, by their positions among the nodes.
+/// A field to replace, by its position among the nodes.
 #[derive(Clone, Copy)]
 pub struct Hit {
     pub node: u32,
-    pub parent: u32,
     pub mask: u8,
 }
 
@@ -36,23 +35,8 @@ impl Effect {
     pub const ENTERS: u8 = 4;
     pub(super) const NONE: Self = Self { reached: 0, masked: 0, applies: None, flags: 0 };
     /// How a shape's list of effects starts. A new place has the first for every kind.
-    pub const FIRST: [Self; 3] = [
-        Self { flags: Self::UNKNOWN, ..Self::NONE },
-        Self::NONE,
-        Self { flags: Self::UNUSUAL, ..Self::NONE },
-    ];
+    pub const FIRST: [Self; 2] = [Self { flags: Self::UNKNOWN, ..Self::NONE }, Self::NONE];
     pub const NONE_NUMBER: u16 = 1;
-    pub const UNUSUAL_NUMBER: u16 = 2;
-
-    /// Past `Kinds::COUNT` for an array that could be Debezium's placeholder.
-    #[inline(always)]
-    pub fn kind_of(node: &Node<'_>) -> usize {
-        match node.data {
-            Data::Array { len } if len as usize == envelope::PLACEHOLDER_BYTES => Kinds::COUNT,
-            _ if node.unset => Kinds::COUNT - 1,
-            data => data.kind(),
-        }
-    }
 }
 
 /// Whether the masks of a value can be replayed at all. An index tells the elements of one place apart.
@@ -69,7 +53,8 @@ pub fn can_replay(masks: &[Arc<Mask>], passed: &[Arc<Mask>]) -> bool {
 impl<'a> Walker<'a, '_> {
     #[inline(always)]
     pub(super) fn note(&mut self, field: Field<'_>, change: impl FnOnce(&mut Effect)) {
-        if self.layers == 0
+        if !self.trace.is_empty()
+            && self.layers == 0
             && let Some(effect) =
                 self.trace.len().checked_add_signed(field.order()).and_then(|at| self.trace.get_mut(at))
         {
@@ -122,7 +107,7 @@ impl<'a> Walker<'a, '_> {
         let (mut layer, root) =
             (Layer { edits, tagged: &[], is_scrubbed: false, misfit: None }, Typed::root(document));
         for hit in hits {
-            let typed = root.at(hit.node as usize, hit.parent as usize);
+            let typed = root.at(root.field.skip(hit.node as usize));
             self.apply(&mut layer, typed, typed.field.data(), hit.mask.into());
         }
         layer.edits.into_bump_slice()
