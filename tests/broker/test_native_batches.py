@@ -59,6 +59,19 @@ def test_every_part_of_a_record_comes_through_and_outlives_the_consumer(site, ka
     assert (tombstone.value, empty.value, unreadable.headers_unreadable) == (None, b"", True)
 
 
+def test_what_leaves_a_lent_batch_outlives_the_loan(site, kafka, batches):
+    sent = [b"%d" % number * 1000 for number in range(4)]
+    kafka.send(site.raw, *sent, key=b"k", headers=[("h", b"v")])
+    batch = eventually(lambda: batches.consume(0.5, lend=True))
+    records = batch.split_off().records() + batch.records()
+    kafka.send(site.raw, *[b"x" * 1000] * 4)
+    eventually(lambda: batches.consume(0.5, lend=True))
+    batches.close()
+    assert sorted((each.value, each.key, each.headers) for each in records) == [
+        (value, b"k", [("h", b"v")]) for value in sent
+    ]
+
+
 def test_the_end_of_a_partition_is_an_event(site, kafka, batches):
     kafka.send(site.raw, 1, 2)
     eventually(
