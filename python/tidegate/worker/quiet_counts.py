@@ -32,7 +32,7 @@ _WORDS = (
 
 
 class _Waiting(NamedTuple):
-    count: Count
+    joined: Count
     note: str
     until: float
 
@@ -77,15 +77,15 @@ class QuietCounts:
         for new in counts:
             at, count, until = (new["topic"], new["partition"]), new, time.monotonic() + MAX_WAIT_SECONDS
             if earlier := self._waiting.pop(at, None):
-                if _continues(new, earlier.count):
-                    count, until = _joined(earlier.count, new), earlier.until
+                if _continues(new, earlier.joined):
+                    count, until = _joined(earlier.joined, new), earlier.until
                 else:
-                    written.append(earlier.count)
+                    written.append(earlier.joined)
             if self._credit < 0 and _is_uneventful(count) and len(note := _note(count)) <= _MAX_NOTE:
                 self._waiting[at] = _Waiting(count, note, until)
             else:
                 written.append(count)
-        written += [self._waiting.pop(at).count for at in self.due()]
+        written += [self._waiting.pop(at).joined for at in self.due()]
         self._credit = max(self._credit - sum(len(orjson.dumps(each)) for each in written), -_ALLOWANCE)
         return written
 

@@ -48,6 +48,8 @@ impl Drop for Loan {
     }
 }
 
+type Taken = (Vec<Held>, Option<Loan>, Vec<Event>);
+
 struct Queue {
     client: Client,
     handle: Handle,
@@ -179,7 +181,7 @@ impl Queue {
     }
 
     /// Unless they are lent, the bytes are copied, so that a batch can outlive its consumer.
-    fn take(&self, most: usize, wait: i32, lend: bool) -> Result<(Vec<Held>, Option<Loan>, Vec<Event>), i32> {
+    fn take(&self, most: usize, wait: i32, lend: bool) -> Result<Taken, i32> {
         let api = self.client.api;
         let mut messages: Vec<*mut Message> = vec![null_mut(); most];
         // SAFETY: the queue is open, and the list has room. Each message is valid while the loan is, and a lent

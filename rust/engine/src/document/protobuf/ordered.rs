@@ -37,9 +37,9 @@ impl Schema {
         arena: &'a Bump,
         nodes: &mut Vec<Node<'a>>,
     ) -> bool {
-        let root = Node { end: source.len() as u32, detail: u32::MAX, ..Node::new("", Data::Null) };
+        nodes.push(Node { end: source.len() as u32, detail: u32::MAX, ..Node::new("", Data::Null) });
         let mut decoder = Decoder { schema: self, arena, nodes, limit: node_limit(source.len()) };
-        let decoded = self.one_pass && decoder.message(root, message, Reader { source, at: 0 }, 0).is_some();
+        let decoded = self.one_pass && decoder.message(message, Reader { source, at: 0 }, 0).is_some();
         if !decoded {
             nodes.clear();
         }
@@ -149,30 +149,26 @@ fn body<'a>(reader: &mut Reader<'a>) -> Option<Reader<'a>> {
     Some(Reader { source: reader.source.get(..reader.at)?, at })
 }
 
+/// `message`, `list` and `map` each complete the last node. Handing a node over would copy it through memory.
 impl<'a> Decoder<'a, '_> {
     #[inline(never)]
-    fn message(
-        &mut self,
-        node: Node<'a>,
-        message: usize,
-        mut reader: Reader<'a>,
-        depth: usize,
-    ) -> Option<()> {
+    fn message(&mut self, message: usize, mut reader: Reader<'a>, depth: usize) -> Option<()> {
         let definition = self.schema.messages.get(message)?;
         let slots = self.schema.slots.get(definition.slots.clone())?;
-        let (position, mut len, mut oneofs) = (self.nodes.len(), 0, 0_u64);
+        let (position, mut len, mut oneofs) = (self.nodes.len() - 1, 0, 0_u64);
         if depth + 1 >= MAX_NESTING || position + slots.len() >= self.limit {
             return None;
         }
-        let below = node.depth.wrapping_add(1);
-        self.nodes.push(node);
+        let below = self.nodes.last()?.depth.wrapping_add(1);
         for (detail, slot) in (definition.slots.start as u32..).zip(slots) {
             let start = reader.at as u32;
             let node = Node { start, end: start, detail, depth: below, ..Node::new(&slot.name, Data::Null) };
             if slot.count == Count::Repeated {
-                self.list(node, slot, &mut reader, depth + 1)?;
+                self.nodes.push(node);
+                reader.at = self.list(slot, reader, depth + 1)?;
             } else if slot.count == Count::Map {
-                self.map(node, slot, &mut reader, depth + 1)?;
+                self.nodes.push(node);
+                reader.at = self.map(slot, reader, depth + 1)?;
             } else if take_tag(&mut reader, slot, slot.wire) {
                 if let Some(oneof) = slot.oneof {
                     let bit = 1_u64.checked_shl(oneof as u32).filter(|bit| oneofs & bit == 0)?;
@@ -203,18 +199,23 @@ impl<'a> Decoder<'a, '_> {
         self.nodes.get_mut(position).map(|node| (node.data, node.size) = (data, size))
     }
 
-    fn list(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
-        let (position, mut len) = (self.nodes.len(), 0);
-        self.nodes.push(node);
+    /// The position of the last node, and what its children start from.
+    #[inline(always)]
+    fn open(&self) -> Option<(usize, Node<'a>)> {
+        let &Node { start, detail, depth, .. } = self.nodes.last()?;
+        let child =
+            Node { start, end: start, detail, depth: depth.wrapping_add(1), ..Node::new("", Data::Null) };
+        Some((self.nodes.len() - 1, child))
+    }
+
+    /// Gives where it ends, as `map` does.
+    #[inline(never)]
+    fn list(&mut self, slot: &'a Slot, mut reader: Reader<'a>, depth: usize) -> Option<usize> {
+        let ((position, node), mut len, reader) = (self.open()?, 0, &mut reader);
         if slot.wire != SIZED && take_tag(reader, slot, SIZED) {
             let mut packed = body(reader)?;
             while packed.at < packed.source.len() && self.nodes.len() <= self.limit {
-                self.value(
-                    Node { name: "", depth: node.depth.wrapping_add(1), ..node },
-                    slot,
-                    &mut packed,
-                    depth + 1,
-                )?;
+                self.value(node, slot, &mut packed, depth + 1)?;
                 len += 1;
             }
             (self.nodes.len() <= self.limit).then_some(())?;
@@ -222,34 +223,33 @@ impl<'a> Decoder<'a, '_> {
         while let start = reader.at as u32
             && take_tag(reader, slot, slot.wire)
         {
-            self.value(
-                Node { name: "", start, depth: node.depth.wrapping_add(1), ..node },
-                slot,
-                reader,
-                depth + 1,
-            )?;
+            self.value(Node { start, ..node }, slot, reader, depth + 1)?;
             len += 1;
             (self.nodes.len() <= self.limit).then_some(())?;
         }
         self.nodes.get_mut(position).map(|node| (node.end, node.unset) = (reader.at as u32, len == 0))?;
-        self.close(position, Data::Array { len })
+        self.close(position, Data::Array { len }).and(Some(reader.at))
     }
 
-    fn map(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
+    #[inline(never)]
+    fn map(&mut self, slot: &'a Slot, mut reader: Reader<'a>, depth: usize) -> Option<usize> {
         let Type::Message(message) = slot.kind else { return None };
         let [key_slot, value_slot] = self.schema.slots_of(message) else { return None };
-        let (position, detail) =
-            (self.nodes.len(), self.schema.messages.get(message)?.slots.start as u32 + 1);
-        self.nodes.push(node);
+        let ((position, node), reader) = (self.open()?, &mut reader);
+        let detail = self.schema.messages.get(message)?.slots.start as u32 + 1;
         while take_tag(reader, slot, SIZED) {
             let (mut entry, at) = (body(reader)?, self.nodes.len());
             let key = match take_tag(&mut entry, key_slot, key_slot.wire) {
+                true if matches!(key_slot.kind, Type::String) => {
+                    let key = body(&mut entry)?;
+                    Data::String(text(key.source.get(key.at..)?)?)
+                }
                 true => self.value(node, key_slot, &mut entry, depth).and_then(|()| self.nodes.pop())?.data,
                 false => key_slot.default()?,
             };
             let name =
                 if let Data::String(text) = key { text } else { self.arena.alloc_str(&key.to_text()?) };
-            let value = Node { name, detail, depth: node.depth.wrapping_add(1), is_entry: true, ..node };
+            let value = Node { name, detail, is_entry: true, ..node };
             match take_tag(&mut entry, value_slot, value_slot.wire) {
                 true => self.value(value, value_slot, &mut entry, depth + 1)?,
                 false => self.nodes.push(Node { data: value_slot.default().unwrap_or(Data::Null), ..value }),
@@ -259,38 +259,37 @@ impl<'a> Decoder<'a, '_> {
         }
         let len = shadow_repeats(self.nodes.get_mut(position + 1..)?);
         self.nodes.get_mut(position).map(|node| (node.end, node.unset) = (reader.at as u32, len == 0))?;
-        self.close(position, Data::Object { len })
+        self.close(position, Data::Object { len }).and(Some(reader.at))
     }
 
     #[inline(always)]
     fn value(&mut self, node: Node<'a>, slot: &'a Slot, reader: &mut Reader<'a>, depth: usize) -> Option<()> {
-        let mut leaf = |data, end: usize, is_default: bool| {
-            self.nodes.push(Node {
-                data,
-                end: end as u32,
-                unset: is_default && slot.count == Count::Defaulted,
-                ..node
-            })
-        };
-        let bits = match slot.wire {
-            SIZED => {
-                let body = body(reader)?;
-                let bytes = body.source.get(body.at..)?;
-                match slot.kind {
-                    Type::String => leaf(Data::String(text(bytes)?), reader.at, bytes.is_empty()),
-                    Type::Message(message) => {
-                        return self.message(Node { end: reader.at as u32, ..node }, message, body, depth);
-                    }
-                    _ => leaf(Data::Bytes(bytes), reader.at, bytes.is_empty()),
+        let (data, is_default) = if slot.wire == SIZED {
+            let body = body(reader)?;
+            let bytes = body.source.get(body.at..)?;
+            match slot.kind {
+                Type::String => {
+                    let unset = bytes.is_empty() && slot.count == Count::Defaulted;
+                    let data = Data::String(text(bytes)?);
+                    self.nodes.push(Node { data, end: reader.at as u32, unset, ..node });
+                    return Some(());
                 }
-                return Some(());
+                Type::Message(message) => {
+                    self.nodes.push(Node { end: reader.at as u32, ..node });
+                    return self.message(message, body, depth);
+                }
+                _ => (Data::Bytes(bytes), bytes.is_empty()),
             }
-            FIXED_64 => u64::from_le_bytes(reader.array()?),
-            FIXED_32 => u32::from_le_bytes(reader.array()?).into(),
-            _ => reader.varint()?,
+        } else {
+            let data = slot.number_from(match slot.wire {
+                FIXED_64 => u64::from_le_bytes(reader.array()?),
+                FIXED_32 => u32::from_le_bytes(reader.array()?).into(),
+                _ => reader.varint()?,
+            });
+            (data, slot.is_unset(data))
         };
-        let data = slot.number_from(bits);
-        leaf(data, reader.at, slot.is_unset(data));
+        let unset = is_default && slot.count == Count::Defaulted;
+        self.nodes.push(Node { data, end: reader.at as u32, unset, ..node });
         Some(())
     }
 }

@@ -84,10 +84,11 @@ impl<'a> Walker<'a, '_> {
             }
         }
         is_event |= has_keep && self.surroundings.passed.iter().any(|mask| mask.from_row);
-        (!is_event || envelope::is_event(document.root()))
-            && !(has_keep && self.watch.counts_unlisted())
-            && !document.may_hold_any()
-            && Typed::root(document).payload(self.surroundings.arena).is_none()
+        let is_unusual = (is_event && !envelope::is_event(document.root()))
+            || (has_keep && self.watch.counts_unlisted())
+            || document.may_hold_any()
+            || Typed::root(document).payload(self.surroundings.arena).is_some();
+        !is_unusual
     }
 
     #[inline]
