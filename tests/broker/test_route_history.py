@@ -2,7 +2,7 @@
 
 import orjson
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 
 from tests.conftest import hashed
 from tests.support.kafka import eventually, values
@@ -112,6 +112,23 @@ def test_a_route_whose_offsets_are_deleted_goes_on_from_its_position(site, kafka
     assert "goes on from its recorded position, 3" in site.run("--guarantee", guarantee).log
     assert values(kafka.wait_for(site.clean, 4)) == [1, 2, 3, 4]
     assert [[each["first"], each["end"]] for each in history(site)[-1]["offsets"]] == [[1, 4], [1, 2]]
+
+
+def test_a_commit_whose_offsets_the_broker_lost_is_not_repeated(site, kafka):
+    """The earlier offset is put back with its metadata, as a broker that was killed in a commit can leave it."""
+    site.configure(copying(site))
+    kafka.send(kafka.create(site.raw), 0, 1)
+    site.run()
+    with Consumer(kafka.config | {"group.id": f"{site.group}.r"}) as consumer:
+        earlier = consumer.committed([TopicPartition(site.raw, 0)], 20)
+        kafka.send(site.raw, 2, 3)
+        site.run()
+        eventually(lambda: consumer.committed([TopicPartition(site.raw, 0)], 20)[0].offset == 4)
+        consumer.commit(offsets=earlier, asynchronous=False)
+    assert "offset is behind, so it goes on from its recorded position, 4" in site.run().log
+    kafka.send(site.raw, 4)
+    assert "offset is behind" not in site.run().log
+    assert values(kafka.wait_for(site.clean, 5)) == [0, 1, 2, 3, 4]
 
 
 def test_with_neither_offsets_nor_a_position_it_pauses(site, kafka):

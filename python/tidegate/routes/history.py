@@ -114,6 +114,7 @@ class Histories:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.table = Table(cluster, ROUTES, _decode, lambda key: "/" in key and not key.startswith("+"))
+        self._positions = Table(cluster, POSITIONS, _position)
         self._lock = threading.Lock()
         self._folded: object = None
         self._routes: dict[tuple[str, str], RouteHistory] = {}
@@ -153,14 +154,14 @@ class Histories:
 
     def positions(self, route: RouteHistory) -> dict[Partition, Position]:
         """Where the route's latest transactions left each partition."""
-
-        def decode(record: Record) -> Position:
-            fields = versioned(record)
-            return Position(fields["run"], fields["sourceId"], int(fields["offset"]))
-
-        table = Table(self._cluster, POSITIONS, decode, lambda key: key.startswith(route.key("")))
+        table = Table(self._cluster, POSITIONS, _position, lambda key: key.startswith(route.key("")))
         table.refresh(settled=True)
         return {(key.split("/")[2], int(key.split("/")[3])): position for key, position in table.whole().items()}
+
+    def known_positions(self) -> Mapping[str, Position]:
+        """Of all routes, by key. It reads only what is new and waits for no transaction, so it may be out of date."""
+        self._positions.refresh()
+        return self._positions.entries
 
     def start_offsets(self, route: Route) -> Offsets:
         """Where `start` is today. Topics and partitions that come later are read from their beginning."""
@@ -290,3 +291,8 @@ def _stretches(routes: Iterable[RouteHistory], topic_id: str, partition: int) ->
         writing = {each for each in current.values() if each is not None}
         found[offset] = frozenset.intersection(*writing) if writing else frozenset()
     return list(found.items())
+
+
+def _position(record: Record) -> Position:
+    fields = versioned(record)
+    return Position(fields["run"], fields["sourceId"], int(fields["offset"]))

@@ -40,22 +40,33 @@ class Checkpoint:
         """Looks up where new partitions start, and assigns them. This waits for an earlier owner's transaction."""
         found = self._consumer.committed(partitions, TIMEOUT) if partitions else []
         history = self._history()
-        positions = cache(lambda: self._positions(history))
+        positions, known = cache(lambda: self._positions(history)), cache(self._known_positions)
         starts: dict[Partition, int | None] = {}
+        behind = []
         for each in found:
             partition = (each.topic, each.partition)
             if each.error:
                 raise KafkaException(each.error)
             if each.partition >= self.assignment.layouts[each.topic].open_partitions:
                 self.paused[partition] = None
+            elif self._is_behind(each, history, known, positions):
+                starts[partition] = positions()[partition].offset
+                behind.append(partition)
+                log.warning(
+                    "%s: the group's offset is behind, so it goes on from its recorded position, %d",
+                    self.name(partition),
+                    starts[partition],
+                )
             else:
                 starts[partition] = self._start_of(each, history, positions)
         starts |= self._context.cluster.offsets([at for at, start in starts.items() if start is None], "earliest")
         self.committed |= {at: start or 0 for at, start in starts.items() if at not in self.paused}
         for each in found:
             each.offset = self.committed.get(partition := (each.topic, each.partition), OFFSET_END)
-            if partition in self.committed and (each.metadata or "").startswith(_OWN):
+            # The count that waited at an offset which is behind may have been written since.
+            if partition in self.committed and partition not in behind and (each.metadata or "").startswith(_OWN):
                 self.counts.adopt(partition, (each.metadata or "").partition(" ")[2])
+        self.reopen(behind)
         self._consumer.incremental_assign(found)
         self._consumer.pause([each for each in found if (each.topic, each.partition) in self.paused])
 
@@ -135,6 +146,30 @@ class Checkpoint:
         with suppress(Denied):
             return self._context.history.positions(history)
         return {}
+
+    def _known_positions(self) -> Mapping[str, Position]:
+        with suppress(Denied):
+            return self._context.history.known_positions() if self.assignment.records_positions else {}
+        return {}
+
+    def _is_behind(
+        self,
+        found: TopicPartition,
+        history: RouteHistory,
+        known: Callable[[], Mapping[str, Position]],
+        positions: Callable[[], Mapping[Partition, Position]],
+    ) -> bool:
+        """A broker that is killed in a commit can keep the transaction's records and position, and lose its offsets."""
+        own = (self.assignment.run, self.assignment.layouts[found.topic].source_id)
+
+        def is_ahead(position: Position | None) -> bool:
+            return position is not None and position[:2] == own and position.offset > found.offset
+
+        return (
+            (found.metadata or "").partition(" ")[0] == self._stamp(found.topic)
+            and is_ahead(known().get(history.key(found.topic, found.partition)))
+            and is_ahead(positions().get((found.topic, found.partition)))
+        )
 
     def _stamp(self, source: str) -> str:
         return f"{_OWN}{self.assignment.run}/{self.assignment.layouts[source].source_id}"
