@@ -86,7 +86,7 @@ def test_batches_are_bounded_by_their_headers_too(site, kafka, batches):
     kafka.send(site.raw, *[b""] * 300, headers=[("h", b"x" * 100_000)])
     sizes = []
     eventually(lambda: sizes.append(batches.consume(0.2).size) or sum(sizes) == 300 * 100_001)
-    assert max(sizes) <= 4 * 2**20
+    assert max(sizes) <= 2 * 2**20
 
 
 def test_a_stopped_fetch_loses_the_forwarding_and_diverting_again_loses_no_record(site, kafka, consumer, batches):

@@ -139,7 +139,7 @@ def test_a_compacted_destination_takes_hashed_keys_and_keeps_its_value_past_a_bl
     kafka.send(site.raw, 1, -1, (None, {"key": b"gone"}), (2, {"key": None}), key=b"ada")
 
     site.configure(*rules, masking("keys", site.raw, mask("$", "redact", "key")))
-    assert "only hash may mask them" in site.run(exit_code=1).log
+    assert "only hash and token may mask them" in site.run(exit_code=1).log
     assert kafka.read(site.clean) == []
 
     site.configure(*rules, masking("keys", site.raw, mask("$", "hash", "key")))

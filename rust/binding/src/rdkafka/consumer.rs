@@ -19,7 +19,7 @@ use crate::record::{Held, HeldHeader, prefetch};
 
 /// Enough that handing a batch to another thread costs little for each record.
 const MAX_RECORDS: usize = 2000;
-const MAX_BYTES: usize = 4 * 1024 * 1024;
+const MAX_BYTES: usize = 2 * 1024 * 1024;
 const FIRST_RECORDS: usize = 16;
 
 /// Takes a consumer's records in batches of bounded size.

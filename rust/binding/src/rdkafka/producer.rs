@@ -13,7 +13,7 @@ use super::{Client, kafka_exception};
 use crate::record::Held;
 
 /// Past this, librdkafka copies each value, and so frees it as soon as it is sent.
-const MAX_LENT_BYTES: usize = 32 * 1024 * 1024;
+const MAX_LENT_BYTES: usize = 12 * 1024 * 1024;
 
 pub struct Outgoing<'a> {
     pub topic: &'a str,
