@@ -62,7 +62,9 @@ def through_kafka(rig):
     records = rig.options.records // 3
     for name, workload in workloads().items():
         if name != TOPICS:
-            take_turns(workload, _records(name, records), {name: Tidegate()})
+            # Rules cost so much less than their number that the usual share would pass within one commit.
+            count = _records(name, records * 10 if name == APPLYING else records)
+            take_turns(workload, count, {name: Tidegate()})
     take_turns(replace(reference(), compression="lz4"), records, {LZ4: Tidegate(), LZ4_COPY: copy_loop()})
     take_turns(workloads()[TOPICS], records // 2, {TOPICS: Tidegate(), TOPICS_COPY: copy_loop()})
     return runs
