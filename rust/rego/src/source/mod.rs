@@ -3,6 +3,7 @@
 mod calls;
 mod edit;
 mod negation;
+mod quick;
 mod reach;
 mod syntax;
 mod walk;
@@ -21,6 +22,7 @@ use crate::builtins::{self, Builtin};
 use crate::input::Reads;
 use crate::pool::Pool;
 use crate::{LoadError, limits};
+use quick::Quick;
 
 #[derive(Deserialize)]
 pub struct SourceFile {
@@ -39,6 +41,7 @@ pub struct SourceEntrypoint {
     idle: Pool<Engine>,
     rule: String,
     reads: Reads,
+    quick: Option<Quick>,
 }
 
 fn new_engine() -> Engine {
@@ -145,6 +148,9 @@ impl Sources {
         }
         let reads = reach::follow(&self.rules, &path)?;
         let mut prepared = self.engine.clone();
+        let data = prepared.get_data();
+        // Which built-in fails first depends on the order that Regorus gives the statements.
+        let quick = Quick::of(prepared.get_modules(), &self.rules, &data, &path).filter(|_| !strict);
         if strict {
             // Only through an extension is the failure of one of Regorus's built-ins seen.
             for name in builtins::names() {
@@ -175,19 +181,30 @@ impl Sources {
             prepared,
             rule,
             reads,
+            quick,
         })
+    }
+}
+
+fn answer(value: Value) -> anyhow::Result<Answer> {
+    match value {
+        Value::Undefined => Ok(Answer::Undefined),
+        Value::Bool(flag) => Ok(Answer::Bool(flag)),
+        other => other.to_json_str_compact().map(Answer::Json),
     }
 }
 
 impl SourceEntrypoint {
     fn evaluate(&self, input: Value) -> anyhow::Result<Answer> {
+        if let Some(quick) = &self.quick
+            && let Some(answer) =
+                limits::contained(|| quick.evaluate(&mut vec![input.clone()]).map(answer).transpose())?
+        {
+            return Ok(answer);
+        }
         let mut engine = self.idle.take().unwrap_or_else(|| Box::new(self.prepared.clone()));
         engine.set_input(input);
-        let answer = limits::contained(|| match engine.eval_rule(self.rule.clone())? {
-            Value::Undefined => Ok(Answer::Undefined),
-            Value::Bool(flag) => Ok(Answer::Bool(flag)),
-            other => other.to_json_str_compact().map(Answer::Json),
-        })?;
+        let answer = limits::contained(|| answer(engine.eval_rule(self.rule.clone())?))?;
         engine.take_prints()?;
         // Only after a success: an error can leave it halfway through a `with`.
         self.idle.give_back(engine);
