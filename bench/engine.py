@@ -19,6 +19,7 @@ from tidegate import Enforcer, Record
 from tidegate.demo.pipeline import SCHEMA
 
 BATCH = 1000
+SLICES = 10
 JSON, AVRO, PROTOBUF, MAPS = "JSON", "Avro", "Protobuf", "Protobuf with a map and a packed list"
 SHUFFLED, CHANGES, AVRO_CHANGES = "JSON, keys shuffled", "Change events, JSON", "Change events, Avro"
 WITH_MAPS = "JSON with the same map and list"
@@ -32,8 +33,7 @@ def _timed(work, batches):
     started, cpu = time.perf_counter(), time.process_time()
     for batch in batches:
         work(batch)
-    count = sum(map(len, batches))
-    return Run(count / (time.perf_counter() - started), (time.process_time() - cpu) / count * 1e6)
+    return time.perf_counter() - started, time.process_time() - cpu
 
 
 @contextmanager
@@ -53,14 +53,24 @@ def batches(items, size=BATCH):
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def _round(contenders):
+    """Each does a slice of its batches in turn, so that a slow spell of the machine falls on all alike."""
+    spent = {name: [] for name in contenders}
+    for turn in range(SLICES):
+        for name, (work, batches) in contenders.items():
+            spent[name].append(
+                _timed(work, batches[len(batches) * turn // SLICES : len(batches) * (turn + 1) // SLICES])
+            )
+    for name, (_, batches) in contenders.items():
+        count, (seconds, cpu) = sum(map(len, batches)), map(sum, zip(*spent[name], strict=True))
+        yield name, Run(count / seconds, cpu / count * 1e6)
+
+
 def in_turns(contenders, rounds):
     """A contender is a function and the batches to call it with. A first round warms up."""
-    runs = {name: [] for name in contenders}
     with _one_core():
-        for _ in range(rounds + 1):
-            for name, contender in contenders.items():
-                runs[name].append(_timed(*contender))
-    return {name: each[1:] for name, each in runs.items()}
+        _, *runs = (dict(_round(contenders)) for _ in range(rounds + 1))
+    return {name: [each[name] for each in runs] for name in contenders}
 
 
 def _encoded(values, registry):
