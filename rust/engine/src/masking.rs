@@ -83,7 +83,7 @@ fn mask_part<'a>(
     let Some(first) = masks.first() else { return Ok(()) };
     let fit = sinks.fit.as_deref_mut().filter(|_| first.part == Part::Value);
     let Walked { edits, blocked } =
-        mask::edits(masks, first.part, document, surroundings, results, sinks.watch, fit)?;
+        mask::edits(masks, first.part, document, &surroundings, results, sinks.watch, fit)?;
     blocked.into_iter().for_each(|reason| verdict.block(reason));
     if edits.is_empty() {
         return Ok(());

@@ -104,7 +104,7 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     /// The text of a value that is JSON.
     #[inline]
-    pub fn json(self) -> Option<&'a [u8]> {
+    pub fn json(&self) -> Option<&'a [u8]> {
         match self.schema.map(|schema| &**schema) {
             None => matches!(self.format, Format::Auto | Format::Json).then_some(self.bytes),
             Some(WriterSchema::Json(_)) => self.bytes.get(Framing::length(self.framing)..),
@@ -112,9 +112,9 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// `nodes` are those of `json`.
+    /// The document of `json`, whose nodes the caller makes.
     #[inline]
-    pub fn with_json(self, nodes: Vec<Node<'a>>) -> Option<Document<'a>> {
+    pub fn undecoded_json(&self, nodes: Vec<Node<'a>>) -> Option<Document<'a>> {
         match self.schema {
             Some(schema) => Document::framed_json(schema, self.framing, self.bytes, nodes),
             None => Some(Document::json(self.bytes, nodes)),
@@ -122,7 +122,7 @@ impl<'a> Source<'a> {
     }
 
     #[inline]
-    pub fn decode(self, arena: &'a Bump, nodes: Vec<Node<'a>>) -> Decoded<'a> {
+    pub fn decode(&self, arena: &'a Bump, nodes: Vec<Node<'a>>) -> Decoded<'a> {
         match self.schema {
             Some(schema) => Document::with_schema(schema, self.bytes, self.framing, arena, nodes),
             None => Document::without_schema(self.part, self.bytes, self.format, arena, nodes),

@@ -15,7 +15,7 @@ use crate::masking::{self, Sinks};
 use crate::parts::{Encoding, Needs, Parts, Spares};
 use crate::record::{Part, Record};
 use crate::rego::RegoPolicy;
-use crate::rule::{Rule, Subject};
+use crate::rule::{Failure, Rule, Subject};
 use crate::shape::{Fit, Shapes};
 use crate::spec::{LocalSchemas, OutputTopics, PlanSpec};
 use crate::vault::{Keyring, Standing, Suppression};
@@ -145,6 +145,7 @@ impl Plan {
     }
 
     /// A record that makes the engine or a library panic is blocked, with none of its parts.
+    #[inline]
     pub fn evaluate(
         &self,
         record: &Record<'_>,
@@ -152,26 +153,28 @@ impl Plan {
         explain: Explain,
         scratch: &mut Scratch,
     ) -> Verdict {
-        catch_unwind(AssertUnwindSafe(|| self.judge(record, schemas, explain, scratch))).unwrap_or_else(
-            |_| {
-                let Scratch { watch, output, .. } = std::mem::take(scratch);
-                *scratch = Scratch { watch, output, ..Scratch::default() };
-                let mut verdict = Verdict::default();
-                verdict.block("the engine failed on this record, which is a bug in Tidegate".into());
-                Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
-                verdict
-            },
-        )
+        let mut verdict = Verdict::default();
+        if catch_unwind(AssertUnwindSafe(|| self.judge(record, schemas, explain, scratch, &mut verdict)))
+            .is_err()
+        {
+            let Scratch { watch, output, .. } = std::mem::take(scratch);
+            *scratch = Scratch { watch, output, ..Scratch::default() };
+            verdict = Verdict::default();
+            verdict.block("the engine failed on this record, which is a bug in Tidegate".into());
+            Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
+        }
+        verdict
     }
 
-    #[inline]
+    #[inline(never)]
     fn judge(
         &self,
         record: &Record<'_>,
         schemas: &Schemas,
         explain: Explain,
         scratch: &mut Scratch,
-    ) -> Verdict {
+        verdict: &mut Verdict,
+    ) {
         let Scratch { arena, spares, mask_results, watch, shapes, output } = scratch;
         arena.reset();
         watch.next_record();
@@ -179,27 +182,19 @@ impl Plan {
         if self.needs.value
             && let Ok(Some(source)) = self.encodings[0].source(record, Part::Value, schemas)
         {
-            match shapes.decode(self, source, arena, &mut spares.value) {
-                Ok((document, shape)) => {
-                    fit = Some(shape.fit(document.root()));
-                    parts.value = Some(Ok(document));
-                }
-                Err(decoded) => parts.value = decoded.map(Ok),
-            }
+            fit = shapes.decode(self, &source, arena, &mut spares.value, &mut parts.value);
         }
         parts.fill(record, self.needs, &self.encodings, schemas, arena, spares);
-        let mut verdict = Verdict::default();
         let mut sifted = Sifted::default();
         let standing = self.suppression.as_ref().map(|suppression| suppression.judge(record, &parts, arena));
         if let Some(standing) = standing.filter(|standing| !matches!(standing, Standing::Clear)) {
-            self.suppress(standing, self.surroundings(record, &parts, arena), output, &mut verdict);
+            self.suppress(standing, self.surroundings(record, &parts, arena), output, verdict);
             mask_results.clear();
-            parts.recycle(spares);
-            return verdict;
+            return parts.recycle(spares);
         }
         if record.value.is_some() {
-            self.check(record, &parts, fit.as_ref(), explain, arena, &mut verdict);
-            self.sift(record, &parts, &mut sifted, &mut verdict);
+            self.check(record, &parts, fit.as_ref(), explain, arena, verdict);
+            self.sift(record, &parts, &mut sifted, verdict);
         }
         if record.headers_unreadable {
             verdict.block("the headers cannot be read: a name is not UTF-8".into());
@@ -208,19 +203,14 @@ impl Plan {
         mask_results.resize(self.masks.len(), MaskResult::Skipped);
         let (surroundings, mut decided) = (self.surroundings(record, &parts, arena), None);
         if sifted.dropped {
-            self.drop_record(surroundings, output, &mut verdict);
+            self.drop_record(surroundings, output, verdict);
         } else if sifted.masks.is_empty() {
             let mut sinks = Sinks { output, watch, fit: fit.as_mut().filter(|_| self.replays_masks) };
-            masking::apply(&self.masks, surroundings, mask_results, &mut sinks, &mut verdict);
+            masking::apply(&self.masks, surroundings, mask_results, &mut sinks, verdict);
         } else {
             let mut sinks = Sinks { output, watch, fit: None };
-            decided = Some(self.mask_as_decided(
-                sifted.masks,
-                surroundings,
-                mask_results,
-                &mut sinks,
-                &mut verdict,
-            ));
+            decided =
+                Some(self.mask_as_decided(sifted.masks, surroundings, mask_results, &mut sinks, verdict));
         }
         if verdict.outcome == Outcome::Forward && watch.samples(|| record.size()) {
             parts.fill(record, Needs::of(|_| true), &self.encodings, schemas, arena, spares);
@@ -235,10 +225,9 @@ impl Plan {
         }
         if !verdict.violations.is_empty() || record.headers.iter().any(|header| header.name == marks::HEADER)
         {
-            self.mark(record, &mut verdict);
+            self.mark(record, verdict);
         }
         parts.recycle(spares);
-        verdict
     }
 
     fn surroundings<'a>(
@@ -251,6 +240,7 @@ impl Plan {
     }
 
     /// A drop leaves no tombstone here: that would write the identifier again, or delete what someone else shares.
+    #[inline(never)]
     fn suppress(
         &self,
         standing: Standing,
@@ -287,22 +277,24 @@ impl Plan {
         for (position, policy) in self.policies.iter().enumerate() {
             let mut violation = Violation { policy: position, rules: Vec::new(), reasons: Vec::new() };
             for (position, rule) in policy.rules.iter().enumerate() {
-                if fitted.is_some_and(|(fit, root)| rule.surely_holds(fit, root, bytes, &mut paths)) {
-                    continue;
-                }
-                let subject = subject.get_or_insert_with(|| Subject::new(record, parts, self.slots, arena));
-                let Err(failure) = rule.check(subject) else { continue };
+                let checked = match fitted
+                    .and_then(|(fit, root)| rule.quick_answer(fit, root, bytes, &mut paths))
+                {
+                    Some(true) => continue,
+                    Some(false) => Err(Failure::Rejected),
+                    None => rule
+                        .check(subject.get_or_insert_with(|| Subject::new(record, parts, self.slots, arena))),
+                };
+                let Err(failure) = checked else { continue };
                 violation.rules.push(position);
                 if policy.block
                     || explain == Explain::All
                     || (policy.report && explain == Explain::BlockedAndReported)
                 {
-                    violation.reasons.push(format!(
-                        "policy \"{}\", rule \"{}\": {}",
-                        policy.name,
-                        rule.name,
-                        rule.explain(failure, parts)
-                    ));
+                    let why = rule.explain(failure, parts);
+                    violation
+                        .reasons
+                        .push(["policy \"", &policy.name, "\", rule \"", &rule.name, "\": ", &why].concat());
                 }
             }
             if violation.rules.is_empty() {
@@ -333,6 +325,7 @@ impl Plan {
         }
     }
 
+    #[inline(never)]
     fn drop_record(&self, surroundings: Surroundings<'_>, output: &mut Vec<u8>, verdict: &mut Verdict) {
         if verdict.outcome == Outcome::Block {
             return Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
@@ -347,6 +340,7 @@ impl Plan {
     }
 
     /// Gives the masks that it applied.
+    #[inline(never)]
     fn mask_as_decided(
         &self,
         decided: Vec<Arc<Mask>>,
@@ -371,20 +365,14 @@ impl Plan {
         masks
     }
 
+    #[inline(never)]
     fn mark(&self, record: &Record<'_>, verdict: &mut Verdict) {
-        let mut marks = marks::Marks::new();
-        if verdict.outcome == Outcome::Forward {
-            if self.keep_marks {
-                marks = marks::incoming(record);
-            }
-            let marked = self.violated(&verdict.violations).filter(|(policy, _)| policy.mark);
-            marks.extend(
-                marked.map(|(policy, rules)| {
-                    (policy.name.clone(), rules.into_iter().map(String::from).collect())
-                }),
-            );
-        }
-        marks::replace(verdict, record, &marks);
+        let is_forwarded = verdict.outcome == Outcome::Forward;
+        let kept =
+            if is_forwarded && self.keep_marks { marks::incoming(record) } else { marks::Marks::new() };
+        let own = self.violated(&verdict.violations).filter(|(policy, _)| is_forwarded && policy.mark);
+        let header = marks::header(&kept, own.map(|(policy, rules)| (policy.name.as_str(), rules)));
+        marks::replace(verdict, record, header);
     }
 
     /// Each violated policy, with the names of the rules that failed.

@@ -175,12 +175,18 @@ impl Rule {
         if let Check::Schema(schema) = &self.check { schema.simple.as_ref() } else { None }
     }
 
-    /// Whether the record's shape shows that it holds. `paths` counts the quick paths of the rules before it.
+    /// Whether it holds, where the record's shape shows that. `paths` counts the quick paths of the rules before it.
     #[inline(always)]
-    pub fn surely_holds(&self, fit: &Fit<'_>, root: Field<'_>, bytes: usize, paths: &mut usize) -> bool {
-        let Some(quick) = &self.quick else { return fit.is_valid && self.simple_schema().is_some() };
+    pub fn quick_answer(
+        &self,
+        fit: &Fit<'_>,
+        root: Field<'_>,
+        bytes: usize,
+        paths: &mut usize,
+    ) -> Option<bool> {
+        let Some(quick) = &self.quick else { return self.simple_schema().and(fit.is_valid.then_some(true)) };
         let first = std::mem::replace(paths, *paths + quick.paths.len());
-        quick.test(root, bytes, &|path| fit.field(root, first + path)) == Some(true)
+        quick.test(root, bytes, &|path| fit.field(root, first + path))
     }
 
     pub fn slots(&self) -> usize {

@@ -134,6 +134,20 @@ fn automaton(pattern: &str) -> Option<Test> {
     Some(Test::Matches(dfa.into(), start))
 }
 
+#[inline(never)]
+fn matches(dfa: &DFA<Vec<u32>>, mut state: StateID, text: &str) -> bool {
+    let mut bytes = text.bytes();
+    // Most bytes leave the state as it is. Written so, each need not wait for the one before.
+    while let Some(next) = bytes.by_ref().map(|byte| dfa.next_state(state, byte)).find(|next| *next != state)
+    {
+        state = next;
+        if dfa.is_special_state(state) && (dfa.is_match_state(state) || dfa.is_dead_state(state)) {
+            return dfa.is_match_state(state);
+        }
+    }
+    dfa.is_match_state(dfa.next_eoi_state(state))
+}
+
 impl Operand {
     #[inline(always)]
     fn find<'a>(&self, element: Field<'a>, find: &impl Fn(usize) -> Option<Field<'a>>) -> Option<Field<'a>> {
@@ -147,7 +161,7 @@ impl Operand {
 /// `None` for what is no object.
 #[inline(always)]
 fn member<'a>(object: Field<'a>, name: &str) -> Option<Option<Field<'a>>> {
-    matches!(object.data(), Data::Object { .. }).then(|| object.member(name))
+    matches!(object.node().data, Data::Object { .. }).then(|| object.member(name))
 }
 
 impl Term {
@@ -187,18 +201,18 @@ impl Term {
 impl Test {
     #[inline(always)]
     fn of(&self, field: Field<'_>) -> Option<bool> {
-        match (self, field.data()) {
+        match (self, &field.node().data) {
             (Self::Compare(comparison, literal), data) => {
                 let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
                 Some(comparison.holds(match (data, literal) {
                     (Data::Int(own), Literal::Scalar(Value::Int(other))) => own.cmp(other),
                     (Data::Int(own), Literal::Scalar(Value::Double(other))) => {
-                        (own as f64).partial_cmp(other)?
+                        (*own as f64).partial_cmp(other)?
                     }
                     (Data::Double(own), Literal::Scalar(other @ (Value::Int(_) | Value::Double(_)))) => {
                         own.partial_cmp(&other.as_double()?)?
                     }
-                    (Data::String(own), Literal::String(other)) => own.cmp(other),
+                    (Data::String(own), Literal::String(other)) => (*own).cmp(other),
                     (Data::Bool(own), Literal::Scalar(Value::Bool(other))) => own.cmp(other),
                     (Data::Null, Literal::Scalar(Value::Null)) if is_equality => Ordering::Equal,
                     (_, Literal::Scalar(Value::Null)) if is_equality => Ordering::Less,
@@ -209,21 +223,11 @@ impl Test {
                 Some(comparison.holds((text.chars().count() as i64).cmp(size)))
             }
             (Self::Size(comparison, size), Data::Array { len } | Data::Object { len }) => {
-                Some(comparison.holds(i64::from(len).cmp(size)))
+                Some(comparison.holds(i64::from(*len).cmp(size)))
             }
-            (Self::Matches(dfa, start), Data::String(text)) => {
-                let mut state = *start;
-                for byte in text.bytes() {
-                    state = dfa.next_state(state, byte);
-                    if dfa.is_special_state(state) && (dfa.is_match_state(state) || dfa.is_dead_state(state))
-                    {
-                        return Some(dfa.is_match_state(state));
-                    }
-                }
-                Some(dfa.is_match_state(dfa.next_eoi_state(state)))
-            }
+            (Self::Matches(dfa, start), Data::String(text)) => Some(matches(dfa, *start, text)),
             (Self::InSet(set), Data::String(text)) => Some(set.iter().any(|each| same_name(each, text))),
-            (Self::IsTrue, Data::Bool(flag)) => Some(flag),
+            (Self::IsTrue, Data::Bool(flag)) => Some(*flag),
             (Self::Has(name), _) => Some(member(field, name)?.is_some_and(|member| !member.node().unset)),
             _ => None,
         }

@@ -1,6 +1,6 @@
 //! The flat index that every decoder fills and every rule and mask reads.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::instant::Instant;
@@ -236,7 +236,13 @@ impl<'a> Field<'a> {
 
     #[inline]
     pub fn member(self, name: &str) -> Option<Self> {
-        self.children().find(|child| child.is_named(name) && !child.node().shadowed)
+        let (nodes, mut at) = (self.nodes(), 1);
+        while let node = nodes.get(at)?
+            && (!same_name(node.name, name) || node.shadowed)
+        {
+            at += node.size as usize;
+        }
+        Some(self.skip(at))
     }
 
     #[inline(always)]
@@ -302,41 +308,28 @@ impl<'a> Iterator for Members<'a> {
 
 /// Marks all but the last of each repeated name among an object's nodes, and counts the distinct names.
 pub fn shadow_repeats(members: &mut [Node<'_>]) -> u32 {
-    const SMALL: usize = 32;
-    let mut small = [0; SMALL];
-    let mut large = Vec::new();
-    let (mut count, mut at) = (0, 0);
-    while let Some(node) = members.get(at) {
-        match small.get_mut(count) {
-            Some(slot) => *slot = at,
-            None => large.push(at),
-        }
-        count += 1;
-        at += node.size as usize;
+    const FEW: usize = 32;
+    fn siblings<'a>(rest: &'a [Node<'a>]) -> Children<'a> {
+        Children { rest, stop: 0 }
     }
-    let mut distinct = 0;
-    if let Some(positions) = small.get(..count) {
-        for (nth, &at) in positions.iter().enumerate() {
-            let name = members.get(at).map(|node| node.name);
-            let repeated =
-                positions.iter().skip(nth + 1).any(|&later| members.get(later).map(|node| node.name) == name);
-            distinct += shadow_if(members.get_mut(at), repeated);
+    let (mut distinct, mut at) = (0, 0);
+    let last: Option<HashMap<_, _>> =
+        (members.len() > FEW && siblings(members).nth(FEW).is_some()).then(|| {
+            let positions = siblings(members).map(|member| members.len() - member.0.len());
+            positions.filter_map(|at| Some((members.get(at)?.name, at))).collect()
+        });
+    while let Some(&Node { name, size, .. }) = members.get(at) {
+        let next = at + size as usize;
+        let shadowed = match &last {
+            Some(last) => last.get(name) != Some(&at),
+            None => siblings(members.get(next..).unwrap_or_default()).any(|later| later.is_named(name)),
+        };
+        if let Some(node) = members.get_mut(at) {
+            node.shadowed = shadowed;
         }
-    } else {
-        let mut seen = HashSet::with_capacity(count);
-        for &at in small.iter().chain(&large).rev() {
-            let repeated = members.get(at).is_some_and(|node| !seen.insert(node.name));
-            distinct += shadow_if(members.get_mut(at), repeated);
-        }
+        (distinct, at) = (distinct + u32::from(!shadowed), next);
     }
     distinct
-}
-
-fn shadow_if(node: Option<&mut Node<'_>>, repeated: bool) -> u32 {
-    if let Some(node) = node {
-        node.shadowed = repeated;
-    }
-    u32::from(!repeated)
 }
 
 /// The memory of an index, kept from one record for the next.

@@ -134,7 +134,7 @@ impl<'a> Document<'a> {
         Self::new(source, nodes, Codec::Json(None))
     }
 
-    /// JSON that is already decoded, after its framing's `prefix`.
+    /// JSON after its framing's `prefix`, which the caller decodes.
     #[inline]
     pub fn framed_json(
         schema: &'a WriterSchema,
@@ -277,7 +277,7 @@ impl<'a> Document<'a> {
         Field::root(&self.nodes)
     }
 
-    pub fn nodes_mut(&mut self) -> &mut [Node<'a>] {
+    pub fn nodes_mut(&mut self) -> &mut Vec<Node<'a>> {
         &mut self.nodes
     }
 

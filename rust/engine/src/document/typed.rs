@@ -81,6 +81,7 @@ impl<'a> Typed<'a> {
         match (self.document.codec, self.declared) {
             (Codec::Json(_), None) if self.document.is_inner => Meaning::extended(self.field.name()),
             (Codec::Json(_), None) | (Codec::Scalar(_), _) => Meaning::Plain,
+            (Codec::OrderedProtobuf(..), None) if self.parent.is_none() => Meaning::Plain,
             _ => self.declared_meaning(),
         }
     }
@@ -146,6 +147,12 @@ impl<'a> Typed<'a> {
         }
     }
 
+    /// Whether it takes any replacement as it is.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.declared.is_none() && matches!(self.meaning(), Meaning::Plain)
+    }
+
     /// The replacement in the field's own spelling, or `None` if the field stays. The error names the field and its type.
     #[inline]
     pub fn fit(
@@ -153,19 +160,16 @@ impl<'a> Typed<'a> {
         replacement: Replacement<'a>,
         arena: &'a Bump,
     ) -> Result<Option<Replacement<'a>>, String> {
-        match (self.meaning(), self.declared) {
-            (Meaning::Plain, None) => Ok(Some(replacement)),
-            (meaning, _) => self.fit_typed(meaning, replacement, arena),
-        }
+        if self.is_plain() { Ok(Some(replacement)) } else { self.fit_typed(replacement, arena) }
     }
 
     fn fit_typed(
         &self,
-        meaning: Meaning<'a>,
         replacement: Replacement<'a>,
         arena: &'a Bump,
     ) -> Result<Option<Replacement<'a>>, String> {
         use Replacement::{Blank, Constant, Null, Remove};
+        let meaning = self.meaning();
         if matches!(meaning, Meaning::Scale) && !matches!(replacement, Blank | Constant(_) | Null | Remove) {
             return Ok(None);
         }

@@ -1,5 +1,7 @@
 //! Varints and bounds, which Avro, Protobuf and the registry's framing share.
 
+use wide::u8x16;
+
 use super::Undecodable;
 use crate::limits::MAX_FIELDS;
 
@@ -65,20 +67,32 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Most strings are short and ASCII, where a call of the full check costs more than the rest of the field.
+/// The bytes from `start` on, if they are ASCII. Most strings are, and are short, so that a call of the full check would
+/// cost more than the rest of the field.
 #[inline(always)]
-pub fn text(bytes: &[u8]) -> Option<&str> {
-    let word = |chunk: &[u8; 8]| u64::from_ne_bytes(*chunk);
-    let bits = match bytes.last_chunk() {
-        Some(last) => bytes.as_chunks().0.iter().fold(word(last), |bits, chunk| bits | word(chunk)),
-        None => bytes.iter().fold(0, |bits, byte| bits | u64::from(*byte)),
+pub fn ascii(source: &[u8], start: usize) -> Option<&str> {
+    let bytes = source.get(start..)?;
+    let high_bits = |chunk: &[u8; 16]| u8x16::from(*chunk).to_bitmask();
+    let is_ascii = match (source.last_chunk::<32>(), bytes.last_chunk()) {
+        // Looking at the bytes before it too spares a branch on its length.
+        (Some(window), _) if bytes.len() <= 32 => {
+            let bits = high_bits(window.first_chunk()?) | high_bits(window.last_chunk()?) << 16;
+            u64::from(bits) >> (32 - bytes.len()) == 0
+        }
+        (_, Some(last)) => {
+            bytes.as_chunks().0.iter().fold(high_bits(last), |bits, it| bits | high_bits(it)) == 0
+        }
+        _ => bytes.iter().all(u8::is_ascii),
     };
-    if bits & 0x8080_8080_8080_8080 != 0 {
-        return simdutf8::basic::from_utf8(bytes).ok();
-    }
     #[expect(unsafe_code, reason = "the standard library has no safe way from ASCII to text")]
     // SAFETY: no byte has its high bit set, so each is a character of its own.
-    Some(unsafe { str::from_utf8_unchecked(bytes) })
+    is_ascii.then(|| unsafe { str::from_utf8_unchecked(bytes) })
+}
+
+/// The bytes from `start` on, if they are UTF-8.
+#[inline(always)]
+pub fn text(source: &[u8], start: usize) -> Option<&str> {
+    ascii(source, start).or_else(|| simdutf8::basic::from_utf8(source.get(start..)?).ok())
 }
 
 pub fn unzigzag(number: u64) -> i64 {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::Schema;
-use crate::document::{Data, Field, Kinds};
+use crate::document::{Data, Field, Kinds, same_name};
 
 /// With these few, the reference cannot run past its budget on a record that this accepts.
 const MAX_AT_ONE_PATH: usize = 4;
@@ -61,9 +61,17 @@ pub enum Test {
 }
 
 impl Test {
-    #[inline]
+    #[inline(always)]
     pub fn surely_holds(&self, field: Field<'_>) -> bool {
-        match (self, field.data()) {
+        match (self, &field.node().data) {
+            (&Self::Bound { sign, limit, or_equal }, data) => {
+                let number = match *data {
+                    Data::Double(number) if number.is_finite() => number,
+                    Data::Int(number) if (-EXACT..EXACT).contains(&number) => number as f64,
+                    _ => return !Kinds::NUMBERS.has(data.kind()),
+                };
+                number * sign > limit * sign || (or_equal && number == limit)
+            }
             (&Self::Length { kind: Kinds::STRING, least, most }, Data::String(text)) => {
                 let bytes = text.len() as u64;
                 (bytes.div_ceil(4) >= least && bytes <= most)
@@ -73,18 +81,12 @@ impl Test {
             (&Self::Length { kind, least, most }, data) => {
                 data.kind() != kind || (least..=most).contains(&(data.count() as u64))
             }
-            (&Self::Bound { sign, limit, or_equal }, data) => {
-                let number = match data {
-                    Data::Int(number) if (-EXACT..EXACT).contains(&number) => number as f64,
-                    Data::Double(number) if number.is_finite() => number,
-                    other => return !Kinds::NUMBERS.has(other.kind()),
-                };
-                number * sign > limit * sign || (or_equal && number == limit)
+            (Self::OneOf(options), Data::String(text)) => {
+                options.iter().any(|option| option.as_str().is_some_and(|option| same_name(option, text)))
             }
             (Self::OneOf(options), data) => options.iter().any(|option| match (option, data) {
-                (Value::String(option), Data::String(text)) => option == text,
-                (Value::Number(option), Data::Int(number)) => option.as_i64() == Some(number),
-                (Value::Bool(option), Data::Bool(flag)) => *option == flag,
+                (Value::Number(option), Data::Int(number)) => option.as_i64() == Some(*number),
+                (Value::Bool(option), Data::Bool(flag)) => option == flag,
                 _ => option.is_null() && matches!(data, Data::Null),
             }),
             (Self::Reference(schema), _) => schema.accepts(field) == Ok(true),

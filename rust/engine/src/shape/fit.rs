@@ -4,6 +4,7 @@ use super::{LOSS, MAX_PLACES, Shape};
 use crate::document::json::may_hold_fields;
 use crate::document::{Field, Kinds, Node};
 use crate::mask::{Effect, Hit, is_unavailable};
+use crate::schema::Test;
 
 pub struct Fit<'s> {
     shape: &'s mut Shape,
@@ -32,14 +33,16 @@ pub struct Duty {
     work: u16,
 }
 
-impl Duty {
-    /// There are tests, or the node's position is wanted.
-    const BUSY: u16 = 1 << 15;
-    const UNSET: usize = 16;
+/// For each kind, set and unset.
+pub type Duties = [Duty; 2 * (Kinds::OBJECT + 1)];
 
-    pub fn all(allowed: Kinds, requires: usize, is_required: bool, has_tests: bool) -> [Self; 32] {
+impl Duty {
+    /// There are tests, or it is an array, which may be Debezium's placeholder.
+    const BUSY: u16 = 1 << 15;
+
+    pub fn all(allowed: Kinds, requires: usize, is_required: bool, has_tests: bool) -> Duties {
         std::array::from_fn(|position| {
-            let kind = position % Self::UNSET;
+            let kind = position / 2;
             let members = if kind == Kinds::OBJECT { requires.min(MAX_PLACES) as i16 } else { 0 };
             Self {
                 owes: members + i16::from(!allowed.has(kind)) - i16::from(is_required),
@@ -48,33 +51,35 @@ impl Duty {
         })
     }
 
-    pub fn make_busy(&mut self) {
-        self.work |= Self::BUSY;
-    }
-
     #[inline(always)]
     fn position(node: &Node<'_>) -> usize {
-        node.data.kind() % Self::UNSET + usize::from(node.unset) * Self::UNSET
+        node.data.kind() * 2 + usize::from(node.unset)
     }
+}
+
+/// Apart from the pass, whose variables it would push out of the registers.
+#[inline(never)]
+fn passes(tests: &[Test], field: Field<'_>) -> bool {
+    tests.iter().all(|test| test.surely_holds(field))
 }
 
 impl Shape {
     #[inline(never)]
-    pub(crate) fn fit(&mut self, root: Field<'_>) -> Fit<'_> {
+    pub(super) fn fit(&mut self, root: Field<'_>) -> Fit<'_> {
         let (mut owed, mut flags, mut reached, mut masked) = (0_i64, 0, 0, 0);
         let Self { places, effects, hits, .. } = self;
-        let (places, effects) = (places.as_mut_slice(), effects.as_slice());
+        let (places, nodes) = (places.as_slice(), root.nodes());
         hits.clear();
-        for (at, node) in root.nodes().iter().enumerate() {
-            let Some(place) = places.get_mut(usize::from(node.place)) else { continue };
-            let Some(&Duty { owes, work }) = place.duties.get(Duty::position(node)) else { continue };
+        let mut rest = nodes.iter();
+        while let Some((node, place, work)) = rest.find_map(|node| {
+            let place = places.get(usize::from(node.place))?;
+            let &Duty { owes, work } = place.duties.get(Duty::position(node))?;
             owed += i64::from(owes);
-            if work == Effect::NONE_NUMBER {
-                continue;
-            }
+            (work != Effect::NONE_NUMBER).then_some((node, place, work))
+        }) {
+            let at = nodes.len() - rest.len() - 1;
             if work & Duty::BUSY != 0 {
-                place.at = at as u32;
-                owed += i64::from(!place.tests.iter().all(|test| test.surely_holds(root.skip(at))));
+                owed += i64::from(!passes(&place.tests, root.skip(at)));
                 if node.data.kind() == Kinds::ARRAY && is_unavailable(root.skip(at)) {
                     flags |= Effect::UNUSUAL;
                 }
@@ -87,7 +92,9 @@ impl Shape {
                 if effect.flags & Effect::ENTERS != 0 && node.data.as_bytes().is_some_and(may_hold_fields) {
                     flags |= Effect::UNUSUAL;
                 }
-                hits.extend(effect.applies.map(|mask| Hit { node: at as u32, mask }));
+                if let Some(mask) = effect.applies {
+                    hits.push(Hit { node: at as u32, mask });
+                }
             }
         }
         let masking = match flags {

@@ -148,7 +148,7 @@ impl<'a> Decoder<'a, '_> {
             if std::mem::replace(&mut place.seen, serial) == serial {
                 return None;
             }
-            (before, guess, len) = (guess, place.next, len + 1);
+            (place.at, before, guess, len) = (self.nodes.len() as u32, guess, place.next, len + 1);
             at = self.value(text, name, before, quote, value)?;
         }
     }

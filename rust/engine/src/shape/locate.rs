@@ -17,17 +17,21 @@ impl Shape {
     #[inline]
     pub(super) fn locate(&mut self, nodes: &mut [Node<'_>]) -> Option<()> {
         nodes.first_mut()?.place = ROOT;
-        let (mut before, mut guess) = (ROOT, self.places.get(usize::from(ROOT))?.next);
-        let mut at = 1;
-        while let Some(node) = nodes.get_mut(at) {
-            match self.places.get(usize::from(guess)).filter(|place| is_of(place, node)) {
-                Some(place) => (node.place, before, guess) = (guess, guess, place.next),
-                None => {
-                    before = self.follow(before, nodes, at)?;
-                    (nodes.get_mut(at)?.place, guess) = (before, self.places.get(usize::from(before))?.next);
-                }
+        let (mut before, mut at) = (ROOT, 1);
+        while let Some(node) = nodes.get(at) {
+            let mut id = self.places.get(usize::from(before))?.next;
+            if !is_of(self.places.get(usize::from(id))?, node) {
+                id = self.follow(before, nodes, at)?;
             }
-            at += 1;
+            // Places mostly follow each other as they were added, and such a run needs no look-up that waits for another.
+            let mut run = nodes.get_mut(at..)?.iter_mut().zip(self.places.get_mut(usize::from(id)..)?);
+            let mut pair = run.next();
+            while let Some((node, place)) = pair {
+                (node.place, place.at, before) = (id, at as u32, id);
+                (id, at) = (id + 1, at + 1);
+                let goes_on = place.next == id;
+                pair = run.next().filter(|(node, place)| goes_on && is_of(place, node));
+            }
         }
         Some(())
     }

@@ -17,9 +17,9 @@ use bumpalo::Bump;
 pub(crate) use fit::{Fit, Masking};
 use place::{Place, PlaceId, ROOT};
 
-use crate::document::{Document, Spare, WriterSchema};
+use crate::document::{Spare, WriterSchema};
 use crate::mask::{Effect, Hit};
-use crate::parts::Source;
+use crate::parts::{Decoded, Source};
 use crate::plan::Plan;
 
 /// Of one shape, and of all the shapes of one thread. A place takes about 400 bytes.
@@ -67,59 +67,49 @@ pub(crate) struct Shape {
 }
 
 impl Shapes {
-    /// The decoded value, if it fits its shape.
+    /// Gives the shape if the value fits it. `decoded` may get the value even if it does not.
     #[inline]
     pub(crate) fn decode<'a>(
         &mut self,
         plan: &Plan,
-        source: Source<'a>,
+        source: &Source<'a>,
         arena: &'a Bump,
         spare: &mut Spare,
-    ) -> Result<(Document<'a>, &mut Shape), Option<Document<'a>>> {
-        if self.is_off {
-            return Err(None);
-        }
+        decoded: &mut Option<Decoded<'a>>,
+    ) -> Option<Fit<'_>> {
+        (!self.is_off).then_some(())?;
         let text = source.json();
-        let decoded = match text {
-            Some(_) => None,
-            None => Some(source.decode(arena, spare.take()).map_err(|_| None)?),
+        let message = match text {
+            Some(_) => 0,
+            None => decoded.insert(source.decode(arena, spare.take())).as_ref().ok()?.ordered_message()?,
         };
-        let Some(message) = decoded.as_ref().map_or(Some(0), Document::ordered_message) else {
-            return Err(decoded);
-        };
-        let Some(shape) =
-            self.find(plan, source.schema, message).and_then(|position| self.all.get_mut(position))
-        else {
-            return Err(decoded);
-        };
+        let shape =
+            self.find(plan, source.schema, message).and_then(|position| self.all.get_mut(position))?;
         if shape.credit < 0 {
             shape.credit += 1;
-            return Err(decoded);
+            return None;
         }
         let known = shape.places.len();
-        let outcome = match decoded {
-            Some(mut document) => match shape.locate(document.nodes_mut()) {
-                Some(()) => Ok(document),
-                None => Err(Some(document)),
-            },
-            None => {
-                let mut nodes = spare.take();
-                let decoded = text.and_then(|text| json::decode(shape, text, arena, &mut nodes));
-                decoded.and_then(|()| source.with_json(nodes)).ok_or(None)
+        let fits = match text {
+            None => shape.locate(decoded.as_mut()?.as_mut().ok()?.nodes_mut()).is_some(),
+            Some(text) => {
+                let document = source.undecoded_json(spare.take())?;
+                let nodes = decoded.insert(Ok(document)).as_mut().ok()?.nodes_mut();
+                json::decode(shape, text, arena, nodes).or_else(|| decoded.take().and(None)).is_some()
             }
         };
-        if outcome.is_ok() && shape.settled == shape.places.len() {
+        if fits && shape.settled == shape.places.len() {
             (shape.credit, self.fitted) = ((shape.credit + GAIN).min(MAX_CREDIT), self.fitted + 1);
         } else {
             let has_room = self.places < MAX_PLACES_IN_ALL || shape.places.len() == known;
-            shape.settle(plan, !has_room || (outcome.is_err() && shape.places.len() >= MAX_PLACES));
+            shape.settle(plan, !has_room || (!fits && shape.places.len() >= MAX_PLACES));
             self.places = self.places + shape.places.len() - known;
             if !has_room {
                 self.turned_away += LOSS as usize;
-                return Err(outcome.map_or_else(|decoded| decoded, Some));
+                return None;
             }
         }
-        outcome.map(|document| (document, shape))
+        Some(shape.fit(decoded.as_ref().filter(|_| fits)?.as_ref().ok()?.root()))
     }
 
     #[inline]
@@ -173,9 +163,6 @@ impl Shape {
         if self.settled != self.places.len() {
             let paths = plan.rules().flat_map(|rule| rule.quick_paths());
             self.paths = paths.map(|path| self.place_of(path).unwrap_or(0)).collect();
-            for id in self.paths.iter().filter(|id| **id != 0) {
-                self.places.get_mut(usize::from(*id)).map(Place::keep_position);
-            }
             self.settled = self.places.len();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fit::Duty;
+use super::fit::{Duties, Duty};
 use super::json::Lead;
 use super::{MAX_PLACES, Shape};
 use crate::document::{Kinds, same_name};
@@ -15,7 +15,11 @@ pub const ROOT: PlaceId = 1;
 const MAX_DEPTH: u8 = 32;
 const MAX_NAME_BYTES: usize = 256;
 
+// Each node's place is found from the one before, and a shift is quicker than a multiplication.
+const _: () = assert!(size_of::<Place>() <= 256);
+
 #[derive(Default)]
+#[repr(align(256))]
 pub struct Place {
     pub lead: Lead,
     /// Guesses, from when it was last seen. In JSON they are its first child and its next sibling.
@@ -23,17 +27,16 @@ pub struct Place {
     pub next: PlaceId,
     pub slot: u32,
     pub depth: u8,
-    /// The object that last had it, and the node that it last was, if that is wanted.
+    /// The object that last had it, and the node that it last was.
     pub seen: u64,
     pub at: u32,
-    /// By `Duty::position`.
-    pub duties: [Duty; 32],
-    pub tests: Vec<Test>,
+    pub duties: Duties,
+    pub tests: Box<[Test]>,
     /// `None` for an array's elements.
     pub name: Option<Box<str>>,
     /// Sorted by their `sample`.
     children: Vec<(u32, PlaceId)>,
-    schemas: Vec<Arc<Simple>>,
+    schemas: Box<[Arc<Simple>]>,
 }
 
 #[inline(always)]
@@ -49,13 +52,13 @@ impl Place {
     }
 
     fn under<'s>(given: impl Iterator<Item = &'s Arc<Simple>>, is_required: bool) -> Self {
-        let schemas: Vec<_> =
+        let schemas: Box<[_]> =
             given.flat_map(|schema| [schema].into_iter().chain(&schema.also)).cloned().collect();
         let mut required: Vec<_> = schemas.iter().flat_map(|schema| &schema.required).collect();
         required.sort_unstable();
         required.dedup();
         let kinds = schemas.iter().fold(Kinds::ALL, |kinds, schema| kinds.and(schema.kinds));
-        let tests: Vec<_> = schemas.iter().flat_map(|schema| &schema.tests).cloned().collect();
+        let tests: Box<[_]> = schemas.iter().flat_map(|schema| &schema.tests).cloned().collect();
         let duties = Duty::all(kinds, required.len(), is_required, !tests.is_empty());
         Self { duties, tests, schemas, ..Self::default() }
     }
@@ -69,10 +72,6 @@ impl Place {
             depth: self.depth + 1,
             ..Self::under(self.schemas.iter().filter_map(|schema| schema.below(name)), is_required)
         }
-    }
-
-    pub fn keep_position(&mut self) {
-        self.duties.iter_mut().for_each(Duty::make_busy);
     }
 
     #[inline(always)]

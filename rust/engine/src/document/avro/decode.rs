@@ -80,16 +80,17 @@ fn sized<'a>(reader: &mut Reader<'a>, fixed: Option<usize>) -> Option<&'a [u8]> 
     reader.take(length)
 }
 
+#[inline(always)]
+fn string<'a>(reader: &mut Reader<'a>) -> Option<&'a str> {
+    let length = sized(reader, None)?.len();
+    text(reader.source.get(..reader.at)?, reader.at - length)
+}
+
 impl<'a> Decoder<'a, '_> {
     #[cold]
     fn refuse(&mut self, refusal: Undecodable) -> Option<()> {
         self.refusal = Some(refusal);
         None
-    }
-
-    #[inline(always)]
-    fn text(&mut self) -> Option<&'a str> {
-        text(sized(&mut self.reader, None)?)
     }
 
     /// `node` has all but what the bytes say.
@@ -103,7 +104,7 @@ impl<'a> Decoder<'a, '_> {
         }
         // The commonest is read on a copy, which stays in registers. A failure is then found again in place.
         if let Type::String | Type::TextUuid = kind
-            && let Some(text) = sized(&mut reader, None).and_then(text)
+            && let Some(text) = string(&mut reader)
         {
             self.reader.at = reader.at;
             self.nodes.push(Node { data: Data::String(text), end: reader.at as u32, ..node });
@@ -129,7 +130,7 @@ impl<'a> Decoder<'a, '_> {
     fn rarer(&mut self, kind: &'a Type) -> Option<Data<'a>> {
         let reader = &mut self.reader;
         Some(match *kind {
-            Type::String | Type::TextUuid => Data::String(text(sized(reader, None)?)?),
+            Type::String | Type::TextUuid => Data::String(string(reader)?),
             Type::Boolean => Data::Bool(reader.array().filter(|[byte]| *byte < 2)? == [1]),
             Type::Float => Data::Double(widen(f32::from_le_bytes(reader.array()?))),
             Type::Bytes => Data::Bytes(sized(reader, None)?),
@@ -204,7 +205,7 @@ impl<'a> Decoder<'a, '_> {
             self.room_for(count.unsigned_abs())?;
             let start = self.reader.at;
             for _ in 0..count.unsigned_abs() {
-                let name = if keyed { self.text()? } else { "" };
+                let name = if keyed { string(&mut self.reader)? } else { "" };
                 self.value(Node {
                     detail: slot as u32,
                     depth,

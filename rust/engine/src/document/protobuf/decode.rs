@@ -408,7 +408,7 @@ impl<'a> Decoder<'a, '_> {
         let Some(entry) = entry else { return slot.default() };
         let bytes = self.source.get(entry.start as usize..entry.stop as usize)?;
         Some(slot.number_from(match slot.wire {
-            SIZED if slot.kind == Type::String => return text(bytes).map(Data::String),
+            SIZED if slot.kind == Type::String => return text(bytes, 0).map(Data::String),
             SIZED => return Some(Data::Bytes(bytes)),
             VARINT => Reader { source: bytes, at: 0 }.varint()?,
             FIXED_32 => u32::from_le_bytes(bytes.try_into().ok()?).into(),

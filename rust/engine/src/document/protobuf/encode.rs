@@ -12,6 +12,7 @@ fn put_tag(output: &mut Vec<u8>, slot: &Slot, wire: u8) {
     put_varint(output, u64::from(slot.number) << 3 | u64::from(wire));
 }
 
+#[inline]
 fn put_body(output: &mut Vec<u8>, slot: &Slot, body: &[u8]) {
     put_tag(output, slot, slot.wire);
     if slot.wire != GROUP {
@@ -34,6 +35,13 @@ impl Schema {
         output: &mut Vec<u8>,
     ) -> Result<(), Unfit> {
         let written = match (slot, edit.replacement) {
+            (
+                Some(slot @ Slot { kind: Type::String, .. }),
+                Replacement::Text(text) | Replacement::Digest(text),
+            ) => {
+                put_body(output, slot, text.as_bytes());
+                Some(())
+            }
             (None, whole) => whole.as_json().and_then(|value| self.put_message(root, &value, output).ok()),
             (Some(slot), Replacement::Blank) => {
                 let enum_default = slot.symbols.first().map(|(number, _)| (*number).into());

@@ -3,17 +3,20 @@
 //! It gives the nodes that `decode` would, and leaves all other records to it, malformed ones too. A node's `detail` is
 //! its slot, and its span starts at its tag. A field that is not on the wire has the empty span where it would be.
 
+use std::ops::Range;
+
 use bumpalo::Bump;
 
 use super::schema::{Count, Schema, Slot, Type};
 use super::well_known::WellKnown;
 use super::{FIXED_32, FIXED_64, GROUP, SIZED};
-use crate::document::wire::{Reader, node_limit, put_varint, text};
+use crate::document::wire::{Reader, ascii, node_limit, put_varint, text};
 use crate::document::{Data, Edit, Field, Node, Unfit, shadow_repeats};
 use crate::limits::MAX_NESTING;
 
 struct Decoder<'a, 'n> {
     schema: &'a Schema,
+    source: &'a [u8],
     arena: &'a Bump,
     nodes: &'n mut Vec<Node<'a>>,
     limit: usize,
@@ -38,8 +41,8 @@ impl Schema {
         nodes: &mut Vec<Node<'a>>,
     ) -> bool {
         nodes.push(Node { end: source.len() as u32, detail: u32::MAX, ..Node::new("", Data::Null) });
-        let mut decoder = Decoder { schema: self, arena, nodes, limit: node_limit(source.len()) };
-        let decoded = self.one_pass && decoder.message(message, Reader { source, at: 0 }, 0).is_some();
+        let mut decoder = Decoder { schema: self, source, arena, nodes, limit: node_limit(source.len()) };
+        let decoded = self.one_pass && decoder.message(message, 0, source.len(), 0).is_some();
         if !decoded {
             nodes.clear();
         }
@@ -81,37 +84,43 @@ impl Schema {
         edits: &mut &[Edit<'_>],
         output: &mut Vec<u8>,
     ) -> Result<(), Option<Unfit>> {
-        let mut children = parent.children();
-        while let Some(edit) = edits.first().filter(|edit| parent.contains(edit.field))
-            && let Some(child) = children.find(|child| child.contains(edit.field))
+        let copy = |output: &mut Vec<u8>, span: Range<usize>| {
+            if let Some(bytes @ [_, ..]) = source.get(span) {
+                output.extend_from_slice(bytes);
+            }
+        };
+        let (nodes, mut at) = (parent.nodes(), 1);
+        while let Some(edit) = edits.first()
+            && let target = edit.field.order().abs_diff(parent.order())
+            && target < nodes.len()
         {
-            let span = child.node().span();
-            output.extend_from_slice(source.get(copied..span.start).unwrap_or_default());
-            copied = span.end;
-            if edit.field.order() == child.order() {
-                let is_element = matches!(parent.data(), Data::Array { .. });
-                self.put_edit(edit, self.slots.get(child.node().detail as usize), 0, is_element, output)?;
+            let mut child = nodes.get(at).ok_or(None)?;
+            while at + child.size as usize <= target {
+                at += child.size as usize;
+                child = nodes.get(at).ok_or(None)?;
+            }
+            let (span, slot) = (child.span(), self.slots.get(child.detail as usize));
+            if at == target {
+                copy(output, copied..span.start);
+                self.put_edit(edit, slot, 0, matches!(parent.node().data, Data::Array { .. }), output)?;
                 edits.split_off_first();
-            } else if self
-                .slots
-                .get(child.node().detail as usize)
-                .is_none_or(|it| it.count == Count::Map || it.wire != SIZED)
-            {
+            } else if slot.is_none_or(|it| it.count == Count::Map || it.wire != SIZED) {
                 return Err(None);
-            } else if matches!(child.data(), Data::Array { .. }) {
-                self.rewrite_below(source, child, span.start, edits, output)?;
+            } else if matches!(child.data, Data::Array { .. }) {
+                self.rewrite_below(source, parent.skip(at), copied, edits, output)?;
             } else {
                 let mut header = Reader { source, at: span.start };
-                put_varint(output, header.varint().unwrap_or(0));
                 header.varint();
                 // One byte is kept for the length, which is what most messages need.
-                output.push(0);
+                copy(output, copied..header.at + 1);
+                header.varint();
                 let body = output.len();
-                self.rewrite_below(source, child, header.at, edits, output)?;
+                self.rewrite_below(source, parent.skip(at), header.at, edits, output)?;
                 put_length(output, body);
             }
+            copied = span.end;
         }
-        output.extend_from_slice(source.get(copied..parent.node().end as usize).unwrap_or_default());
+        copy(output, copied..parent.node().end as usize);
         Ok(())
     }
 }
@@ -143,32 +152,127 @@ fn take_tag(reader: &mut Reader<'_>, slot: &Slot, wire: u8) -> bool {
 /// Moves past a length and its bytes, and gives a reader of those.
 #[inline(always)]
 fn body<'a>(reader: &mut Reader<'a>) -> Option<Reader<'a>> {
-    let length = reader.varint()?.try_into().ok()?;
-    let at = reader.at;
-    reader.take(length)?;
-    Some(Reader { source: reader.source.get(..reader.at)?, at })
+    let length: u32 = reader.varint()?.try_into().ok()?;
+    let body = Reader { source: reader.source.get(..reader.at + length as usize)?, at: reader.at };
+    reader.at = body.source.len();
+    Some(body)
 }
 
-/// `message`, `list` and `map` each complete the last node. Handing a node over would copy it through memory.
+/// Text that is ASCII, after its length.
+#[inline(always)]
+fn plain_text<'a>(reader: &mut Reader<'a>) -> Option<&'a str> {
+    body(reader).and_then(|body| ascii(body.source, body.at))
+}
+
+/// The key and the value of a map's entry, if both are plain text.
+#[inline(always)]
+fn plain_entry<'a>([key, value]: [&Slot; 2], mut entry: Reader<'a>) -> Option<[&'a str; 2]> {
+    (key.plain == Some(Plain::Text) && value.plain == key.plain && take_tag(&mut entry, key, SIZED))
+        .then_some(())?;
+    let key = plain_text(&mut entry)?;
+    take_tag(&mut entry, value, SIZED).then_some(())?;
+    let value = plain_text(&mut entry)?;
+    (entry.at == entry.source.len()).then_some([key, value])
+}
+
+/// A type that `plain_fields` reads, of a field that is single and in no oneof.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Plain {
+    Text,
+    Int32,
+    Int64,
+    Double,
+}
+
+impl Plain {
+    pub(super) fn of(slot: &Slot) -> Option<Self> {
+        (slot.oneof.is_none() && !matches!(slot.count, Count::Repeated | Count::Map)).then_some(())?;
+        Some(match slot.kind {
+            Type::String => Self::Text,
+            Type::Int32 => Self::Int32,
+            Type::Int64 => Self::Int64,
+            Type::Double => Self::Double,
+            _ => return None,
+        })
+    }
+}
+
+/// Takes slots for as long as their fields are plain, and gives where it stopped. `slots` keeps the others, each with its
+/// position. It calls nothing, which keeps its variables in registers.
+#[inline(never)]
+fn plain_fields<'a>(
+    source: &'a [u8],
+    mut at: usize,
+    slots: &mut &'a [Slot],
+    depth: u8,
+    nodes: &mut Vec<Node<'a>>,
+) -> usize {
+    let mut rest = *slots;
+    while let [slot @ Slot { plain: Some(plain), .. }, later @ ..] = rest
+        && nodes.len() < nodes.capacity()
+    {
+        let mut reader = Reader { source, at };
+        let mut push = |data, end: usize, is_default: bool| {
+            let (start, end, unset) = (at as u32, end as u32, is_default && slot.count == Count::Defaulted);
+            nodes.push(Node {
+                start,
+                end,
+                unset,
+                depth,
+                detail: slot.position,
+                ..Node::new(&slot.name, data)
+            });
+        };
+        if !take_tag(&mut reader, slot, slot.wire) {
+            match plain {
+                _ if slot.count != Count::Defaulted => {}
+                Plain::Text => push(Data::String(""), at, true),
+                Plain::Double => push(Data::Double(0.0), at, true),
+                Plain::Int32 | Plain::Int64 => push(Data::Int(0), at, true),
+            }
+        } else if *plain == Plain::Text {
+            let Some(text) = plain_text(&mut reader) else { break };
+            push(Data::String(text), reader.at, text.is_empty());
+        } else if *plain == Plain::Double {
+            let Some(bits) = reader.array().map(u64::from_le_bytes) else { break };
+            push(Data::Double(f64::from_bits(bits)), reader.at, bits == 0);
+        } else {
+            let Some(bits) = reader.varint() else { break };
+            let number = if *plain == Plain::Int32 { (bits as i32).into() } else { bits as i64 };
+            push(Data::Int(number), reader.at, number == 0);
+        }
+        (at, rest) = (reader.at, later);
+    }
+    *slots = rest;
+    at
+}
+
+/// `message`, `list` and `map` each complete the last node. Handing over a node or a reader would copy it through memory.
 impl<'a> Decoder<'a, '_> {
     #[inline(never)]
-    fn message(&mut self, message: usize, mut reader: Reader<'a>, depth: usize) -> Option<()> {
+    fn message(&mut self, message: usize, at: usize, end: usize, depth: usize) -> Option<()> {
         let definition = self.schema.messages.get(message)?;
-        let slots = self.schema.slots.get(definition.slots.clone())?;
+        let mut slots = self.schema.slots.get(definition.slots.clone())?;
         let (position, mut len, mut oneofs) = (self.nodes.len() - 1, 0, 0_u64);
         if depth + 1 >= MAX_NESTING || position + slots.len() >= self.limit {
             return None;
         }
-        let below = self.nodes.last()?.depth.wrapping_add(1);
-        for (detail, slot) in (definition.slots.start as u32..).zip(slots) {
-            let start = reader.at as u32;
+        let (below, mut reader) = (self.nodes.last()?.depth.wrapping_add(1), self.reader(at, end)?);
+        loop {
+            if let [Slot { plain: Some(_), .. }, ..] = slots {
+                let earlier = self.nodes.len();
+                reader.at = plain_fields(reader.source, reader.at, &mut slots, below, self.nodes);
+                len += (self.nodes.len() - earlier) as u32;
+            }
+            let Some(slot) = slots.split_off_first() else { break };
+            let (start, detail) = (reader.at as u32, slot.position);
             let node = Node { start, end: start, detail, depth: below, ..Node::new(&slot.name, Data::Null) };
             if slot.count == Count::Repeated {
                 self.nodes.push(node);
-                reader.at = self.list(slot, reader, depth + 1)?;
+                reader.at = self.list(slot, reader.at, end, depth + 1)?;
             } else if slot.count == Count::Map {
                 self.nodes.push(node);
-                reader.at = self.map(slot, reader, depth + 1)?;
+                reader.at = self.map(slot, reader.at, end, depth + 1)?;
             } else if take_tag(&mut reader, slot, slot.wire) {
                 if let Some(oneof) = slot.oneof {
                     let bit = 1_u64.checked_shl(oneof as u32).filter(|bit| oneofs & bit == 0)?;
@@ -182,7 +286,7 @@ impl<'a> Decoder<'a, '_> {
             }
             len += 1;
         }
-        self.close(position, Data::Object { len }).filter(|()| reader.at == reader.source.len())?;
+        self.close(position, Data::Object { len }).filter(|()| reader.at == end)?;
         let data = match definition.well_known.filter(|_| depth > 0) {
             None => None,
             Some(WellKnown::Wrapper) => Some(self.nodes.last()?.data),
@@ -191,6 +295,11 @@ impl<'a> Decoder<'a, '_> {
         let Some(data) = data else { return Some(()) };
         self.nodes.truncate(position + 1);
         self.close(position, data)
+    }
+
+    #[inline(always)]
+    fn reader(&self, at: usize, end: usize) -> Option<Reader<'a>> {
+        Some(Reader { source: self.source.get(..end)?, at })
     }
 
     #[inline(always)]
@@ -210,8 +319,8 @@ impl<'a> Decoder<'a, '_> {
 
     /// Gives where it ends, as `map` does.
     #[inline(never)]
-    fn list(&mut self, slot: &'a Slot, mut reader: Reader<'a>, depth: usize) -> Option<usize> {
-        let ((position, node), mut len, reader) = (self.open()?, 0, &mut reader);
+    fn list(&mut self, slot: &'a Slot, at: usize, end: usize, depth: usize) -> Option<usize> {
+        let ((position, node), mut len, reader) = (self.open()?, 0, &mut self.reader(at, end)?);
         if slot.wire != SIZED && take_tag(reader, slot, SIZED) {
             let mut packed = body(reader)?;
             while packed.at < packed.source.len() && self.nodes.len() <= self.limit {
@@ -232,24 +341,29 @@ impl<'a> Decoder<'a, '_> {
     }
 
     #[inline(never)]
-    fn map(&mut self, slot: &'a Slot, mut reader: Reader<'a>, depth: usize) -> Option<usize> {
+    fn map(&mut self, slot: &'a Slot, at: usize, end: usize, depth: usize) -> Option<usize> {
         let Type::Message(message) = slot.kind else { return None };
         let [key_slot, value_slot] = self.schema.slots_of(message) else { return None };
-        let ((position, node), reader) = (self.open()?, &mut reader);
-        let detail = self.schema.messages.get(message)?.slots.start as u32 + 1;
+        let ((position, node), reader) = (self.open()?, &mut self.reader(at, end)?);
         while take_tag(reader, slot, SIZED) {
             let (mut entry, at) = (body(reader)?, self.nodes.len());
+            if let Some([name, text]) = plain_entry([key_slot, value_slot], entry) {
+                let (data, end, detail) = (Data::String(text), reader.at as u32, value_slot.position);
+                self.nodes.push(Node { name, data, end, detail, is_entry: true, ..node });
+                (at < self.limit).then_some(())?;
+                continue;
+            }
             let key = match take_tag(&mut entry, key_slot, key_slot.wire) {
                 true if matches!(key_slot.kind, Type::String) => {
                     let key = body(&mut entry)?;
-                    Data::String(text(key.source.get(key.at..)?)?)
+                    Data::String(text(key.source, key.at)?)
                 }
                 true => self.value(node, key_slot, &mut entry, depth).and_then(|()| self.nodes.pop())?.data,
                 false => key_slot.default()?,
             };
             let name =
                 if let Data::String(text) = key { text } else { self.arena.alloc_str(&key.to_text()?) };
-            let value = Node { name, detail, is_entry: true, ..node };
+            let value = Node { name, detail: value_slot.position, is_entry: true, ..node };
             match take_tag(&mut entry, value_slot, value_slot.wire) {
                 true => self.value(value, value_slot, &mut entry, depth + 1)?,
                 false => self.nodes.push(Node { data: value_slot.default().unwrap_or(Data::Null), ..value }),
@@ -270,13 +384,13 @@ impl<'a> Decoder<'a, '_> {
             match slot.kind {
                 Type::String => {
                     let unset = bytes.is_empty() && slot.count == Count::Defaulted;
-                    let data = Data::String(text(bytes)?);
+                    let data = Data::String(text(body.source, body.at)?);
                     self.nodes.push(Node { data, end: reader.at as u32, unset, ..node });
                     return Some(());
                 }
                 Type::Message(message) => {
                     self.nodes.push(Node { end: reader.at as u32, ..node });
-                    return self.message(message, body, depth);
+                    return self.message(message, body.at, reader.at, depth);
                 }
                 _ => (Data::Bytes(bytes), bytes.is_empty()),
             }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use prost_reflect::{Cardinality, DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor};
 
 use super::editions::FieldFeatures;
+use super::ordered::Plain;
 use super::well_known::WellKnown;
 use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files};
 use crate::document::outline::{Edge, Outline};
@@ -52,6 +53,9 @@ pub struct Slot {
     pub wire: u8,
     pub count: Count,
     pub oneof: Option<usize>,
+    /// Among the schema's slots.
+    pub position: u32,
+    pub plain: Option<Plain>,
     /// An enum's values, the default first.
     pub symbols: Vec<(i32, Box<str>)>,
     label: String,
@@ -158,6 +162,9 @@ impl Schema {
             None => builder.schema.top_level.first().copied().flatten().ok_or("there is no message")?,
         };
         builder.schema.message_is_named = source.message.is_some();
+        for (slot, position) in builder.schema.slots.iter_mut().zip(0..) {
+            (slot.position, slot.plain) = (position, Plain::of(slot));
+        }
         builder.schema.one_pass = builder.schema.suits_one_pass();
         Ok(builder.schema)
     }
@@ -341,6 +348,8 @@ impl Builder<'_> {
             wire,
             count: Count::Optional,
             oneof: None,
+            position: 0,
+            plain: None,
             symbols,
             label,
             tags,

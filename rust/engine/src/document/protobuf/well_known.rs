@@ -38,6 +38,12 @@ impl WellKnown {
 
     /// The one value that a decoded message stands for. `None` leaves it a message, as for a date with no year.
     pub fn leaf(self, message: Field<'_>) -> Option<Data<'static>> {
+        if let (Self::Timestamp, [_, seconds, nanos]) = (self, message.nodes())
+            && let (Data::Int(whole), Data::Int(part), "seconds", "nanos") =
+                (seconds.data, nanos.data, seconds.name, nanos.name)
+        {
+            return Instant::new(whole, part).map(Data::Timestamp);
+        }
         let int =
             |name| if let Data::Int(number) = message.member(name)?.data() { Some(number) } else { None };
         let nanos = || Some(i128::from(int("seconds")?) * SECOND + i128::from(int("nanos")?));

@@ -9,7 +9,7 @@ pub fn build(spec: &MaskSpec, _from_row: bool) -> Built {
 }
 
 impl Method for Constant {
-    fn apply<'a>(&'a self, _leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, _leaf: &Leaf<'a, '_>) -> Masked<'a> {
         Ok(self.typical())
     }
 

@@ -13,7 +13,7 @@ pub fn build(_spec: &MaskSpec, _from_row: bool) -> Built {
 }
 
 impl Method for Email {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
         let masked = if let Data::String(text) = leaf.data { masked(text, leaf.arena()) } else { None };
         Ok(Some(Replacement::Text(masked.unwrap_or(Replacement::BLANK_TEXT))))
     }

@@ -28,8 +28,8 @@ pub fn build(spec: &MaskSpec, from_row: bool) -> Built {
 }
 
 impl Method for Encrypt {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
-        let Surroundings { parts, keyring, arena, .. } = leaf.surroundings;
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
+        let Surroundings { parts, keyring, arena, .. } = *leaf.surroundings;
         let is_null = |value: &Document<'_>| matches!(value.root().data(), Data::Null);
         if self.subject_part == Part::Value && parts.get(Part::Value).is_ok_and(is_null) {
             // A tombstone names nobody, and must still go through.

@@ -35,7 +35,7 @@ pub fn keyed(spec: &MaskSpec) -> Result<Hmac<Sha256>, Fault> {
 }
 
 impl Method for Hash {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
         let mut keyed = self.keyed.clone();
         if self.normalize.is_empty() {
             keyed.update(leaf.text());
@@ -49,7 +49,7 @@ impl Method for Hash {
             Some(first) if self.form == Form::Long => {
                 Replacement::Long((u64::from_be_bytes(*first) >> 1) as i64)
             }
-            _ => Replacement::Digest(leaf.arena().alloc_str(const_hex::Buffer::<32>::new().format(&digest))),
+            _ => Replacement::Digest(leaf.arena().alloc(const_hex::Buffer::<32>::new()).format(&digest)),
         }))
     }
 

@@ -3,12 +3,10 @@
 mod constant;
 mod email;
 mod encrypt;
+mod fixed;
 mod hash;
 mod normalize;
-mod nullify;
 mod partial;
-mod redact;
-mod remove;
 mod scrub;
 mod token;
 mod truncate;
@@ -25,12 +23,13 @@ use crate::spec::MaskSpec;
 
 /// In order of precedence: the first wins a field that several masks meet.
 pub static METHODS: [Row; 11] = [
-    Row::new("remove", remove::build, Leaves::Nothing).whole(),
-    Row::new("nullify", nullify::build, Leaves::Nothing).whole(),
+    Row::new("remove", fixed::build, Leaves::Nothing).always(Replacement::Remove).whole(),
+    Row::new("nullify", fixed::build, Leaves::Nothing).always(Replacement::Null).whole(),
     Row::new("constant", constant::build, Leaves::Nothing).whole().options(&["value"]),
-    Row::new("redact", redact::build, Leaves::Nothing),
+    Row::new("redact", fixed::build, Leaves::Nothing).always(Replacement::Blank),
     Row::new("encrypt", encrypt::build, Leaves::Ciphertext)
         .options(&["subject", "subjectIn", "keyspace"])
+        .prepares()
         .cost(64),
     Row::new("hash", hash::build, Leaves::Pseudonym).options(&["as", "normalize"]),
     Row::new("token", token::build, Leaves::Pseudonym)
@@ -61,6 +60,12 @@ pub struct Row {
     /// What one field costs of `MAX_MASK_WORK`, beside the bytes that are written.
     #[serde(skip)]
     pub cost: usize,
+    /// Its result, if that is the same for every field and every mask.
+    #[serde(skip)]
+    pub(super) always: Option<Replacement<'static>>,
+    /// Whether its method has a `prepare`.
+    #[serde(skip)]
+    pub(super) prepares: bool,
     #[serde(skip)]
     pub(super) build: fn(&MaskSpec, bool) -> Built,
 }
@@ -78,7 +83,25 @@ pub enum Leaves {
 
 impl Row {
     const fn new(name: &'static str, build: fn(&MaskSpec, bool) -> Built, leaves: Leaves) -> Self {
-        Self { name, leaves, options: &[], replaces_whole: false, for_text: false, cost: 0, build }
+        Self {
+            name,
+            leaves,
+            options: &[],
+            replaces_whole: false,
+            for_text: false,
+            cost: 0,
+            always: None,
+            prepares: false,
+            build,
+        }
+    }
+
+    const fn always(self, replacement: Replacement<'static>) -> Self {
+        Self { always: Some(replacement), ..self }
+    }
+
+    const fn prepares(self) -> Self {
+        Self { prepares: true, ..self }
     }
 
     const fn whole(self) -> Self {
@@ -99,7 +122,7 @@ impl Row {
 }
 
 pub(crate) trait Method: Send + Sync {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a>;
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a>;
 
     /// A result to hold against a schema. `None` if it always has the field's own type.
     fn typical(&self) -> Option<Replacement<'_>> {
@@ -122,20 +145,22 @@ pub(crate) trait Method: Send + Sync {
     }
 
     /// What it needs of the whole record. It is asked at most once for each, and `Leaf::prepared` has the answer.
-    fn prepare<'a>(&self, _surroundings: Surroundings<'a>) -> Result<&'a [u8], &'static str> {
+    fn prepare<'a>(&self, _surroundings: Surroundings<'a>) -> Prepared<'a> {
         Ok(&[])
     }
 }
 
+pub(crate) type Prepared<'a> = Result<&'a [u8], &'static str>;
+
 /// What a method is applied to.
-pub(crate) struct Leaf<'a> {
-    pub typed: Typed<'a>,
+pub(crate) struct Leaf<'a, 'l> {
+    pub typed: &'l Typed<'a>,
     pub data: Data<'a>,
-    pub prepared: Result<&'a [u8], &'static str>,
-    pub surroundings: Surroundings<'a>,
+    pub prepared: Prepared<'a>,
+    pub surroundings: &'l Surroundings<'a>,
 }
 
-impl<'a> Leaf<'a> {
+impl<'a> Leaf<'a, '_> {
     fn arena(&self) -> &'a Bump {
         self.surroundings.arena
     }

@@ -27,7 +27,7 @@ impl Partial {
 }
 
 impl Method for Partial {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
         let text = match leaf.data {
             Data::String(text) => text,
             Data::Bytes(bytes) => {

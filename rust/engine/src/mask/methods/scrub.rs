@@ -30,7 +30,7 @@ pub fn build(spec: &MaskSpec, _from_row: bool) -> Built {
 }
 
 impl Method for Scrub {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
         let text = leaf.written().or_else(|| str::from_utf8(leaf.text()).ok()).unwrap_or_default();
         let mut found = Vec::new();
         for (name, regex) in &self.patterns {

@@ -70,7 +70,7 @@ pub fn build(spec: &MaskSpec, _from_row: bool) -> Built {
 }
 
 impl Method for Token {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
         const OTHER_TYPE: &str = "only text and integers have tokens";
         let token = match (leaf.data, leaf.typed.meaning()) {
             (_, Meaning::Time(_)) => return Err(OTHER_TYPE),

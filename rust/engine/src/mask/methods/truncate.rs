@@ -64,7 +64,7 @@ pub fn build(spec: &MaskSpec, _from_row: bool) -> Built {
 }
 
 impl Method for Truncate {
-    fn apply<'a>(&'a self, leaf: &Leaf<'a>) -> Masked<'a> {
+    fn apply<'a>(&'a self, leaf: &Leaf<'a, '_>) -> Masked<'a> {
         if matches!(leaf.typed.meaning(), Meaning::Scale) {
             return Ok(None);
         }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::envelope::{self, Zone};
-use super::methods::Leaf;
+use super::methods::{Leaf, Prepared};
 use super::place::{Place, fingerprint};
 use super::trail::{Key, Role, Trail};
 use super::{Mask, MaskResult, Selector, Step, Surroundings};
@@ -37,17 +37,37 @@ pub fn edits<'a>(
     masks: &'a [Arc<Mask>],
     part: Part,
     document: &'a Document<'a>,
-    surroundings: Surroundings<'a>,
+    surroundings: &Surroundings<'a>,
     results: &mut [MaskResult],
     watch: &mut Watch,
     fit: Option<&mut Fit<'_>>,
 ) -> Result<Walked<'a>, String> {
-    let mut walker = Walker::new(masks, part, surroundings, watch, false);
-    let fit = fit.filter(|fit| !matches!(fit.masking, Masking::Unusual) && walker.starts_as_usual(document));
-    let edits = match fit {
-        Some(fit @ &mut Fit { masking: Masking::Known { reached, masked }, .. }) => {
-            walker.replay(document, fit.hits(), reached, masked)
-        }
+    let fit = fit.filter(|fit| {
+        !matches!(fit.masking, Masking::Unusual)
+            && replay::starts_as_usual(masks, document, surroundings, watch)
+    });
+    if let Some(fit @ &mut Fit { masking: Masking::Known { reached, masked }, .. }) = fit {
+        return match replay::replay(masks, document, surroundings, results, fit.hits(), reached, masked) {
+            Some(edits) => Ok(Walked { edits, blocked: None }),
+            None => walked(masks, part, document, surroundings, results, watch, None),
+        };
+    }
+    walked(masks, part, document, surroundings, results, watch, fit)
+}
+
+/// With a `learner`, that shape learns what the walk does.
+#[inline(never)]
+fn walked<'a>(
+    masks: &'a [Arc<Mask>],
+    part: Part,
+    document: &'a Document<'a>,
+    surroundings: &Surroundings<'a>,
+    results: &mut [MaskResult],
+    watch: &mut Watch,
+    learner: Option<&mut Fit<'_>>,
+) -> Result<Walked<'a>, String> {
+    let mut walker = Walker::new(masks, part, *surroundings, watch, false);
+    let edits = match learner {
         Some(fit) => {
             walker.trace =
                 surroundings.arena.alloc_slice_fill_copy(document.root().nodes().len(), Effect::NONE);
@@ -85,7 +105,7 @@ struct State<'a> {
     reached: bool,
     /// It goes by a tag, and the record has no schema.
     is_blind: bool,
-    prepared: Option<Result<&'a [u8], &'static str>>,
+    prepared: Option<Prepared<'a>>,
 }
 
 impl State<'_> {
@@ -612,7 +632,7 @@ impl<'a, 'w> Walker<'a, 'w> {
             };
             for trail in self.trails.iter().skip(from).filter(scrubs) {
                 has_scrubs = true;
-                let leaf = Leaf { typed, data, prepared: Ok(&[]), surroundings: self.surroundings };
+                let leaf = Leaf { typed: &typed, data, prepared: Ok(&[]), surroundings: &self.surroundings };
                 if let Ok(Some(scrubbed)) = trail.mask.method.apply(&leaf) {
                     (data, change) = (scrubbed.as_data(), Some(scrubbed));
                 }
@@ -632,9 +652,7 @@ impl<'a, 'w> Walker<'a, 'w> {
     where
         'a: 'd,
     {
-        let (Some(mask), surroundings) = (self.masks.get(position as usize), self.surroundings) else {
-            return;
-        };
+        let Some(mask) = self.masks.get(position as usize) else { return };
         self.note(typed.field, |effect| effect.applies = Some(position as u8));
         if self.looks
             || self.failure.is_some()
@@ -643,8 +661,8 @@ impl<'a, 'w> Walker<'a, 'w> {
             return;
         }
         let Some(state) = self.states.get_mut(position as usize) else { return };
-        let prepared = *state.prepared.get_or_insert_with(|| mask.method.prepare(surroundings));
-        match mask.method.apply(&Leaf { typed, data, prepared, surroundings }) {
+        let prepared = *state.prepared.get_or_insert_with(|| mask.method.prepare(self.surroundings));
+        match mask.method.apply(&Leaf { typed: &typed, data, prepared, surroundings: &self.surroundings }) {
             Ok(Some(replacement)) => self.put(layer, typed, replacement, position, mask.row.cost),
             Ok(None) => {}
             Err(cause) => _ = self.fail(position, cause),

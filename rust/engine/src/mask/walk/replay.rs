@@ -7,9 +7,12 @@ use std::sync::Arc;
 
 use bumpalo::collections::Vec as ArenaVec;
 
-use super::{Layer, Walker};
+use super::Walker;
 use crate::document::{Document, Edit, Field, Typed};
-use crate::mask::{Mask, MaskResult, Selector, Step, envelope};
+use crate::limits::MAX_MASK_WORK;
+use crate::mask::methods::{Leaf, Prepared};
+use crate::mask::{Mask, MaskResult, Selector, Step, Surroundings, envelope};
+use crate::watch::Watch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Effect {
@@ -50,7 +53,7 @@ pub fn can_replay(masks: &[Arc<Mask>], passed: &[Arc<Mask>]) -> bool {
     masks.len() <= u64::BITS as usize && !paths.flat_map(|path| path.steps()).any(is_index)
 }
 
-impl<'a> Walker<'a, '_> {
+impl Walker<'_, '_> {
     #[inline(always)]
     pub(super) fn note(&mut self, field: Field<'_>, change: impl FnOnce(&mut Effect)) {
         if !self.trace.is_empty()
@@ -65,52 +68,92 @@ impl<'a> Walker<'a, '_> {
     pub(super) fn unusual(&mut self, field: Field<'_>) {
         self.note(field, |effect| effect.flags |= Effect::UNUSUAL);
     }
+}
 
-    /// Whether the walk would start as it did for every other record of the shape.
-    #[inline]
-    pub(super) fn starts_as_usual(&self, document: &'a Document<'a>) -> bool {
-        let (mut is_event, mut has_keep) = (false, false);
-        for mask in self.masks {
-            if !mask.is_direct {
-                has_keep |= matches!(mask.selector, Selector::Unlisted { .. });
-                is_event |= mask.from_row;
-                if mask.is_off(self.surroundings) {
-                    return false;
-                }
-            }
-            // A JSON Schema can tag an array's elements one by one.
-            if matches!(mask.selector, Selector::Tag(_)) && document.is_json() {
+/// Whether the walk would start as it did for every other record of the shape.
+#[inline]
+pub fn starts_as_usual<'a>(
+    masks: &[Arc<Mask>],
+    document: &'a Document<'a>,
+    surroundings: &Surroundings<'a>,
+    watch: &mut Watch,
+) -> bool {
+    let (mut is_event, mut has_keep) = (false, false);
+    for mask in masks {
+        if !mask.is_direct {
+            has_keep |= matches!(mask.selector, Selector::Unlisted { .. });
+            is_event |= mask.from_row;
+            if mask.is_off(*surroundings) {
                 return false;
             }
         }
-        is_event |= has_keep && self.surroundings.passed.iter().any(|mask| mask.from_row);
-        let is_unusual = (is_event && !envelope::is_event(document.root()))
-            || (has_keep && self.watch.counts_unlisted())
-            || document.may_hold_any()
-            || Typed::root(document).payload(self.surroundings.arena).is_some();
-        !is_unusual
+        // A JSON Schema can tag an array's elements one by one.
+        if matches!(mask.selector, Selector::Tag(_)) && document.is_json() {
+            return false;
+        }
     }
+    is_event |= has_keep && surroundings.passed.iter().any(|mask| mask.from_row);
+    let is_unusual = (is_event && !envelope::is_event(document.root()))
+        || (has_keep && watch.counts_unlisted())
+        || document.may_hold_any()
+        || Typed::root(document).payload(surroundings.arena).is_some();
+    !is_unusual
+}
 
-    #[inline]
-    pub(super) fn replay(
-        &mut self,
-        document: &'a Document<'a>,
-        hits: &[Hit],
-        reached: u64,
-        masked: u64,
-    ) -> &'a [Edit<'a>] {
-        for (position, state) in self.states.iter_mut().enumerate() {
-            state.reached = reached >> position & 1 == 1;
-            state.result =
-                if masked >> position & 1 == 1 { MaskResult::Masked } else { MaskResult::Unmatched };
-        }
-        let edits = ArenaVec::with_capacity_in(hits.len(), self.surroundings.arena);
-        let (mut layer, root) =
-            (Layer { edits, tagged: &[], is_scrubbed: false, misfit: None }, Typed::root(document));
-        for hit in hits {
-            let typed = root.at(root.field.skip(hit.node as usize));
-            self.apply(&mut layer, typed, typed.field.data(), hit.mask.into());
-        }
-        layer.edits.into_bump_slice()
+/// Each mask is asked once, and `earlier` keeps the answers.
+#[inline(never)]
+fn prepared<'a>(
+    mask: &'a Mask,
+    surroundings: &Surroundings<'a>,
+    earlier: &mut ArenaVec<'a, (&'a Mask, Prepared<'a>)>,
+) -> Prepared<'a> {
+    if let Some((_, answer)) = earlier.iter().find(|(asked, _)| std::ptr::eq(*asked, mask)) {
+        return *answer;
     }
+    let answer = mask.method.prepare(*surroundings);
+    earlier.push((mask, answer));
+    answer
+}
+
+/// The edits that the walk would make. It is left to the walk wherever a mask fails, since that gives the reason.
+#[inline]
+pub fn replay<'a>(
+    masks: &'a [Arc<Mask>],
+    document: &'a Document<'a>,
+    surroundings: &Surroundings<'a>,
+    results: &mut [MaskResult],
+    hits: &[Hit],
+    reached: u64,
+    masked: u64,
+) -> Option<&'a [Edit<'a>]> {
+    for (position, (mask, result)) in masks.iter().zip(results).enumerate() {
+        (!mask.required || reached >> position & 1 == 1).then_some(())?;
+        *result = if masked >> position & 1 == 1 { MaskResult::Masked } else { MaskResult::Unmatched };
+    }
+    let (mut edits, root) =
+        (ArenaVec::with_capacity_in(hits.len(), surroundings.arena), Typed::root(document));
+    let (mut work, mut earlier) = (0, ArenaVec::new_in(surroundings.arena));
+    for hit in hits {
+        let (field, position) = (root.field.skip(hit.node as usize), usize::from(hit.mask));
+        let (mask, typed) = (masks.get(position)?, &root.at(field));
+        if !mask.row.replaces_whole && envelope::is_unavailable(field) {
+            continue;
+        }
+        let mut replacement = mask.row.always;
+        if replacement.is_none() {
+            let prepared =
+                if mask.row.prepares { prepared(mask, surroundings, &mut earlier) } else { Ok(&[][..]) };
+            replacement =
+                mask.method.apply(&Leaf { typed, data: field.data(), prepared, surroundings }).ok()?;
+        }
+        let Some(mut replacement) = replacement else { continue };
+        work += mask.row.cost + replacement.size();
+        (work <= MAX_MASK_WORK).then_some(())?;
+        if !typed.is_plain() {
+            let Some(fitted) = typed.fit(replacement, surroundings.arena).ok()? else { continue };
+            replacement = fitted;
+        }
+        edits.push(Edit { field, replacement, mask: position });
+    }
+    Some(edits.into_bump_slice())
 }
