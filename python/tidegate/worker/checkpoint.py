@@ -64,8 +64,9 @@ class Checkpoint:
         for each in found:
             each.offset = self.committed.get(partition := (each.topic, each.partition), OFFSET_END)
             # The count that waited at an offset which is behind may have been written since.
-            if partition in self.committed and partition not in behind and (each.metadata or "").startswith(_OWN):
-                self.counts.adopt(partition, (each.metadata or "").partition(" ")[2])
+            stamp, note = _metadata(each)
+            if partition in self.committed and partition not in behind and stamp.startswith(_OWN):
+                self.counts.adopt(partition, note)
         self.reopen(behind)
         self._consumer.incremental_assign(found)
         self._consumer.pause([each for each in found if (each.topic, each.partition) in self.paused])
@@ -166,7 +167,7 @@ class Checkpoint:
             return position is not None and position[:2] == own and position.offset > found.offset
 
         return (
-            (found.metadata or "").partition(" ")[0] == self._stamp(found.topic)
+            _metadata(found)[0] == self._stamp(found.topic)
             and is_ahead(known().get(history.key(found.topic, found.partition)))
             and is_ahead(positions().get((found.topic, found.partition)))
         )
@@ -178,7 +179,7 @@ class Checkpoint:
         self, found: TopicPartition, history: RouteHistory, positions: Callable[[], Mapping[Partition, Position]]
     ) -> int | None:
         """None is the partition's beginning."""
-        partition, stamp = (found.topic, found.partition), (found.metadata or "").partition(" ")[0]
+        partition, stamp = (found.topic, found.partition), _metadata(found)[0]
         source_id, place = self.assignment.layouts[found.topic].source_id, self.name(partition)
         if stamp == self._stamp(found.topic):
             return found.offset
@@ -276,6 +277,12 @@ class Checkpoint:
         for name, id in expected.items():
             if not (topic := topics.get(name)) or topic.id != id:
                 raise ClusterError(f'"{name}" was deleted, or this user may no longer describe it')
+
+
+def _metadata(offset: TopicPartition) -> tuple[str, str]:
+    """Its stamp, and the note of the count that waits there."""
+    stamp, _, note = (offset.metadata or "").partition(" ")
+    return stamp, note
 
 
 def _unknown(like: Period, starts: Mapping[int, int]) -> Period:
