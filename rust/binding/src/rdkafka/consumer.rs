@@ -200,10 +200,12 @@ impl Queue {
             };
             let (mut records, mut events) = (Vec::with_capacity(messages.len()), Vec::new());
             let (mut topic, mut named) = (Arc::<str>::from(""), 0);
-            let mut ahead = messages.iter().skip(2);
+            let mut ahead = messages.iter().skip(4);
             for message in messages.iter().map(|&each| &*each) {
-                if let Some(&later) = ahead.next().filter(|_| !lend) {
-                    prefetch(bytes_at((*later).payload, (*later).payload_length).unwrap_or_default());
+                if let Some(&later) = ahead.next() {
+                    // A lent value is not read here, but the headers just after it are.
+                    let value = bytes_at((*later).payload, (*later).payload_length).unwrap_or_default();
+                    prefetch(if lend { value.last_chunk::<1>().map_or(value, |last| last) } else { value });
                 }
                 if message.topic.address() != named {
                     named = message.topic.address();
