@@ -2,13 +2,17 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
+use tidegate_engine::document::Schemas;
+use tidegate_engine::plan::Scratch;
 use tidegate_engine::record::Part;
 use tidegate_engine::schema::Resolver;
 use tidegate_engine::spec::{PlanSpec, RegoSpec};
+use tidegate_engine::stages::{self, GROUP, Pending};
 use tidegate_engine::{engine, plan};
 
 use crate::record::Held;
@@ -119,11 +123,26 @@ impl Runs {
         Ok(Self(runs))
     }
 
-    /// Each plan, with its stretch of the records.
-    pub fn over<'r, T>(&self, mut records: &'r [T]) -> impl Iterator<Item = (&Arc<plan::Plan>, &'r [T])> {
-        self.0
-            .iter()
-            .map(move |(plan, length)| (&plan.get().0, records.split_off(..*length).unwrap_or_default()))
+    /// Hands `each` the records in order, ready to be judged.
+    #[inline]
+    pub fn for_each<'h>(
+        &'h self,
+        records: impl Iterator<Item = &'h Held> + Clone,
+        schemas: &Schemas,
+        scratch: &mut Scratch,
+        mut each: impl FnMut(&mut Pending<'_>, &mut Scratch) -> ControlFlow<()>,
+    ) {
+        let (mut ahead, planned) = (records.clone().skip(GROUP), self.plans().zip(records));
+        stages::for_each(
+            planned,
+            |held, headers| held.borrow(headers),
+            schemas,
+            scratch,
+            |pending, scratch| {
+                ahead.next().into_iter().for_each(Held::prefetch);
+                each(pending, scratch)
+            },
+        );
     }
 
     /// One plan for each record.

@@ -1,6 +1,7 @@
 //! The worker's record path. A thread evaluates one batch while Python produces the last and consumes the next.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, UNIX_EPOCH};
@@ -196,22 +197,20 @@ impl BatchEvaluator {
 
 impl Job {
     fn evaluate(&mut self, counts: &mut Counts, scratch: &mut Scratch, allowed: Duration) {
-        let (started, mut headers) = (Instant::now(), Vec::new());
+        let started = Instant::now();
         let now = UNIX_EPOCH.elapsed().ok().filter(|_| self.foresees_timestamps);
         let now = now.and_then(|now| now.as_millis().try_into().ok());
         std::mem::swap(&mut scratch.output, &mut self.output);
         let mut unclocked = 0;
-        let mut ahead = self.records.iter().skip(2);
-        for (plan, held) in self.runs.plans().zip(self.records.iter()) {
-            ahead.next().into_iter().for_each(Held::prefetch);
-            let record = held.borrow(&mut headers);
+        self.runs.for_each(self.records.iter(), &self.schemas, scratch, |pending, scratch| {
             let explain = if counts.takes_events() { Explain::BlockedAndReported } else { Explain::Blocked };
-            let mut verdict = plan.evaluate(&record, &self.schemas, explain, scratch);
-            let target = plan.outputs.as_ref().map_or(Target::Nowhere, |outputs| {
-                outputs.dispatch(&record, self.refusal.as_ref(), now, &scratch.output, &mut verdict)
-            });
-            counts.add(plan, &record, &verdict, &scratch.mask_results);
-            self.verdicts.push((target, verdict));
+            let (target, verdict) = self.verdicts.push_mut((Target::Nowhere, Verdict::default()));
+            pending.judge(explain, scratch, verdict);
+            let (plan, record) = (pending.plan, &pending.record);
+            if let Some(outputs) = &plan.outputs {
+                *target = outputs.dispatch(record, self.refusal.as_ref(), now, &scratch.output, verdict);
+            }
+            counts.add(plan, record, verdict, &scratch.mask_results);
             unclocked += 1;
             // The clock costs a fiftieth of a quick record, so a run of those shares one look.
             if unclocked >= QUICK_RUN
@@ -219,11 +218,9 @@ impl Job {
                 || self.took.as_micros() > QUICK_MICROS * self.verdicts.len() as u128
             {
                 (self.took, unclocked) = (started.elapsed(), 0);
-                if self.took > allowed {
-                    break;
-                }
             }
-        }
+            if self.took > allowed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
         self.took = started.elapsed();
         std::mem::swap(&mut scratch.output, &mut self.output);
         scratch.shrink();

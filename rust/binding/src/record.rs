@@ -46,24 +46,21 @@ impl Held {
 
     /// The bytes are shared, not copied.
     pub fn clone_ref(&self, py: Python<'_>) -> Self {
-        let share = |data: &Option<Data>| data.as_ref().map(|data| data.clone_ref(py));
-        Self {
-            topic: self.topic.clone_ref(py),
-            key: share(&self.key),
-            value: share(&self.value),
-            headers: self.headers.iter().map(|(name, value)| (name.clone_ref(py), share(value))).collect(),
-            ..*self
-        }
+        self.with_bytes(py, |data| data.clone_ref(py))
     }
 
     /// With bytes of its own in place of librdkafka's.
     pub fn copy(&self, py: Python<'_>) -> Self {
-        let copy = |data: &Option<Data>| data.as_deref().map(|bytes| Data::Native(bytes.to_vec().into()));
+        self.with_bytes(py, |data| Data::Native(data.to_vec().into()))
+    }
+
+    fn with_bytes(&self, py: Python<'_>, take: impl Fn(&Data) -> Data) -> Self {
+        let take = |data: &Option<Data>| data.as_ref().map(&take);
         Self {
             topic: self.topic.clone_ref(py),
-            key: copy(&self.key),
-            value: copy(&self.value),
-            headers: self.headers.iter().map(|(name, value)| (name.clone_ref(py), copy(value))).collect(),
+            key: take(&self.key),
+            value: take(&self.value),
+            headers: self.headers.iter().map(|(name, value)| (name.clone_ref(py), take(value))).collect(),
             ..*self
         }
     }

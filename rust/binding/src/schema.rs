@@ -76,7 +76,7 @@ pub fn gather<'h>(
     let Some(lookup) = lookup else { return Ok(None) };
     let (mut schemas, mut asked, mut headers) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
     let mut previous = None;
-    let mut ahead = records.clone().skip(8);
+    let mut ahead = records.clone().skip(16);
     for (plan, held) in runs.plans().zip(records) {
         prefetch(ahead.next().and_then(|later| later.value.as_deref()?.get(..1)).unwrap_or_default());
         let found = (Arc::as_ptr(plan), plan.schema_ids(&held.borrow(&mut headers)));

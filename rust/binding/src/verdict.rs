@@ -1,6 +1,8 @@
 //! Verdicts for the library.
 
 use std::cell::Cell;
+use std::mem::take;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
@@ -20,7 +22,7 @@ thread_local! {
 }
 
 /// What becomes of one record. Its key, value and headers are what is forwarded or quarantined.
-#[pyclass(frozen, module = "tidegate")]
+#[pyclass(frozen, freelist = 2048, module = "tidegate")]
 pub struct Verdict {
     outcome: Outcome,
     #[pyo3(get)]
@@ -44,17 +46,22 @@ impl Verdict {
         py: Python<'_>,
         plan: &Arc<Plan>,
         record: &Held,
-        verdict: verdict::Verdict,
+        verdict: &mut verdict::Verdict,
         output: &[u8],
     ) -> PyResult<Self> {
         let verdict::Verdict { outcome, key, value, headers, violations, obstacles, .. } = verdict;
         Ok(Self {
-            outcome,
-            key: part_after(py, record.key.as_ref(), &key, output)?.unbind(),
-            value: part_after(py, record.value.as_ref(), &value, output)?.unbind(),
+            outcome: *outcome,
+            key: part_after(py, record.key.as_ref(), key, output)?.unbind(),
+            value: part_after(py, record.value.as_ref(), value, output)?.unbind(),
             headers: record.headers_after(py, headers.as_deref())?.map(Bound::unbind),
-            findings: (!violations.is_empty() || !obstacles.is_empty())
-                .then(|| Box::new(Findings { plan: plan.clone(), violations, obstacles })),
+            findings: (!violations.is_empty() || !obstacles.is_empty()).then(|| {
+                Box::new(Findings {
+                    plan: plan.clone(),
+                    violations: take(violations),
+                    obstacles: take(obstacles),
+                })
+            }),
         })
     }
 
@@ -142,27 +149,21 @@ fn evaluate_held<'py>(
     let runs = Runs::of(records, plans)?;
     let schemas = gather(records.iter().copied(), &runs, lookup)?;
     let mut scratch = SCRATCH.take().unwrap_or_default();
-    let verdicts = py.detach(|| {
-        let mut headers = Vec::new();
+    let mut verdicts = py.detach(|| {
         let mut verdicts = Vec::with_capacity(records.len());
-        let mut ahead = records.iter().skip(2);
-        for (plan, run) in runs.over(records) {
-            verdicts.extend(run.iter().map(|record| {
-                ahead.next().into_iter().for_each(|later| later.prefetch());
-                plan.evaluate(&record.borrow(&mut headers), &schemas, Explain::All, &mut scratch)
-            }));
-        }
+        runs.for_each(records.iter().copied(), &schemas, &mut scratch, |pending, scratch| {
+            pending.judge(Explain::All, scratch, verdicts.push_mut(verdict::Verdict::default()));
+            ControlFlow::Continue(())
+        });
         verdicts
     });
     runs.save_new_keys(py)?;
-    let (list, mut verdicts) = (PyList::empty(py), verdicts.into_iter());
-    for (plan, run) in runs.over(records) {
-        for (record, verdict) in run.iter().zip(&mut verdicts) {
-            let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict, &scratch.output)?)?;
-            // SAFETY: the object is alive. It holds only bytes and headers, so the collector has no cycle to find in it.
-            unsafe { pyo3::ffi::PyObject_GC_UnTrack(verdict.as_ptr().cast()) };
-            list.append(verdict)?;
-        }
+    let list = PyList::empty(py);
+    for ((plan, record), verdict) in runs.plans().zip(records).zip(&mut verdicts) {
+        let verdict = Bound::new(py, Verdict::new(py, plan, record, verdict, &scratch.output)?)?;
+        // SAFETY: the object is alive. It holds only bytes and headers, so the collector has no cycle to find in it.
+        unsafe { pyo3::ffi::PyObject_GC_UnTrack(verdict.as_ptr().cast()) };
+        list.append(verdict)?;
     }
     scratch.shrink();
     SCRATCH.set(Some(scratch));

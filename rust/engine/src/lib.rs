@@ -26,6 +26,7 @@ mod rule;
 pub mod schema;
 pub mod shape;
 pub mod spec;
+pub mod stages;
 pub mod vault;
 pub mod verdict;
 pub mod watch;

@@ -1,6 +1,5 @@
 //! The policies of one topic, and the order in which a record passes through them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -12,11 +11,11 @@ use crate::engine::Policy;
 use crate::marks;
 use crate::mask::{self, Mask, MaskResult, Surroundings};
 use crate::masking::{self, Sinks};
-use crate::parts::{Encoding, Needs, Parts, Spares};
+use crate::parts::{Decoded, Encoding, Needs, Parts, Spares};
 use crate::record::{Part, Record};
 use crate::rego::RegoPolicy;
 use crate::rule::{Failure, Rule, Subject};
-use crate::shape::{Fit, Shapes};
+use crate::shape::{Fit, Fitted, Shapes};
 use crate::spec::{LocalSchemas, OutputTopics, PlanSpec};
 use crate::vault::{Keyring, Standing, Suppression};
 use crate::verdict::{Counted, Outcome, Verdict, Violation};
@@ -60,6 +59,13 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// After a panic, which may have left anything half done.
+    #[cold]
+    pub(crate) fn renew(&mut self) {
+        let Self { watch, output, .. } = std::mem::take(self);
+        *self = Self { watch, output, ..Self::default() };
+    }
+
     /// Gives back the memory that one large record took.
     pub fn shrink(&mut self) {
         if self.arena.allocated_bytes() > KEPT_BYTES {
@@ -68,6 +74,13 @@ impl Scratch {
         self.output.clear();
         self.output.shrink_to(KEPT_BYTES);
     }
+}
+
+/// A record's value, where it was decoded ahead of the rest.
+#[derive(Default)]
+pub(crate) struct Early<'a> {
+    value: Option<Decoded<'a>>,
+    fitted: Option<Fitted>,
 }
 
 /// What the Rego policies made of one record.
@@ -144,32 +157,27 @@ impl Plan {
         ]
     }
 
-    /// A record that makes the engine or a library panic is blocked, with none of its parts.
-    #[inline]
-    pub fn evaluate(
-        &self,
-        record: &Record<'_>,
-        schemas: &Schemas,
-        explain: Explain,
-        scratch: &mut Scratch,
-    ) -> Verdict {
-        let mut verdict = Verdict::default();
-        if catch_unwind(AssertUnwindSafe(|| self.judge(record, schemas, explain, scratch, &mut verdict)))
-            .is_err()
+    #[inline(never)]
+    pub(crate) fn decode<'a>(
+        &'a self,
+        record: &Record<'a>,
+        schemas: &'a Schemas,
+        arena: &'a Bump,
+        Scratch { shapes, spares, .. }: &mut Scratch,
+        early: &mut Early<'a>,
+    ) {
+        if self.needs.value
+            && let Ok(Some(source)) = self.encodings[0].source(record, Part::Value, schemas)
         {
-            let Scratch { watch, output, .. } = std::mem::take(scratch);
-            *scratch = Scratch { watch, output, ..Scratch::default() };
-            verdict = Verdict::default();
-            verdict.block("the engine failed on this record, which is a bug in Tidegate".into());
-            Part::ALL.into_iter().for_each(|part| verdict.leave_out(part));
+            early.fitted = shapes.decode(self, &source, arena, &mut spares.value, &mut early.value);
         }
-        verdict
     }
 
     #[inline(never)]
-    fn judge(
+    pub(crate) fn judge(
         &self,
         record: &Record<'_>,
+        early: &mut Early<'_>,
         schemas: &Schemas,
         explain: Explain,
         scratch: &mut Scratch,
@@ -178,12 +186,9 @@ impl Plan {
         let Scratch { arena, spares, mask_results, watch, shapes, output } = scratch;
         arena.reset();
         watch.next_record();
-        let (mut parts, mut fit) = (Parts::default(), None);
-        if self.needs.value
-            && let Ok(Some(source)) = self.encodings[0].source(record, Part::Value, schemas)
-        {
-            fit = shapes.decode(self, &source, arena, &mut spares.value, &mut parts.value);
-        }
+        let mut parts = Parts::default();
+        parts.value = early.value.take();
+        let mut fit = early.fitted.and_then(|fitted| shapes.fit(fitted, parts.get(Part::Value).ok()?.root()));
         parts.fill(record, self.needs, &self.encodings, schemas, arena, spares);
         let mut sifted = Sifted::default();
         let standing = self.suppression.as_ref().map(|suppression| suppression.judge(record, &parts, arena));

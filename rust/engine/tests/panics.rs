@@ -37,7 +37,7 @@ fn the_record_is_blocked_with_no_part_and_the_next_one_passes() {
         "policies": [], "masking": [], "rego": ["p"], "format": "json", "key_format": "auto", "keep_marks": false,
     });
     let engine = Engine::compile(spec, rego, &resolver).unwrap();
-    let plan = engine.plan(serde_json::from_value(plan).unwrap(), [None, None]).unwrap();
+    let plan = Arc::new(engine.plan(serde_json::from_value(plan).unwrap(), [None, None]).unwrap());
     let mut scratch = Scratch::default();
     let [bad, good] = ["bad", "good"].map(|topic| {
         let record = Record { topic, key: Some(b"1"), value: Some(b"{}"), ..Record::default() };

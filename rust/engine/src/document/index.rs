@@ -332,22 +332,24 @@ pub fn shadow_repeats(members: &mut [Node<'_>]) -> u32 {
     distinct
 }
 
-/// The memory of an index, kept from one record for the next.
+/// The memory of indexes, kept from one record for the next.
 #[derive(Default)]
-pub struct Spare(Vec<Node<'static>>);
+pub struct Spare(Vec<Vec<Node<'static>>>);
 
 impl Spare {
-    /// More than this is given back, so that one huge record does not pin its memory.
+    /// Of the first, and half as many for each further one, so that huge records do not pin their memory.
     const KEPT_NODES: usize = 64 * 1024;
 
+    #[inline]
     pub fn take<'a>(&mut self) -> Vec<Node<'a>> {
-        std::mem::take(&mut self.0)
+        self.0.pop().unwrap_or_default()
     }
 
+    #[inline]
     pub fn keep(&mut self, nodes: Vec<Node<'_>>) {
-        if (1..=Self::KEPT_NODES).contains(&nodes.capacity()) {
+        if (1..=Self::KEPT_NODES >> self.0.len().min(16)).contains(&nodes.capacity()) {
             // Collecting in place keeps the allocation and ends the borrow of the record.
-            self.0 = nodes.into_iter().map_while(|_| None).collect();
+            self.0.push(nodes.into_iter().map_while(|_| None).collect());
         }
     }
 }

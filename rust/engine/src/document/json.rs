@@ -226,6 +226,9 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     fn digits(&mut self, start: usize, mantissa: &mut u64) -> Option<usize> {
         let mut at = start;
+        while let Some(eight) = self.text.as_bytes().get(at..).and_then(eight_digits) {
+            (*mantissa, at) = (mantissa.wrapping_mul(100_000_000).wrapping_add(eight), at + 8);
+        }
         while let digit @ b'0'..=b'9' = self.byte(at) {
             *mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
             at += 1;
@@ -260,6 +263,19 @@ impl<'a> Scanner<'a> {
         };
         Some((data, end))
     }
+}
+
+/// Their value, if the text starts with so many.
+#[inline(always)]
+fn eight_digits(text: &[u8]) -> Option<u64> {
+    const EACH: u64 = u64::MAX / 255;
+    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ (EACH * u64::from(b'0'));
+    ((digits.wrapping_add(EACH * (0x80 - 10)) | digits) & (EACH * 0x80) == 0).then(|| {
+        // Neighbours are joined into pairs, then fours, then all eight.
+        let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+        fours.wrapping_mul(10_000 << 32 | 1) >> 32
+    })
 }
 
 #[inline(always)]

@@ -63,18 +63,18 @@ impl<'a> Splicer<'a> {
         let node = edit.field.node();
         self.cut(node.start, node.end);
         let mut digits = itoa::Buffer::new();
-        let literal = match (edit.replacement, node.data) {
+        let literal = match (edit.replacement, &node.data) {
             (Replacement::Text(text), _) => return self.quote(text),
             (Replacement::Digest(text), _) => return self.quote_plain(text),
             (Replacement::Blank, Data::String(_)) => return self.quote_plain(Replacement::BLANK_TEXT),
             (Replacement::Blank, Data::Bool(_)) => "false",
-            (Replacement::Blank, _) => "0",
+            (Replacement::Blank, _) => return self.output.push(b'0'),
             (Replacement::Constant(constant), _) => &constant.json,
             (Replacement::Long(number), _) => digits.format(number),
             (Replacement::Number(text), _) => text,
             // JSON has no bytes for a mask to meet.
             (Replacement::Null | Replacement::Remove | Replacement::Bytes(_) | Replacement::Known, _) => {
-                "null"
+                return self.output.extend_from_slice(b"null");
             }
         };
         self.output.extend_from_slice(literal.as_bytes());

@@ -154,21 +154,15 @@ impl<'a> Typed<'a> {
     }
 
     /// The replacement in the field's own spelling, or `None` if the field stays. The error names the field and its type.
-    #[inline]
     pub fn fit(
         &self,
         replacement: Replacement<'a>,
         arena: &'a Bump,
     ) -> Result<Option<Replacement<'a>>, String> {
-        if self.is_plain() { Ok(Some(replacement)) } else { self.fit_typed(replacement, arena) }
-    }
-
-    fn fit_typed(
-        &self,
-        replacement: Replacement<'a>,
-        arena: &'a Bump,
-    ) -> Result<Option<Replacement<'a>>, String> {
         use Replacement::{Blank, Constant, Null, Remove};
+        if self.is_plain() {
+            return Ok(Some(replacement));
+        }
         let meaning = self.meaning();
         if matches!(meaning, Meaning::Scale) && !matches!(replacement, Blank | Constant(_) | Null | Remove) {
             return Ok(None);

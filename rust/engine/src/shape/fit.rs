@@ -68,17 +68,17 @@ impl Shape {
     pub(super) fn fit(&mut self, root: Field<'_>) -> Fit<'_> {
         let (mut owed, mut flags, mut reached, mut masked) = (0_i64, 0, 0, 0);
         let Self { places, effects, hits, .. } = self;
-        let (places, nodes) = (places.as_slice(), root.nodes());
+        let (places, mut rest) = (places.as_mut_slice(), root.nodes().iter().enumerate());
         hits.clear();
-        let mut rest = nodes.iter();
-        while let Some((node, place, work)) = rest.find_map(|node| {
-            let place = places.get(usize::from(node.place))?;
+        while let Some((at, node, work)) = rest.find_map(|(at, node)| {
+            let place = places.get_mut(usize::from(node.place))?;
             let &Duty { owes, work } = place.duties.get(Duty::position(node))?;
-            owed += i64::from(owes);
-            (work != Effect::NONE_NUMBER).then_some((node, place, work))
+            (place.at, owed) = (at as u32, owed + i64::from(owes));
+            (work != Effect::NONE_NUMBER).then_some((at, node, work))
         }) {
-            let at = nodes.len() - rest.len() - 1;
-            if work & Duty::BUSY != 0 {
+            if work & Duty::BUSY != 0
+                && let Some(place) = places.get(usize::from(node.place))
+            {
                 owed += i64::from(!passes(&place.tests, root.skip(at)));
                 if node.data.kind() == Kinds::ARRAY && is_unavailable(root.skip(at)) {
                     flags |= Effect::UNUSUAL;

@@ -11,6 +11,9 @@ use crate::document::json::{Scanner, plain_text_end};
 use crate::document::{Data, Node};
 use crate::limits::MAX_FIELDS;
 
+/// How many members in a row may be missing before the next is looked up by its name.
+const MAX_LEFT_OUT: usize = 2;
+
 struct Decoder<'a, 's> {
     scanner: Scanner<'a>,
     shape: &'s mut Shape,
@@ -59,6 +62,14 @@ impl Lead {
                 .get(..self.length.into())
                 .is_some_and(|it| !it.is_empty() && text.starts_with(it)),
         }
+    }
+
+    /// Where the name lies and the value starts, if the text has this lead at `at`.
+    #[inline(always)]
+    fn read(&self, text: &str, at: usize) -> Option<(Range<usize>, usize)> {
+        let (rest, length) = (text.as_bytes().get(at..)?, usize::from(self.length));
+        (self.begins(rest) && *rest.get(length)? > b' ')
+            .then(|| (at + usize::from(self.name_start)..at + usize::from(self.name_end), at + length))
     }
 
     /// `name` is where the name lies in the text, which has no escape.
@@ -121,17 +132,14 @@ impl<'a> Decoder<'a, '_> {
         let (serial, mut at) = (self.shape.serial, start);
         let (mut guess, mut before, mut len) = (self.shape.places.get(usize::from(id))?.first, 0, 0);
         loop {
-            let rest = text.as_bytes().get(at..)?;
-            match rest.first()? {
+            match text.as_bytes().get(at)? {
                 b'}' => return Some((len, at + 1)),
                 b'{' if len > 0 => return None,
                 _ => {}
             }
             let mut place = self.shape.places.get_mut(usize::from(guess))?;
-            let lead = &place.lead;
-            let (name, quote, value) = if lead.begins(rest) && rest.get(usize::from(lead.length))? > &b' ' {
-                let name = at + usize::from(lead.name_start)..at + usize::from(lead.name_end);
-                (quoted(text, name.clone())?, name.start - 1, at + usize::from(lead.length))
+            let (name, quote, value) = if let Some((name, value)) = place.lead.read(text, at) {
+                (quoted(text, name.clone())?, name.start - 1, value)
             } else {
                 let separator = self.scanner.skip_space(at);
                 let quote = self.scanner.skip_space(separator + 1);
@@ -141,16 +149,32 @@ impl<'a> Decoder<'a, '_> {
                     (b'{', b'"', 0) | (b',', b'"', _) => {}
                     _ => return None,
                 }
-                let (own, name, value) = self.other_member(id, before, at, quote)?;
+                let (own, name, value) = match self.later_member(guess, at) {
+                    Some(found) => found,
+                    None => self.other_member(id, before, at, quote)?,
+                };
                 (guess, place) = (own, self.shape.places.get_mut(usize::from(own))?);
                 (name, quote, value)
             };
             if std::mem::replace(&mut place.seen, serial) == serial {
                 return None;
             }
-            (place.at, before, guess, len) = (self.nodes.len() as u32, guess, place.next, len + 1);
+            (before, guess, len) = (guess, place.next, len + 1);
             at = self.value(text, name, before, quote, value)?;
         }
+    }
+
+    /// One that comes soon after the `guess`, which stays the guess, since members may be optional.
+    #[inline(never)]
+    fn later_member(&self, mut guess: PlaceId, at: usize) -> Option<(PlaceId, &'a str, usize)> {
+        let (text, places) = (self.scanner.text, &self.shape.places);
+        for _ in 0..MAX_LEFT_OUT {
+            guess = places.get(usize::from(guess))?.next;
+            if let Some((name, value)) = places.get(usize::from(guess))?.lead.read(text, at) {
+                return Some((guess, quoted(text, name)?, value));
+            }
+        }
+        None
     }
 
     /// Gives its place, its name, and where its value starts. It becomes the guess after the sibling `before`.

@@ -24,10 +24,10 @@ impl Shape {
                 id = self.follow(before, nodes, at)?;
             }
             // Places mostly follow each other as they were added, and such a run needs no look-up that waits for another.
-            let mut run = nodes.get_mut(at..)?.iter_mut().zip(self.places.get_mut(usize::from(id)..)?);
+            let mut run = nodes.get_mut(at..)?.iter_mut().zip(self.places.get(usize::from(id)..)?);
             let mut pair = run.next();
             while let Some((node, place)) = pair {
-                (node.place, place.at, before) = (id, at as u32, id);
+                (node.place, before) = (id, id);
                 (id, at) = (id + 1, at + 1);
                 let goes_on = place.next == id;
                 pair = run.next().filter(|(node, place)| goes_on && is_of(place, node));

@@ -11,13 +11,14 @@ mod place;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bumpalo::Bump;
 
 pub(crate) use fit::{Fit, Masking};
 use place::{Place, PlaceId, ROOT};
 
-use crate::document::{Spare, WriterSchema};
+use crate::document::{Field, Spare, WriterSchema};
 use crate::mask::{Effect, Hit};
 use crate::parts::{Decoded, Source};
 use crate::plan::Plan;
@@ -49,8 +50,17 @@ pub struct Shapes {
     turned_away: usize,
 }
 
+/// The shape whose places a value's nodes have.
+#[derive(Clone, Copy)]
+pub(crate) struct Fitted {
+    position: usize,
+    life: u64,
+}
+
 pub(crate) struct Shape {
     places: Vec<Place>,
+    /// No other list of places has had it.
+    life: u64,
     /// It keeps the address in the key from being used again.
     _schema: Option<Arc<WriterSchema>>,
     credit: i32,
@@ -76,15 +86,15 @@ impl Shapes {
         arena: &'a Bump,
         spare: &mut Spare,
         decoded: &mut Option<Decoded<'a>>,
-    ) -> Option<Fit<'_>> {
+    ) -> Option<Fitted> {
         (!self.is_off).then_some(())?;
         let text = source.json();
         let message = match text {
             Some(_) => 0,
             None => decoded.insert(source.decode(arena, spare.take())).as_ref().ok()?.ordered_message()?,
         };
-        let shape =
-            self.find(plan, source.schema, message).and_then(|position| self.all.get_mut(position))?;
+        let position = self.find(plan, source.schema, message)?;
+        let shape = self.all.get_mut(position)?;
         if shape.credit < 0 {
             shape.credit += 1;
             return None;
@@ -109,7 +119,16 @@ impl Shapes {
                 return None;
             }
         }
-        Some(shape.fit(decoded.as_ref().filter(|_| fits)?.as_ref().ok()?.root()))
+        fits.then_some(Fitted { position, life: shape.life })
+    }
+
+    /// `None` if the shape has started anew since.
+    #[inline]
+    pub(crate) fn fit(&mut self, fitted: Fitted, root: Field<'_>) -> Option<Fit<'_>> {
+        self.all
+            .get_mut(fitted.position)
+            .filter(|shape| shape.life == fitted.life)
+            .map(|shape| shape.fit(root))
     }
 
     #[inline]
@@ -138,10 +157,16 @@ impl Shapes {
     }
 }
 
+fn new_life() -> u64 {
+    static LIVES: AtomicU64 = AtomicU64::new(0);
+    LIVES.fetch_add(1, Ordering::Relaxed)
+}
+
 impl Shape {
     fn new(plan: &Plan, schema: Option<Arc<WriterSchema>>) -> Self {
         Self {
             places: vec![Place::default(), Place::root(plan)],
+            life: new_life(),
             _schema: schema,
             credit: MAX_CREDIT,
             serial: 0,
@@ -158,7 +183,7 @@ impl Shape {
         self.credit -= LOSS;
         if starts_anew {
             self.places = vec![Place::default(), Place::root(plan)];
-            (self.effects, self.settled) = (Effect::FIRST.into(), 0);
+            (self.life, self.effects, self.settled) = (new_life(), Effect::FIRST.into(), 0);
         }
         if self.settled != self.places.len() {
             let paths = plan.rules().flat_map(|rule| rule.quick_paths());

@@ -29,7 +29,7 @@ const RICH_PROTO: &str = r#"syntax = "proto2"; import "google/protobuf/struct.pr
 
 /// The first byte picks the parser.
 pub fn check(input: &[u8]) {
-    static MASKED: LazyLock<[(Arc<WriterSchema>, Plan); 3]> = LazyLock::new(|| {
+    static MASKED: LazyLock<[(Arc<WriterSchema>, Arc<Plan>); 3]> = LazyLock::new(|| {
         [("AVRO", AVRO), ("PROTOBUF", PLAIN_PROTO), ("PROTOBUF", RICH_PROTO)].map(|(kind, text)| {
             let schema = Arc::new(compile(kind, text).unwrap());
             (schema.clone(), masking_plan(Some(schema)))
@@ -54,14 +54,14 @@ fn compile(kind: &str, text: &str) -> Result<WriterSchema, String> {
     WriterSchema::compile(&serde_json::from_value::<SchemaSource>(source).unwrap())
 }
 
-fn masking_plan(schema: Option<Arc<WriterSchema>>) -> Plan {
+fn masking_plan(schema: Option<Arc<WriterSchema>>) -> Arc<Plan> {
     let mask = json!({"path": "..secret", "with": "constant", "value": "x".repeat(130)});
     let spec = json!({"rules": [], "policies": [], "masking": [{"name": "m", "masks": [mask]}]});
     let resolver: Resolver = Arc::new(|_| Err("no files".into()));
     let engine =
         Engine::compile(serde_json::from_value(spec).unwrap(), RegoSpec::default(), &resolver).unwrap();
     let plan = json!({"policies": [], "masking": ["m"], "format": "auto", "key_format": "auto", "keep_marks": false});
-    engine.plan(serde_json::from_value(plan).unwrap(), [schema, None]).unwrap()
+    engine.plan(serde_json::from_value(plan).unwrap(), [schema, None]).unwrap().into()
 }
 
 fn secrets(root: Field<'_>) -> Vec<Value> {
@@ -69,7 +69,10 @@ fn secrets(root: Field<'_>) -> Vec<Value> {
     named.map(|field| serde_json::to_value(field).unwrap()).filter(|value| !value.is_null()).collect()
 }
 
-fn masked_records_decode_without_their_secrets((schema, plan): &(Arc<WriterSchema>, Plan), bytes: &[u8]) {
+fn masked_records_decode_without_their_secrets(
+    (schema, plan): &(Arc<WriterSchema>, Arc<Plan>),
+    bytes: &[u8],
+) {
     let record = Record { value: Some(bytes), ..Record::default() };
     let mut scratch = Scratch::default();
     let verdict = plan.evaluate(&record, &None, Explain::All, &mut scratch);
@@ -82,7 +85,7 @@ fn masked_records_decode_without_their_secrets((schema, plan): &(Arc<WriterSchem
 }
 
 fn json_is_read_as_serde_reads_it(bytes: &[u8]) {
-    static PLAN: LazyLock<Plan> = LazyLock::new(|| masking_plan(None));
+    static PLAN: LazyLock<Arc<Plan>> = LazyLock::new(|| masking_plan(None));
     let (arena, mut nodes) = (Bump::new(), Vec::new());
     match (json::decode(bytes, &arena, &mut nodes), serde_json::from_slice::<Value>(bytes)) {
         (Ok(()), Ok(expected)) => {

@@ -1,6 +1,7 @@
 //! One set of policies on two paths: with shapes, and with the reference alone.
 #![allow(dead_code, reason = "each test uses a part")]
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bumpalo::Bump;
@@ -11,10 +12,11 @@ use tidegate_engine::plan::{Explain, Plan, Scratch};
 use tidegate_engine::record::Record;
 use tidegate_engine::schema::Resolver;
 use tidegate_engine::spec::RegoSpec;
+use tidegate_engine::stages;
 use tidegate_engine::verdict::{Change, Verdict};
 
 pub struct Both {
-    paths: [(Plan, Scratch); 2],
+    paths: [(Arc<Plan>, Scratch); 2],
     spec: Value,
     /// Two Protobuf writers may order fields in their own ways, so their bytes are compared as this reads them.
     pub reader: Option<Arc<WriterSchema>>,
@@ -55,31 +57,55 @@ impl Both {
                 "policies": names(&rules), "masking": names(&masking), "keep_marks": false,
                 "format": if schema.is_some() { "auto" } else { "json" }, "key_format": "auto",
             });
-            (engine.plan(serde_json::from_value(plan).unwrap(), [schema, None]).unwrap(), Scratch::default())
+            let plan = engine.plan(serde_json::from_value(plan).unwrap(), [schema, None]).unwrap();
+            (Arc::new(plan), Scratch::default())
         });
         paths[1].1.shapes.is_off = true;
         Ok(Self { paths, spec, reader: None })
     }
 
-    /// Panics unless both give the same verdict, bytes and counts.
     pub fn judge(&mut self, value: &[u8]) -> Verdict {
-        let record = Record { value: Some(value), ..Record::default() };
+        self.judge_all(&[value]).remove(0)
+    }
+
+    /// Panics unless both give the same verdicts, bytes and counts.
+    pub fn judge_all(&mut self, values: &[impl AsRef<[u8]>]) -> Vec<Verdict> {
         let [shaped, reference] = self.paths.each_mut().map(|(plan, scratch)| {
-            scratch.output.clear();
-            let mut verdict = plan.evaluate(&record, &None, Explain::All, scratch);
-            let mut output =
-                verdict.value.of(record.value, &scratch.output).map(|it| it.escape_ascii().to_string());
-            if let (Some(reader), Change::To(range)) = (&self.reader, verdict.value.clone()) {
-                let arena = Bump::new();
-                let document =
-                    Document::with_schema(reader, &scratch.output[range], None, &arena, Vec::new()).unwrap();
-                (output, verdict.value) = (Some(json!(document.root()).to_string()), Change::To(0..0));
-            }
-            (verdict, output, scratch.mask_results.clone())
+            let mut all = Vec::new();
+            let records =
+                values.iter().map(|it| (&*plan, Record { value: Some(it.as_ref()), ..Record::default() }));
+            stages::for_each(
+                records,
+                |record, _| record,
+                &None,
+                scratch,
+                |pending, scratch| {
+                    let mut verdict = Verdict::default();
+                    scratch.output.clear();
+                    pending.judge(Explain::All, scratch, &mut verdict);
+                    let bytes = verdict.value.of(pending.record.value, &scratch.output);
+                    let mut output = bytes.map(|it| it.escape_ascii().to_string());
+                    if let (Some(reader), Some(bytes), Change::To(_)) = (&self.reader, bytes, &verdict.value)
+                    {
+                        let arena = Bump::new();
+                        let document =
+                            Document::with_schema(reader, bytes, None, &arena, Vec::new()).unwrap();
+                        (output, verdict.value) =
+                            (Some(json!(document.root()).to_string()), Change::To(0..0));
+                    }
+                    all.push((verdict, output, scratch.mask_results.clone()));
+                    ControlFlow::Continue(())
+                },
+            );
+            assert_eq!(all.len(), values.len());
+            all
         });
-        assert_eq!(shaped, reference, "of {} under {}", value.escape_ascii(), self.spec);
-        assert!(!shaped.0.obstacles.iter().any(|it| it.contains("a bug")), "{}", value.escape_ascii());
-        shaped.0
+        for ((own, expected), value) in shaped.iter().zip(&reference).zip(values) {
+            let value = value.as_ref().escape_ascii();
+            assert_eq!(own, expected, "of {value} under {}", self.spec);
+            assert!(!own.0.obstacles.iter().any(|it| it.contains("a bug")), "{value}");
+        }
+        shaped.into_iter().map(|(verdict, ..)| verdict).collect()
     }
 
     pub fn fitted(&self) -> u64 {

@@ -45,13 +45,16 @@ fn compare(seed: u64) -> u64 {
     let reader = schemas[1].clone().filter(|_| seed % FORMATS == 2);
     let Ok(mut both) = paths::Both::new(&rules, &masking, schemas, &paths::no_files()) else { return 0 };
     both.reader = reader;
-    for _ in 0..RECORDS {
-        let mut record = Vec::new();
-        encode(&root, random, &mut record);
+    let mut records = vec![Vec::new(); RECORDS as usize];
+    for record in &mut records {
+        encode(&root, random, record);
         if random.u8(..10) == 0 {
-            records::damage(&mut record, random);
+            records::damage(record, random);
         }
-        both.judge(&record);
+    }
+    // The size of a batch decides how far decoding runs ahead of judging.
+    for batch in records.chunks(random.usize(1..12)) {
+        both.judge_all(batch);
     }
     both.fitted()
 }
@@ -62,6 +65,20 @@ fn both_paths_agree() {
         let fitted: u64 = (0..250).map(|seed| compare(seed * FORMATS + format)).sum();
         assert!(fitted > 250 * RECORDS / 4, "only {fitted} records of format {format} took the fast path");
     }
+}
+
+#[test]
+fn a_shape_that_starts_anew_forgets_the_records_that_were_decoded_before() {
+    let rule = json!({"type": "Cel", "expression": "value.a == 1"});
+    let mut both = paths::Both::new(&[rule], &[], [None, None], &paths::no_files()).unwrap();
+    for round in 0..12 {
+        let names: Vec<_> = (0..300).map(|number| format!(r#""{round}.{number}":0"#)).collect();
+        // Whichever comes first in the new shape gets the place that the other had.
+        let (usual, swapped) = (r#"{"a":1,"b":2}"#, r#"{"b":2,"a":1}"#);
+        let filler = format!("{{{}}}", names.join(","));
+        both.judge_all(&[usual, &filler, swapped, usual]);
+    }
+    assert!(both.fitted() > 12);
 }
 
 #[test]

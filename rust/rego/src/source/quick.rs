@@ -201,7 +201,7 @@ fn constant(expression: &Expr) -> Option<Value> {
     }
 }
 
-#[expect(clippy::indexing_slicing, reason = "a value gives Undefined for what it lacks")]
+/// Undefined for what it lacks.
 fn member<'v>(value: &'v Value, name: &Value) -> &'v Value {
     &value[name]
 }

@@ -3,8 +3,6 @@
 //! It gives the nodes that `decode` would, and leaves all other records to it, malformed ones too. A node's `detail` is
 //! its slot, and its span starts at its tag. A field that is not on the wire has the empty span where it would be.
 
-use std::ops::Range;
-
 use bumpalo::Bump;
 
 use super::schema::{Count, Schema, Slot, Type};
@@ -84,11 +82,6 @@ impl Schema {
         edits: &mut &[Edit<'_>],
         output: &mut Vec<u8>,
     ) -> Result<(), Option<Unfit>> {
-        let copy = |output: &mut Vec<u8>, span: Range<usize>| {
-            if let Some(bytes @ [_, ..]) = source.get(span) {
-                output.extend_from_slice(bytes);
-            }
-        };
         let (nodes, mut at) = (parent.nodes(), 1);
         while let Some(edit) = edits.first()
             && let target = edit.field.order().abs_diff(parent.order())
@@ -101,7 +94,7 @@ impl Schema {
             }
             let (span, slot) = (child.span(), self.slots.get(child.detail as usize));
             if at == target {
-                copy(output, copied..span.start);
+                output.extend_from_slice(source.get(copied..span.start).unwrap_or_default());
                 self.put_edit(edit, slot, 0, matches!(parent.node().data, Data::Array { .. }), output)?;
                 edits.split_off_first();
             } else if slot.is_none_or(|it| it.count == Count::Map || it.wire != SIZED) {
@@ -112,7 +105,7 @@ impl Schema {
                 let mut header = Reader { source, at: span.start };
                 header.varint();
                 // One byte is kept for the length, which is what most messages need.
-                copy(output, copied..header.at + 1);
+                output.extend_from_slice(source.get(copied..header.at + 1).unwrap_or_default());
                 header.varint();
                 let body = output.len();
                 self.rewrite_below(source, parent.skip(at), header.at, edits, output)?;
@@ -120,7 +113,7 @@ impl Schema {
             }
             copied = span.end;
         }
-        copy(output, copied..parent.node().end as usize);
+        output.extend_from_slice(source.get(copied..parent.node().end as usize).unwrap_or_default());
         Ok(())
     }
 }
@@ -197,8 +190,8 @@ impl Plain {
     }
 }
 
-/// Takes slots for as long as their fields are plain, and gives where it stopped. `slots` keeps the others, each with its
-/// position. It calls nothing, which keeps its variables in registers.
+/// Takes slots for as long as their fields are plain, and gives where it stopped. `slots` keeps the others.
+/// It calls nothing, which keeps its variables in registers.
 #[inline(never)]
 fn plain_fields<'a>(
     source: &'a [u8],

@@ -139,21 +139,25 @@ pub fn replay<'a>(
         if !mask.row.replaces_whole && envelope::is_unavailable(field) {
             continue;
         }
-        let mut replacement = mask.row.always;
-        if replacement.is_none() {
-            let prepared =
-                if mask.row.prepares { prepared(mask, surroundings, &mut earlier) } else { Ok(&[][..]) };
-            replacement =
-                mask.method.apply(&Leaf { typed, data: field.data(), prepared, surroundings }).ok()?;
-        }
-        let Some(mut replacement) = replacement else { continue };
+        // It is read where it lies, since a copy would wait for the stores that made it.
+        let applied;
+        let replacement = match &mask.row.always {
+            Some(replacement) => replacement,
+            None => {
+                let prepared =
+                    if mask.row.prepares { prepared(mask, surroundings, &mut earlier) } else { Ok(&[][..]) };
+                applied = mask.method.apply(&Leaf { typed, data: field.data(), prepared, surroundings });
+                let Some(replacement) = applied.as_ref().ok()? else { continue };
+                replacement
+            }
+        };
         work += mask.row.cost + replacement.size();
         (work <= MAX_MASK_WORK).then_some(())?;
-        if !typed.is_plain() {
-            let Some(fitted) = typed.fit(replacement, surroundings.arena).ok()? else { continue };
-            replacement = fitted;
+        if typed.is_plain() {
+            edits.push(Edit { field, replacement: *replacement, mask: position });
+        } else if let Some(replacement) = typed.fit(*replacement, surroundings.arena).ok()? {
+            edits.push(Edit { field, replacement, mask: position });
         }
-        edits.push(Edit { field, replacement, mask: position });
     }
     Some(edits.into_bump_slice())
 }
