@@ -26,11 +26,14 @@ const NOW: i64 = 0;
 const ANY_PARTITION: i32 = -1;
 const QUICK_RUN: usize = 8;
 const QUICK_MICROS: u128 = 20;
+/// An output that outgrows its buffer is copied, and what it leaves unused is held with it.
+const OUTPUT_MARGIN: f64 = 1.1;
 const STACK_BYTES: usize = 16 * 1024 * 1024;
 
 /// It goes to the thread and back, so that Python's objects are released where the GIL is held.
 struct Job {
     records: Arc<Records>,
+    size: usize,
     runs: Runs,
     schemas: Arc<Schemas>,
     refusal: Option<Refusal>,
@@ -57,6 +60,8 @@ pub struct BatchEvaluator {
     jobs: Sender<Job>,
     done: Mutex<Receiver<Job>>,
     in_flight: usize,
+    /// What the masks wrote for each byte of the latest delivered batch.
+    output_share: f64,
     /// Whether to block the records whose timestamps the destination would refuse, going by this host's clock.
     #[pyo3(get, set)]
     foresees_timestamps: bool,
@@ -111,6 +116,7 @@ impl BatchEvaluator {
             jobs,
             done: Mutex::new(done),
             in_flight: 0,
+            output_share: 1.0,
             foresees_timestamps: false,
             unfinished: HashMap::new(),
             seconds_per_record: 0.0,
@@ -133,12 +139,13 @@ impl BatchEvaluator {
         self.jobs
             .send(Job {
                 records: batch.records.clone(),
+                size: batch.size,
                 runs,
                 schemas: batch.schemas.clone(),
                 refusal,
                 foresees_timestamps: self.foresees_timestamps,
                 verdicts: Vec::with_capacity(batch.records.len()),
-                output: Vec::with_capacity(batch.size + batch.size / 4),
+                output: Vec::with_capacity((batch.size as f64 * self.output_share * OUTPUT_MARGIN) as usize),
                 took: Duration::ZERO,
             })
             .map_err(stopped)?;
@@ -180,6 +187,8 @@ impl BatchEvaluator {
         let judged = job.verdicts.len();
         if judged > 0 {
             self.seconds_per_record = job.took.as_secs_f64() / judged as f64;
+            // A few short records that grow must not size a full batch.
+            self.output_share = (job.output.len() as f64 / job.size.max(1) as f64).min(2.0);
         }
         let refused = |(target, _): &&(Target, _)| matches!(target, Target::Quarantine { refused: true, .. });
         self.refused += job.verdicts.iter().filter(refused).count();

@@ -12,8 +12,8 @@ use super::api::{Argument, COPY_PAYLOAD, Handle, QUEUE_FULL};
 use super::{Client, kafka_exception};
 use crate::record::Held;
 
-/// About a busy route's transaction. Past this, librdkafka copies each value, and so frees it as soon as it is sent.
-const MAX_LENT_BYTES: usize = 40 * 1024 * 1024;
+/// Most of a busy route's transaction. Past this, librdkafka copies each value, and so frees it as soon as it is sent.
+const MAX_LENT_BYTES: usize = 28 * 1024 * 1024;
 
 pub struct Outgoing<'a> {
     pub topic: &'a str,
