@@ -31,7 +31,7 @@ def change_events(rig):
         for name, workload in [("JSON", changes.as_json()), ("Avro", changes.as_avro(registry))]:
             backlog = rig.fill(workload, rig.options.records // 3)
             contenders = {f"{TIDEGATE}, {name}": Tidegate(), f"{COPY_LOOP}, {name}": copy_loop()}
-            runs |= _in_turns(rig, contenders, min(rig.options.rounds, 3), backlog=backlog)
+            runs |= _in_turns(rig, contenders, rig.options.rounds, backlog=backlog)
             rig.delete(backlog.topics)
     return runs
 
