@@ -37,7 +37,7 @@ def _timed(work, batches):
 
 
 @contextmanager
-def _one_core():
+def one_core():
     if not hasattr(os, "sched_setaffinity"):
         yield
         return
@@ -68,7 +68,7 @@ def _round(contenders):
 
 def in_turns(contenders, rounds):
     """A contender is a function and the batches to call it with. A first round warms up."""
-    with _one_core():
+    with one_core():
         _, *runs = (dict(_round(contenders)) for _ in range(rounds + 1))
     return {name: [each[name] for each in runs] for name in contenders}
 

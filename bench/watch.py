@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bench.engine import batches, in_turns
+from bench.engine import batches, in_turns, one_core
 from bench.workload import POLICY, reference
 from tidegate import Record
 from tidegate._native import Batch, BatchEvaluator
@@ -22,5 +22,7 @@ def measure(rounds):
     plans = {"orders": policies.plan(policies.targeting("orders"))}
     records = [Record("orders", value, offset=offset) for offset, value in enumerate(reference().values)]
     work = list(map(Batch.of, batches(records)))
-    evaluators = {WATCHED: BatchEvaluator(0, watch="sample"), UNWATCHED: BatchEvaluator(0)}
+    # Their threads keep to this core, or one could have the records in its cache and the other not.
+    with one_core():
+        evaluators = {WATCHED: BatchEvaluator(0, watch="sample"), UNWATCHED: BatchEvaluator(0)}
     return in_turns({name: (partial(_evaluate, each, plans), work) for name, each in evaluators.items()}, rounds)
