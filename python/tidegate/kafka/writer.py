@@ -18,6 +18,8 @@ TIMEOUT = 15
 
 _PURGED = {KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT}
 _LAST_REPORTS_SECONDS = 0.5
+# librdkafka sends masked values from our buffers, and only an empty queue shows that it is done with them.
+_MAX_LENT_BYTES = 40 * 1024 * 1024
 _DEFAULTS = {
     "reconnect.backoff.max.ms": 1000,
     # Forgetting the brokers during an outage makes sending offsets hang. A failed producer is replaced anyway.
@@ -120,6 +122,9 @@ class Writer:
             deadline = time.monotonic() + TIMEOUT
             while len(self._producer) > most_unsent:
                 self._wait(deadline, 0.005)
+        if self._native and self._native.lent_bytes > _MAX_LENT_BYTES:
+            self.flush()
+            self._native.release()
 
     def send_offsets(self, offsets: list[TopicPartition], group: Any) -> None:
         """On a thread of its own: once the group's coordinator has left the cluster, it outlasts its own timeout."""

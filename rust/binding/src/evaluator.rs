@@ -19,7 +19,7 @@ use tidegate_engine::watch::Watch;
 use crate::batch::{Batch, Records, by_partition};
 use crate::engine::{Runs, invalid};
 use crate::rdkafka::{BatchProducer, Outgoing};
-use crate::record::{Held, part_after};
+use crate::record::{Held, part_after, prefetch};
 
 /// To confluent-kafka these two mean "the time is now" and "choose by the key".
 const NOW: i64 = 0;
@@ -237,7 +237,10 @@ impl Job {
 
     fn outgoing(&self) -> impl Iterator<Item = Outgoing<'_>> + Send {
         let planned = self.runs.plans().zip(self.records.iter()).zip(&self.verdicts);
+        let mut ahead = self.records.iter().skip(8);
         planned.filter_map(move |((plan, record), (target, verdict))| {
+            // librdkafka copies the key, which this thread has not yet read.
+            prefetch(ahead.next().and_then(|later| later.key.as_deref()).unwrap_or_default());
             let outputs = plan.outputs.as_ref()?;
             let (topic, partition, timestamp) = match *target {
                 Target::Nowhere => return None,

@@ -100,14 +100,19 @@ impl Held {
 /// Asks the processor for the start of bytes that another core wrote, or that have left the cache.
 #[inline]
 pub fn prefetch(bytes: &[u8]) {
+    prefetch_at(bytes.as_ptr(), bytes.len().min(2048));
+}
+
+#[inline]
+pub fn prefetch_at(start: *const u8, length: usize) {
     #[cfg(target_arch = "x86_64")]
-    for line in bytes.get(..1024).unwrap_or(bytes).iter().step_by(64) {
+    for distance in (0..length).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: SSE is part of x86-64, and a prefetch reads nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(line).cast()) }
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(distance).cast()) }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = bytes;
+    let _ = (start, length);
 }
 
 /// An untouched part is the very object that came in.

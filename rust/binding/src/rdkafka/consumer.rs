@@ -15,12 +15,14 @@ use super::{Client, kafka_error, kafka_exception};
 use crate::backed::Backed;
 use crate::batch::Batch;
 use crate::engine::invalid;
-use crate::record::{Held, HeldHeader, prefetch};
+use crate::record::{Held, HeldHeader, prefetch, prefetch_at};
 
 /// Enough that handing a batch to another thread costs little for each record.
 const MAX_RECORDS: usize = 2000;
 const MAX_BYTES: usize = 2 * 1024 * 1024;
 const FIRST_RECORDS: usize = 16;
+/// About what librdkafka reads of a message, with its private part.
+const MESSAGE_BYTES: usize = 192;
 
 /// Takes a consumer's records in batches of bounded size.
 #[pyclass(module = "tidegate._native")]
@@ -200,8 +202,9 @@ impl Queue {
             };
             let (mut records, mut events) = (Vec::with_capacity(messages.len()), Vec::new());
             let (mut topic, mut named) = (Arc::<str>::from(""), 0);
-            let mut ahead = messages.iter().skip(4);
+            let (mut ahead, mut further) = (messages.iter().skip(4), messages.iter().skip(12));
             for message in messages.iter().map(|&each| &*each) {
+                further.next().into_iter().for_each(|later| prefetch_at(later.cast(), MESSAGE_BYTES));
                 if let Some(&later) = ahead.next() {
                     // A lent value is not read here, but the headers just after it are.
                     let value = bytes_at((*later).payload, (*later).payload_length).unwrap_or_default();

@@ -12,9 +12,6 @@ use super::api::{Argument, COPY_PAYLOAD, Handle, QUEUE_FULL};
 use super::{Client, kafka_exception};
 use crate::record::Held;
 
-/// Most of a busy route's transaction. Past this, librdkafka copies each value, and so frees it as soon as it is sent.
-const MAX_LENT_BYTES: usize = 28 * 1024 * 1024;
-
 pub struct Outgoing<'a> {
     pub topic: &'a str,
     pub partition: i32,
@@ -50,6 +47,12 @@ impl BatchProducer {
         Ok(Client::of(producer, "Producer")?.map(|client| Self { client, lent: Mutex::default() }))
     }
 
+    /// The memory that masked values take until they are released.
+    #[getter]
+    fn lent_bytes(&self) -> usize {
+        self.lent().iter().map(Vec::capacity).sum()
+    }
+
     /// Frees the masked values, if the producer has no record left to send.
     fn release(&self) {
         // SAFETY: the client is open.
@@ -77,17 +80,16 @@ impl BatchProducer {
     ) -> PyResult<()> {
         let (py, mut records) = (wait.py(), records.peekable());
         self.release();
-        let lends = self.lent().iter().chain([&output]).map(Vec::capacity).sum::<usize>() <= MAX_LENT_BYTES;
         let mut send_all = || loop {
             let client = self.client.handle()?;
-            match py.detach(|| self.enqueue(client, &mut records, &output, lends)) {
+            match py.detach(|| self.enqueue(client, &mut records, &output)) {
                 0 => return Ok(()),
                 QUEUE_FULL => drop(wait.call0()?),
                 code => return Err(kafka_exception(py, code, &self.client.describe(code))),
             }
         };
         let sent = send_all();
-        self.lent().extend(Some(output).filter(|output| lends && !output.is_empty()));
+        self.lent().extend(Some(output).filter(|output| !output.is_empty()));
         sent
     }
 
@@ -97,7 +99,6 @@ impl BatchProducer {
         client: Handle,
         records: &mut Peekable<impl Iterator<Item = Outgoing<'a>>>,
         output: &[u8],
-        lends: bool,
     ) -> i32 {
         let (api, mut code) = (self.client.api, 0);
         while let (0, Some(name)) = (code, records.peek().map(|first| first.topic)) {
@@ -109,7 +110,7 @@ impl BatchProducer {
                     return (api.last_error)();
                 }
                 while let Some(record) = records.peek().filter(|record| record.topic == name) {
-                    code = self.produce(client, topic, record, output, lends);
+                    code = self.produce(client, topic, record, output);
                     if code != 0 {
                         break;
                     }
@@ -121,14 +122,7 @@ impl BatchProducer {
         code
     }
 
-    fn produce(
-        &self,
-        client: Handle,
-        topic: Handle,
-        outgoing: &Outgoing<'_>,
-        output: &[u8],
-        lends: bool,
-    ) -> i32 {
+    fn produce(&self, client: Handle, topic: Handle, outgoing: &Outgoing<'_>, output: &[u8]) -> i32 {
         let Outgoing { record, verdict, .. } = outgoing;
         let api = self.client.api;
         let (value, value_length) = span(verdict.value.of(record.value.as_deref(), output));
@@ -140,7 +134,7 @@ impl BatchProducer {
         let arguments = [
             Argument::Topic(topic),
             Argument::Partition(outgoing.partition),
-            Argument::Flags(if lends && matches!(verdict.value, Change::To(_)) { 0 } else { COPY_PAYLOAD }),
+            Argument::Flags(if matches!(verdict.value, Change::To(_)) { 0 } else { COPY_PAYLOAD }),
             Argument::Value(value, value_length),
             Argument::Key(key, key_length),
             Argument::Timestamp(outgoing.timestamp),
