@@ -8,8 +8,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, route, write
+from tests.support.store import cluster_of
 from tidegate import Record
 from tidegate._native import Batch, BatchConsumer, BatchEvaluator, BatchProducer
+from tidegate.kafka.writer import Writer
 from tidegate.policies import load
 
 
@@ -169,3 +171,19 @@ def test_an_untested_confluent_kafka_takes_the_python_path_with_one_warning(site
     worker = site.start("--until-end", env=os.environ | {"PYTHONPATH": path})
     assert (worker.exit_code(), worker.log.count("confluent-kafka 2.99.0 is untested")) == (0, 1)
     assert values(kafka.wait_for(site.clean, 3000)) == [{"n": n, "s": "****"} for n in range(3000)]
+
+
+def test_full_buffers_are_sent_and_freed_within_the_transaction(site, kafka, plans, monkeypatch):
+    monkeypatch.setattr("tidegate.kafka.writer._MAX_LENT_BYTES", 50_000)
+    kafka.create(site.clean)
+    evaluator, held = BatchEvaluator(0), []
+    lingering = {"linger.ms": 20_000}
+    with Writer(cluster_of(kafka).settings, site.clean, site.group, fixed=lingering, for_route=True) as writer:
+        for number in range(12):
+            value = orjson.dumps({"s": "secret", "n": number, "pad": "x" * 10_000})
+            evaluator.submit(Batch.of([Record(site.raw, value)]), plans)
+            writer.deliver(evaluator, 0, most_unsent=1000, reported=False)
+            held.append(writer._native.lent_bytes)
+        writer.commit()
+    assert 40_000 < max(held) <= 50_000
+    assert [(each["n"], each["s"]) for each in values(kafka.read(site.clean))] == [(n, "****") for n in range(12)]
