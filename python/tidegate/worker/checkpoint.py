@@ -63,8 +63,8 @@ class Checkpoint:
         self.committed |= {at: start or 0 for at, start in starts.items() if at not in self.paused}
         for each in found:
             each.offset = self.committed.get(partition := (each.topic, each.partition), OFFSET_END)
-            # The count that waited at an offset which is behind may have been written since.
             stamp, note = _metadata(each)
+            # The count that waited at an offset which is behind may have been written since.
             if partition in self.committed and partition not in behind and stamp.startswith(_OWN):
                 self.counts.adopt(partition, note)
         self.reopen(behind)
