@@ -1,7 +1,7 @@
 """What a processor, route or connector does to fields: the terms that they all translate into."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Part = Literal["value", "key", "headers"]
@@ -44,6 +44,10 @@ class ExternalStore:
     stops_on_tombstone: bool = False
     # The settings that decide those two, in words.
     note: str = ""
+    # It is set up to delete, but its version or its error settings leave doubt, so `deletes` is false.
+    may_delete: bool = False
+    # The consumer group that a sink reads with. Empty where that is not known.
+    group: str = ""
 
     @property
     def node(self) -> str:
@@ -59,6 +63,8 @@ class Reading:
     unresolved: Sequence[str] = ()
     # The topics that a processor writes. One that holds only counts or constants has no flow to show for it.
     outputs: Sequence[str] = ()
+    # The settings of the connectors that a processor creates, by their names. They hold passwords.
+    connectors: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
 
 
 # The known fields of a topic, or None where it has no schema. They are a set where the schema gives them no order.

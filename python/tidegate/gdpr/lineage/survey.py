@@ -79,11 +79,17 @@ class Survey:
             if pair.destination:
                 self.schemas.inherit(pair.source, pair.destination)
                 self.topics |= {pair.destination, pair.route.spec.quarantine}
-        self.readings = self._read_processors() | {
+        self.readings = self._read_processors()
+        created = {
+            name: LiveConnector(name, config)
+            for reading in self.readings.values()
+            for name, config in reading.connectors.items()
+        }
+        self.readings |= {
             f"connector:{name}": read_connector(
-                name, each.config, known, self.schemas.fields_of, active_topics=each.active_topics
+                name, each.config, known, self.schemas.fields_of, active_topics=each.active_topics, version=each.version
             )
-            for name, each in self._connectors.items()
+            for name, each in (created | self._connectors).items()
         }
         for reading in self.readings.values():
             nodes = {column.node for flow in reading.flows for column in (flow.source, flow.target)}

@@ -38,6 +38,8 @@ class LiveConnector:
     config: Mapping[str, object] = field(repr=False)
     # The topics that Connect has seen it use, or None where it does not say.
     active_topics: tuple[str, ...] | None = None
+    # Of its plugin, or None where Connect does not say.
+    version: str | None = None
 
 
 class ConnectClient:

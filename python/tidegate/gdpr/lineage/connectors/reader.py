@@ -25,6 +25,7 @@ def read_connector(
     fields_of: FieldsOf,
     *,
     active_topics: Collection[str] | None = None,
+    version: str | None = None,
 ) -> Reading:
     """`active_topics` are those that Connect has seen it use. What cannot be read is unresolved, and never raises."""
     return _ConnectorReader(name, Config(config), topics, fields_of, active_topics).read()
@@ -98,7 +99,7 @@ class _ConnectorReader:
     def _add_target(self, topic: str, target: SinkDataset) -> None:
         deletes, stops = target.on_tombstone == "deletes", target.on_tombstone == "stops"
         store = ExternalStore(self._name, self._system, target.name, "sink", (topic,), deletes, stops, target.note)
-        self._add(store, target.moves)
+        self._add(replace(store, group=f"connect-{self._name}"), target.moves)
 
     def _targets(self, topic: str, sink: Sink) -> list[SinkDataset]:
         chain, fields = Chain(self._config, self._unresolved), self._fields_of(topic)
