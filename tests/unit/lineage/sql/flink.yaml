@@ -35,10 +35,10 @@ declared by a later processor:
 each processor keeps its own tables:
   sql:
     - |
-      CREATE TABLE src (email STRING) WITH ('connector' = 'kafka', 'topic' = 'customers', 'format' = 'avro');
+      CREATE TABLE src (email STRING) WITH ('connector' = 'kafka', 'topic' = 'customers', 'format' = 'avro-confluent');
       INSERT INTO a SELECT * FROM src;
     - |
-      CREATE TABLE src (email STRING) WITH ('connector' = 'kafka', 'topic' = 'orders', 'format' = 'avro');
+      CREATE TABLE src (email STRING) WITH ('connector' = 'kafka', 'topic' = 'orders', 'format' = 'avro-confluent');
       INSERT INTO b SELECT * FROM src;
   a: [email ~ email]
   b: []
@@ -340,3 +340,90 @@ a pattern that could take for ever:
     INSERT INTO `out` SELECT a FROM src;
   unresolved: too intricate
   possibly: [out]
+CSV goes by the schema's order:
+  sql: |
+    CREATE TABLE src (a STRING, now AS PROCTIME(), customerId STRING, ts BIGINT METADATA FROM 'offset', c STRING,
+      d ROW<city STRING, street STRING>) WITH ('connector' = 'kafka', 'topic' = 'customers', 'format' = 'csv');
+    INSERT INTO `out` SELECT * FROM src;
+  out: [a = customerId, customerId ~ email, d.city ~ street]
+plain Avro goes by position, and its JSON encoding by name:
+  sql: |
+    CREATE TABLE src (email STRING, b STRING, c STRING, d ROW<e STRING, f STRING>)
+      WITH ('connector' = 'kafka', 'topic' = 'customers', 'value.format' = 'avro');
+    CREATE TABLE named WITH ('value.avro.encoding' = 'json') LIKE src;
+    INSERT INTO a SELECT * FROM src;
+    INSERT INTO b SELECT * FROM named;
+  a: [email = customerId, b ~ email, d.e ~ street]
+  b: [email ~ email]
+CSV takes the names of the schema that it is written into:
+  sql: |
+    CREATE TABLE sink (buyer BIGINT, who STRING, x DOUBLE, y BIGINT)
+      WITH ('connector.type' = 'kafka', 'connector.topic' = 'orders', 'format.type' = 'csv');
+    INSERT INTO sink (who) SELECT customerId FROM customers;
+  orders: [buyer = customerId]
+CSV that does not fit the schema that it is written into:
+  sql: |
+    CREATE TABLE sink (a STRING, b STRING) WITH ('connector' = 'kafka', 'topic' = 'orders', 'format' = 'csv');
+    INSERT INTO sink SELECT customerId, email FROM customers;
+  unresolved: has another number of fields
+  possibly: [orders]
+two writers of CSV share the first one's names:
+  sql:
+    - |
+      CREATE TABLE one (a STRING, b STRING, c STRING) WITH ('connector' = 'kafka', 'topic' = 'mid', 'format' = 'csv');
+      INSERT INTO one SELECT customerId, country, country FROM customers;
+    - |
+      CREATE TABLE two (c STRING, a STRING, b STRING) WITH ('connector' = 'kafka', 'topic' = 'mid', 'format' = 'csv');
+      INSERT INTO two SELECT userId, geo.ip, kind FROM `device-events`;
+    - |
+      CREATE TABLE src (x STRING, y STRING, z STRING) WITH ('connector' = 'kafka', 'topic' = 'mid', 'format' = 'csv');
+      INSERT INTO `out` SELECT x, UPPER(y) AS y, UPPER(z) AS z FROM src;
+  mid: [a = customerId, b ~ ip]
+  out: [x = customerId, y ~ ip]
+a writer of unknown order hides the positions:
+  sql: |
+    CREATE TABLE t (a STRING, b STRING) WITH ('connector' = 'kafka', 'topic' = 'mid', 'format' = 'csv');
+    INSERT INTO t SELECT email, country FROM customers;
+    INSERT INTO mid SELECT country AS b, email AS a FROM customers;
+    INSERT INTO `out` SELECT b FROM t;
+  mid: [a ~ email]
+  out: [b ~ email]
+  unresolved: '"mid" is read by position'
+  possibly: [out]
+a CSV key goes by the order of key.fields:
+  sql:
+    - |
+      CREATE TABLE sink (id STRING, land STRING) WITH ('connector' = 'kafka', 'topic' = 'mid',
+        'key.format' = 'csv', 'key.fields' = 'land;id', 'value.format' = 'json');
+      INSERT INTO sink SELECT customerId, country FROM customers;
+    - ksql: |
+        CREATE STREAM src (id STRING KEY, who STRING KEY, land STRING)
+          WITH (KAFKA_TOPIC='mid', KEY_FORMAT='DELIMITED', VALUE_FORMAT='JSON');
+        CREATE STREAM s WITH (KEY_FORMAT='JSON') AS SELECT * FROM src;
+  mid: [key id = customerId, id = customerId]
+  S: [key WHO = customerId]
+a JSON Schema gives CSV no order:
+  sql: |
+    CREATE TABLE src (age INT, who STRING) WITH ('connector' = 'kafka', 'topic' = 'profiles', 'format' = 'csv');
+    INSERT INTO `out` SELECT * FROM src;
+  out: [age ~ customerId, who ~ customerId]
+  unresolved: '"profiles" is read by position'
+  possibly: [out]
+CSV files that are read under other names:
+  sql:
+    - |
+      CREATE TABLE f (mail STRING, land STRING) WITH ('connector' = 'filesystem', 'path' = '/lake', 'format' = 'csv');
+      INSERT INTO f SELECT email, country FROM customers;
+    - |
+      CREATE TABLE f (a STRING, b STRING) WITH ('connector' = 'filesystem', 'path' = '/lake', 'format' = 'csv');
+      INSERT INTO orders (buyer) SELECT a FROM f;
+  orders: [buyer ~ email]
+  unresolved: is read by position
+  possibly: [orders]
+  stores: {filesystem /lake: [mail ~ email, $ ~ email]}
+the same names in another order are assigned by position:
+  sql: |
+    CREATE TABLE src (address ROW<street STRING, city STRING>) WITH ('connector' = 'kafka', 'topic' = 'customers', 'format' = 'json');
+    CREATE TABLE sink (home ROW<city STRING, street STRING>) WITH ('connector' = 'kafka', 'topic' = 'out', 'format' = 'json');
+    INSERT INTO sink SELECT address FROM src;
+  out: [home.city ~ street]

@@ -218,3 +218,83 @@ star and a new key without a schema:
 a nested key leaves the column of the same name:
   sql: CREATE STREAM s AS SELECT * FROM `device-events` PARTITION BY sender->userId;
   S: [USERID = customerId, GEO.ip ~ ip]
+DELIMITED goes by the order of its writer:
+  sql:
+    - |
+      CREATE STREAM src (k STRING KEY, email STRING, b STRING, c STRING) WITH (KAFKA_TOPIC='mid', FORMAT='DELIMITED');
+      CREATE STREAM s WITH (FORMAT='JSON') AS SELECT * FROM src;
+    - CREATE STREAM m WITH (KAFKA_TOPIC='mid', FORMAT='DELIMITED') AS SELECT customerId, email, country FROM customers;
+  mid: [key $ = customerId, CUSTOMERID = customerId, EMAIL ~ email]
+  S: [key $ = customerId, EMAIL = customerId, B ~ email]
+DELIMITED of unknown order keeps its key:
+  sql: |
+    CREATE STREAM src (k STRING KEY, a STRING, country STRING) WITH (KAFKA_TOPIC='customers', FORMAT='DELIMITED');
+    CREATE STREAM s AS SELECT k, country FROM src;
+    CREATE STREAM keys AS SELECT k, 1 AS n FROM src;
+  S: [key $ = customerId, $ ~ customerId, $ ~ email, $ ~ street]
+  KEYS: [key $ = customerId]
+  unresolved: '"customers" is read by position'
+  possibly: [S]
+a key of several DELIMITED columns:
+  sql: |
+    CREATE STREAM src (a STRING KEY, b STRING KEY, op STRING)
+      WITH (KAFKA_TOPIC='shop.users', KEY_FORMAT='DELIMITED', VALUE_FORMAT='JSON');
+    CREATE STREAM s AS SELECT * FROM src;
+  S: [key A ~ customerId, key B ~ customerId]
+  unresolved: '"shop.users" is read by position'
+  possibly: [S]
+an annotation that has no position can be in any column:
+  sql: |
+    CREATE STREAM c (a STRING, b STRING) WITH (KAFKA_TOPIC='device-events', VALUE_FORMAT='DELIMITED');
+    INSERT INTO c SELECT buyer AS a, 'x' AS b FROM orders;
+    CREATE STREAM s AS SELECT a, UCASE(b) AS b FROM c;
+  S: [A ~ customerId, A ~ ip, B ~ customerId, B ~ ip]
+a join marks a field by its position:
+  sql: |
+    CREATE STREAM o (n BIGINT, who STRING, x DOUBLE, y BIGINT) WITH (KAFKA_TOPIC='orders', VALUE_FORMAT='DELIMITED');
+    CREATE STREAM s AS SELECT who, n, x FROM o JOIN customers c WITHIN 1 HOUR ON o.who = c.customerId;
+  S: [key $ = customerId]
+  orders: [buyer = customerId]
+partition by puts the old key last:
+  sql: |
+    CREATE STREAM people (id STRING KEY, email STRING, country STRING) WITH (KAFKA_TOPIC='customers', VALUE_FORMAT='AVRO');
+    CREATE STREAM mid WITH (VALUE_FORMAT='DELIMITED') AS SELECT * FROM people PARTITION BY country;
+    CREATE STREAM src (a STRING, b STRING) WITH (KAFKA_TOPIC='MID', VALUE_FORMAT='DELIMITED');
+    CREATE STREAM s AS SELECT * FROM src;
+  MID: [EMAIL ~ email, ID = customerId]
+  S: [A ~ email, B = customerId]
+a name that no writer of DELIMITED gives:
+  sql: |
+    CREATE STREAM m WITH (KAFKA_TOPIC='mid', VALUE_FORMAT='DELIMITED') AS SELECT userId, kind FROM `device-events`;
+    CREATE STREAM s AS SELECT who FROM mid;
+  mid: [USERID = customerId]
+  unresolved: no source has the field "WHO"
+  possibly: [S]
+star into DELIMITED from columns without an order:
+  sql: CREATE STREAM s WITH (VALUE_FORMAT='DELIMITED') AS SELECT * FROM profiles;
+  unresolved: whose order is not known
+  possibly: [S]
+PROTOBUF_NOSR goes by position, in structs too:
+  sql: |
+    CREATE STREAM mid WITH (FORMAT='PROTOBUF_NOSR') AS SELECT customerId, country, address FROM customers PARTITION BY customerId;
+    CREATE STREAM src (k STRING KEY, a STRING, b STRUCT<city STRING, x STRING>) WITH (KAFKA_TOPIC='MID', FORMAT='PROTOBUF_NOSR');
+    CREATE STREAM s WITH (FORMAT='JSON') AS SELECT * FROM src;
+  MID: [key CUSTOMERID = customerId, ADDRESS.STREET ~ street]
+  S: [key $ = customerId, B.CITY ~ street]
+PROTOBUF_NOSR trusts a schema's order only under its names:
+  sql: |
+    CREATE STREAM same (customerId STRING, email STRING, country STRING, address STRUCT<street STRING, city STRING>)
+      WITH (KAFKA_TOPIC='customers', VALUE_FORMAT='PROTOBUF_NOSR');
+    CREATE STREAM other (a STRING, b STRING, c STRING, d STRUCT<e STRING, f STRING>)
+      WITH (KAFKA_TOPIC='customers', VALUE_FORMAT='PROTOBUF_NOSR');
+    CREATE STREAM s AS SELECT customerId, country FROM same;
+    CREATE STREAM t AS SELECT c FROM other;
+  S: [CUSTOMERID = customerId]
+  T: [C ~ customerId, C ~ email, C ~ street]
+  unresolved: '"customers" is read by position'
+  possibly: [T]
+a lone column is the whole value, whatever its name:
+  sql: |
+    CREATE STREAM raw (country STRING) WITH (KAFKA_TOPIC='customers', VALUE_FORMAT='KAFKA');
+    CREATE STREAM s WITH (VALUE_FORMAT='JSON') AS SELECT country AS c FROM raw;
+  S: [C.customerId = customerId, C.email ~ email, C.address.street ~ street]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tidegate.gdpr.lineage.flow import Column, ExternalStore
 from tidegate.gdpr.lineage.sql.model import Statement
+from tidegate.gdpr.lineage.sql.positions import Positions
 from tidegate.gdpr.lineage.sql.queries import Select
 from tidegate.gdpr.lineage.sql.tokens import Token
 from tidegate.gdpr.lineage.sql.topics import Topics
@@ -22,6 +23,7 @@ class Written:
 @dataclass
 class SqlEngine(ABC):
     topics: Topics
+    positions: Positions
     # The rows of a query, in the name of a statement, over a table of the name "" if one is given.
     query: Callable[[Statement, Sequence[Token], Relation | None], Relation]
     # The statement that declares a name, as a statement sees it.

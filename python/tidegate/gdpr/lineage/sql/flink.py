@@ -8,12 +8,13 @@ from itertools import takewhile
 from tidegate.gdpr.lineage.flow import Column
 from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.expressions import reference
-from tidegate.gdpr.lineage.sql.flink_tables import places, store_of, topics_of
+from tidegate.gdpr.lineage.sql.flink_tables import places, positional, store_of, topics_of
 from tidegate.gdpr.lineage.sql.model import Declared, Statement
+from tidegate.gdpr.lineage.sql.positions import Record
 from tidegate.gdpr.lineage.sql.queries import Select, renamed
 from tidegate.gdpr.lineage.sql.tokens import Token, UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import column, is_legal
-from tidegate.gdpr.lineage.sql.values import Path, Relation, Value, merge
+from tidegate.gdpr.lineage.sql.values import Path, Relation, Structure, Value, merge
 
 _MAX_LIKES = 16
 _HINTED_TOPIC = re.compile(r"'topic'\s*=\s*'([^']*)'")
@@ -103,22 +104,27 @@ class Flink(SqlEngine):
     def _store(self, table: Statement, writer: Statement | None) -> str | None:
         if store := store_of(table, (writer or table).processor.name):
             self.stores[store.node] = store
+            if positional(table.options, "value") or table.options.get("format") == "raw":
+                row = Structure({each.name: each.shape for each in table.columns if each.role == "value"})
+                self.positions.of_stores[store.system, store.name].add(tuple(row.paths()))
         return store.node if store else None
 
-    def _places(self, table: Statement, writer: Statement | None) -> dict[str, list[Column]]:
+    def _places(self, table: Statement, writer: Statement | None) -> tuple[dict[str, list[Column]], list[Record]]:
         if store := self._store(table, writer):
-            return {each.name: [Column(store, path=(each.name,))] for each in table.columns if each.role == "value"}
+            return {each.name: [Column(store, path=(each.name,))] for each in table.columns if each.role == "value"}, []
         return places(table, topics_of(table, self.topics.names))
 
     def _read(self, table: Statement) -> Relation:
         if not table.columns:
             raise UnreadableSql("a table without columns is not followed")
-        homes = self._places(table, None)
+        homes, records = self._places(table, None)
         stored = {
             each.name: merge(map(Value.read, homes.get(each.name, ()))).as_type(each.shape, "name")
             for each in table.columns
             if each.role != "computed"
         }
+        for record in records:
+            stored |= {name: merge([stored[name], value]) for name, value in self.positions.read(record).items()}
         physical = Relation(list(stored.items()))
         computed = {
             each.name: self._computed(table, each, physical) for each in table.columns if each.name not in stored
@@ -130,14 +136,14 @@ class Flink(SqlEngine):
         return merge(self.query(table, [select, *declared.expression, from_, itself], physical).named.values())
 
     def _write(self, table: Statement, rows: Relation, writer: Statement) -> list[tuple[Column, Value]]:
-        homes = self._places(table, writer)
+        homes, records = self._places(table, writer)
         declared = {each.name: each for each in table.columns}
         if unknown := [name for name, _ in rows.columns if name not in declared]:
             raise UnreadableSql(f"the target has no column {quote(unknown[0])}")
+        values = {name: value.as_type(declared[name].shape, "position") for name, value in rows.columns}
         return [
-            (place, value.as_type(declared[name].shape, "position"))
-            for name, value in rows.columns
-            for place in homes.get(name, ())
+            *((place, value) for name, value in values.items() for place in homes.get(name, ())),
+            *(part for record in records for part in self.positions.write(writer, record, values)),
         ]
 
     def _undeclared_row(self, statement: Statement, rows: Relation) -> Value:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection, Mapping
 
-from tidegate.gdpr.lineage.flow import Column, ExternalStore
+from tidegate.gdpr.lineage.flow import Column, ExternalStore, Part
 from tidegate.gdpr.lineage.sql.model import Statement
+from tidegate.gdpr.lineage.sql.positions import Positional, Record
 from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import column
 from tidegate.gdpr.lineage.sql.values import Path
@@ -13,7 +14,7 @@ _KAFKA = ("kafka", "upsert-kafka", "confluent")
 _NOWHERE = ("datagen", "faker", "blackhole")
 _STORE_NAMES = ("table-name", "table.name", "index", "collection", "path", "stream")
 _REGISTRY_FORMATS = ("avro", "json", "proto")
-_PLAIN_FORMATS = {"json", "avro", "avro-confluent", "csv", "protobuf", *(f"{f}-registry" for f in _REGISTRY_FORMATS)}
+_PLAIN_FORMATS = {"json", "avro", "avro-confluent", "protobuf", *(f"{f}-registry" for f in _REGISTRY_FORMATS)}
 _DEBEZIUM_FORMATS = ("debezium-json", "debezium-avro-confluent", *(f"{f}-debezium-registry" for f in _REGISTRY_FORMATS))
 # The fields of a change event that hold the row.
 _ENVELOPES = {
@@ -61,29 +62,47 @@ def topics_of(table: Statement, known: Collection[str]) -> list[str]:
     return [table.name[-1]]
 
 
-def places(table: Statement, topics: Collection[str]) -> dict[str, list[Column]]:
-    """For each column that a record holds, its fields in these topics."""
+def places(table: Statement, topics: Collection[str]) -> tuple[dict[str, list[Column]], list[Record]]:
+    """For each column that a record holds by name, its fields in these topics; and what is held by position."""
     options, connector = table.options, _connector(table)
     if connector in _NOWHERE:
-        return {}
+        return {}, []
     keys = _listed(options.get("key.fields", "")) if connector == "kafka" else table.distributed_by or table.primary_key
     included = options.get("value.fields-include", "except_key" if connector == "confluent" else "all").lower()
-    physical = [each.name for each in table.columns if each.role == "value"]
+    physical = {each.name: each.shape for each in table.columns if each.role == "value"}
     if not set(keys) <= set(physical):
         raise UnreadableSql("a key field is not one of the table's columns")
     values = [name for name in physical if included == "all" or name not in keys]
-    prefix = options.get("key.fields-prefix", "")
+    parts: list[tuple[Part, list[str], str]] = [
+        ("key", keys, options.get("key.fields-prefix", "")),
+        ("value", values, ""),
+    ]
     homes: dict[str, list[Column]] = {each.name: [] for each in table.columns}
+    records = []
     for topic in topics:
-        for name in keys:
-            paths = _paths(name.removeprefix(prefix), options.get("key.format", "json"), options)
-            homes[name] += [column(topic, "key", path) for path in paths]
-        for name in values:
-            paths = _paths(name, options.get("value.format", options.get("format", "json")), options)
-            homes[name] += [column(topic, "value", path) for path in paths]
+        for part, names, prefix in parts:
+            if names and (format := positional(options, part)):
+                records.append(Record(topic, part, format, {name: physical[name] for name in names}))
+                continue
+            for name in names:
+                paths = _paths(name.removeprefix(prefix), _format(options, part), options)
+                homes[name] += [column(topic, part, path) for path in paths]
         for each in table.columns:
             homes[each.name] += [column(topic, "headers")] if each.role == "headers" else []
-    return homes
+    return homes, records
+
+
+def positional(options: Mapping[str, str], part: Part) -> Positional | None:
+    format = _format(options, part)
+    # Without a registry, Avro is read with the table's own schema. Only its JSON encoding has names.
+    if format == "avro" and options.get(f"{part}.avro.encoding", options.get("avro.encoding", "")).lower() != "json":
+        return "avro"
+    return "csv" if format == "csv" else None
+
+
+def _format(options: Mapping[str, str], part: Part) -> str:
+    names = ("key.format",) if part == "key" else ("value.format", "format", "format.type")
+    return next((options[name] for name in names if name in options), "json")
 
 
 def _paths(name: str, format: str, options: Mapping[str, str]) -> list[Path]:

@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tidegate.gdpr.lineage.flow import Column
+from tidegate.gdpr.lineage.flow import Column, Part
 from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.ksql_select import HEADERS, ROWKEY, project
 from tidegate.gdpr.lineage.sql.model import Declared, Statement
+from tidegate.gdpr.lineage.sql.positions import Positional, Record
 from tidegate.gdpr.lineage.sql.queries import Select
-from tidegate.gdpr.lineage.sql.tokens import UnreadableSql
+from tidegate.gdpr.lineage.sql.tokens import UnreadableSql, quote
 from tidegate.gdpr.lineage.sql.topics import column, is_legal
 from tidegate.gdpr.lineage.sql.values import ANY_KEY, NOTHING, Path, Relation, Value, merge
 
 _REGISTRY_FORMATS = ("AVRO", "PROTOBUF", "JSON_SR")
+_POSITIONAL: dict[str, Positional] = {"DELIMITED": "csv", "PROTOBUF_NOSR": "protobuf"}
 
 
 class Ksql(SqlEngine):
@@ -35,8 +37,9 @@ class Ksql(SqlEngine):
         rows = self.query(statement, statement.query, None)
         target = self.declaration(statement, statement.name) if statement.verb == "insert" else statement
         topics = self._topics(statement.name, target)
-        formats = {**rows.formats, **_formats(target or statement)}
-        parts = [part for topic in topics for part in _parts(topic, rows, formats)]
+        # A stream that is declared without a query inherits no format.
+        formats = {**({} if target and not target.query else rows.formats), **_formats(target or statement)}
+        parts = [part for topic in topics for part in self._parts(statement, topic, rows, formats)]
         return Written(parts, self._read_back(topics[0], rows, formats) if target is statement else None)
 
     def nodes(self, name: Path, declaration: Statement | None, writer: Statement | None = None) -> list[str]:
@@ -51,13 +54,13 @@ class Ksql(SqlEngine):
         topic, formats = self._topics(statement.name, statement)[0], _formats(statement)
         key, value, headers = (self.topics.read(topic, part) for part in ("key", "value", "headers"))
         keys, values = ([each for each in statement.columns if each.role == role] for role in ("key", "value"))
-        key_rows = Relation(_columns(key, keys, _is_bare_key(len(keys), formats)))
+        key_rows = self._columns(topic, "key", keys, formats)
         if not keys and (formats.get("key") in _REGISTRY_FORMATS or "key" in statement.options):
             # The key comes from the registry; or, with the option KEY, this is a version from before key columns.
             key_rows = _from_schema(key, ROWKEY if _is_bare_key(1, formats) else None)
             if not key_rows.closed:
                 raise UnreadableSql("the columns of its key come from a schema that is not known")
-        rows = Relation(_columns(value, values, _is_bare_value(len(values), formats)))
+        rows = self._columns(topic, "value", values, formats)
         if not values:
             rows = _from_schema(value, "ROWVAL" if _is_bare_value(1, formats) else None)
         from_headers = [
@@ -74,9 +77,37 @@ class Ksql(SqlEngine):
             formats=_inherited(formats),
         )
 
+    def _columns(self, topic: str, part: Part, declared: list[Declared], formats: Mapping[str, str]) -> Relation:
+        shapes = {each.name: each.shape for each in declared}
+        if format := _POSITIONAL.get(formats.get(part, "")):
+            return Relation(list(self.positions.read(Record(topic, part, format, shapes)).items()))
+        whole = self.topics.read(topic, part)
+        bare = (_is_bare_key if part == "key" else _is_bare_value)(len(shapes), formats)
+        columns = []
+        for name, shape in shapes.items():
+            field = whole.shape.spelling(name)
+            # A lone column that is named after the schema's only field can only mean that field.
+            value = whole if bare and (shape.members or [field] != list(whole.shape.members)) else whole.member(field)
+            columns.append((name, value.as_type(shape, "any case")))
+        return Relation(columns)
+
+    def _parts(
+        self, writer: Statement, topic: str, rows: Relation, formats: Mapping[str, str]
+    ) -> list[tuple[Column, Value]]:
+        records = _records(topic, rows, formats)
+        homes = _homes(topic, rows, formats)
+        return [
+            *((home, rows.named[name]) for name, home in homes.items() if home.part not in records),
+            *(part for record in records.values() for part in self.positions.write(writer, record, rows.named)),
+            (column(topic), rows.rest),
+            (column(topic, "headers"), rows.hidden.get(HEADERS, NOTHING)),
+        ]
+
     def _read_back(self, topic: str, rows: Relation, formats: Mapping[str, str]) -> Relation:
         """The same columns, now from the topic that they were written to."""
         read = {name: Value.read(home, rows.named[name].shape) for name, home in _homes(topic, rows, formats).items()}
+        for record in _records(topic, rows, formats).values():
+            read |= self.positions.read(record)
         hidden = {name: read.pop(name) for name in rows.hidden if name in read}
         return replace(
             rows,
@@ -98,12 +129,19 @@ def _homes(topic: str, rows: Relation, formats: Mapping[str, str]) -> dict[str, 
     }
 
 
-def _parts(topic: str, rows: Relation, formats: Mapping[str, str]) -> list[tuple[Column, Value]]:
-    return [
-        *((home, rows.named[name]) for name, home in _homes(topic, rows, formats).items()),
-        (column(topic), rows.rest),
-        (column(topic, "headers"), rows.hidden.get(HEADERS, NOTHING)),
-    ]
+def _records(topic: str, rows: Relation, formats: Mapping[str, str]) -> dict[Part, Record]:
+    """What a query writes by position."""
+    records: dict[Part, Record] = {}
+    if formats.get("value") in _POSITIONAL and not (rows.closed and rows.ordered):
+        raise UnreadableSql(f"{quote(topic)} is written by position, from columns whose order is not known")
+    parts: dict[Part, list[str]] = {
+        "key": [name for name in rows.keys if name not in rows.hidden],
+        "value": [name for name, _ in rows.columns if name not in rows.keys],
+    }
+    for part, names in parts.items():
+        if names and (format := _POSITIONAL.get(formats.get(part, ""))):
+            records[part] = Record(topic, part, format, {name: rows.named[name].shape for name in names})
+    return records
 
 
 def _inherited(formats: Mapping[str, str]) -> dict[str, str]:
@@ -129,18 +167,9 @@ def _is_bare_key(columns: int, formats: Mapping[str, str]) -> bool:
 
 
 def _is_bare_value(columns: int, formats: Mapping[str, str]) -> bool:
-    return columns == 1 and (formats.get("wrap") == "FALSE" or formats.get("value") in ("KAFKA", "DELIMITED"))
+    return columns == 1 and (formats.get("wrap") == "FALSE" or formats.get("value") == "KAFKA")
 
 
 def _inferred(value: Value) -> Value:
-    return value.as_type(value.shape.upper(), "any case")
-
-
-def _columns(part: Value, declared: list[Declared], bare: bool) -> list[tuple[str, Value]]:
-    columns = []
-    for each in declared:
-        field = part.shape.spelling(each.name)
-        # A lone key column named after a field of the key's schema can only mean that field.
-        value = part if bare and (each.shape.members or field not in part.shape.members) else part.member(field)
-        columns.append((each.name, value.as_type(each.shape, "any case")))
-    return columns
+    inferred = value.as_type(value.shape.upper(), "any case")
+    return replace(inferred, shape=replace(inferred.shape, ordered=value.shape.ordered))

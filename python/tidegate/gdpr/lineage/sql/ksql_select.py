@@ -71,9 +71,11 @@ def project(select: Select) -> Relation:
             if prefix and not relation.closed:
                 raise UnreadableSql("* in a join renames every column, and those of a source are unknown")
             source = next(iter(select.scope.named(alias)), None)
+            # After PARTITION BY, the old key's columns come last.
+            last = relation.keys if select.grouped_by is not None else ()
             columns += [
                 _Selected(prefix + name, value, source and SourceField(source, (name,)))
-                for name, value in relation.columns
+                for name, value in sorted(relation.columns, key=lambda column: column[0] in last)
             ]
             rests.append(relation)
     return _keyed(select, columns, rests, keys)
@@ -99,7 +101,8 @@ def _keyed(select: Select, columns: list[_Selected], rests: list[Relation], keys
         names.append(name)
     left = sources[0].declared
     closed = all(relation.closed for relation in rests)
-    return replace(left, columns=list(values.items()), rest=rest, hidden=hidden, closed=closed, keys=tuple(names))
+    rows = replace(left, columns=list(values.items()), rest=rest, hidden=hidden, closed=closed, keys=tuple(names))
+    return replace(rows, ordered=all(relation.ordered for relation in rests))
 
 
 def _column(select: Select, item: Item, names: _Names) -> _Selected:

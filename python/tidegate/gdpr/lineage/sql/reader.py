@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 from tidegate.gdpr.lineage.flow import Column, ExternalStore, FieldsOf, Flow, Part, Reading
 from tidegate.gdpr.lineage.model import kind_of, name_of
@@ -13,6 +14,7 @@ from tidegate.gdpr.lineage.sql.flink import Flink
 from tidegate.gdpr.lineage.sql.ksql import Ksql
 from tidegate.gdpr.lineage.sql.lenses import Lenses
 from tidegate.gdpr.lineage.sql.model import SqlSource, Statement
+from tidegate.gdpr.lineage.sql.positions import UNPLACED, Positions, placed
 from tidegate.gdpr.lineage.sql.prepass import parse_query
 from tidegate.gdpr.lineage.sql.queries import Query
 from tidegate.gdpr.lineage.sql.statements import read_statements, read_types
@@ -38,8 +40,9 @@ class _SqlReader:
         self._statements = [statement for script in self._scripts.values() for statement in script]
         self._catalog = Declarations(self._statements)
         self._stores: dict[str, ExternalStore] = {}
+        self._positions = Positions(topics)
         self._engines: dict[str, SqlEngine] = {
-            name: kind(topics, self._query, self._catalog.declaration, self._stores)
+            name: kind(topics, self._positions, self._query, self._catalog.declaration, self._stores)
             for name, kind in (("lenses", Lenses), ("ksql", Ksql), ("flink", Flink))
         }
         self._outcomes: dict[Statement, Written | UnreadableSql] = {}
@@ -169,6 +172,11 @@ class _SqlReader:
         if not unresolved and not any(each.name or each.tokens[0].key == "CREATE" for each in script):
             unresolved.append("it declares nothing and writes nothing")
         flows.update(self._between_stores(flows))
+        unplaced = sorted({name_of(flow.source.node) for flow in flows if flow.source.path == UNPLACED})
+        unresolved += [
+            f"{quote(name)} is read by position, and its fields are unknown or do not fit" for name in unplaced
+        ]
+        flows = {each for flow in flows for each in placed(flow)}
         ordered = sorted(flows, key=lambda flow: (flow.source, flow.target, flow.kind, sorted(flow.without)))
         return Reading(
             ordered,
@@ -190,15 +198,16 @@ class _SqlReader:
         tokens = (token for each in self._statements if each.processor.dialect == "ksql" for token in each.tokens)
         return {token.text: token.written for token in tokens if token.written not in ("", token.text)}
 
-    def _between_stores(self, flows: Collection[Flow]) -> list[Flow]:
+    def _between_stores(self, flows: Collection[Flow]) -> Iterator[Flow]:
         """One job reads the table that another writes."""
         read = {self._stores[flow.source.node] for flow in flows if flow.source.node in self._stores}
-        return [
-            Flow(Column(other.node), Column(store.node))
-            for store in read
-            for other in self._stores.values()
-            if other != store and (other.system, other.name) == (store.system, store.name) and other.node in self._sinks
-        ]
+        for store, other in product(read, self._stores.values()):
+            if (other.system, other.name) != (store.system, store.name) or other.node not in self._sinks:
+                continue
+            if len(self._positions.of_stores[store.system, store.name]) > 1:
+                yield Flow(Column(other.node, path=UNPLACED), Column(store.node), "derived")
+            elif other != store:
+                yield Flow(Column(other.node), Column(store.node))
 
     def _used_stores(self, flows: Collection[Flow], outputs: Collection[str]) -> Iterator[ExternalStore]:
         for node, store in sorted(self._stores.items()):

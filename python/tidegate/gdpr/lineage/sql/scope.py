@@ -57,7 +57,7 @@ class SourceField(NamedTuple):
 
     def copies(self) -> list[Column]:
         """The fields of topics that this is, if it is nothing else."""
-        links = [link for link in self.value().links if link.kind != "equated"]
+        links = [link for link in self.value().links if link.kind != "equated" and not link.is_stray]
         plain = all(link.kind == "copy" and not link.at for link in links)
         return [link.source for link in links if plain and link.source.node.startswith("topic:")]
 

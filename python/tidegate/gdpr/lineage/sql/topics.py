@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Set
+from dataclasses import replace
 from functools import cache
 
 from tidegate.gdpr.lineage.flow import Column, FieldsOf, Part
@@ -26,7 +27,8 @@ class Topics:
         self.names: set[str] = set()
         self._by_upper: dict[str, set[str]] = {}
         self._fields_of = cache(fields_of)
-        self._written: dict[tuple[str, Part], dict[object, Structure]] = {}
+        self._written: dict[tuple[str, Part], dict[tuple[object, Path], Structure]] = {}
+        self._closed: set[tuple[str, Part]] = set()
         self.add(names)
 
     def add(self, names: Iterable[str]) -> None:
@@ -43,6 +45,13 @@ class Topics:
             shapes = self._written.setdefault((target.node, target.part), {})
             shapes[writer, target.path] = value.under(*target.path).shape
 
+    def writers(self, topic: str, part: Part) -> set[object]:
+        return {writer for writer, _ in self._written.get((f"topic:{topic}", part), ())}
+
+    def close(self, topic: str, part: Part) -> None:
+        """Its records hold no names, so a name that no writer gives can mean any field, and is a mistake."""
+        self._closed.add((topic, part))
+
     def schema(self, topic: str, part: Part) -> Structure:
         paths: Collection[Path] = (self._fields_of(topic) or {}).get(part, ())
         return (
@@ -55,4 +64,5 @@ class Topics:
             # Others may write the topic too, so these are not all its fields.
             for written in self._written.get((f"topic:{topic}", part), {}).values():
                 shape = shape | written
+            shape = replace(shape, closed=(topic, part) in self._closed)
         return Value.read(column(topic, part), shape if shape.members else UNKNOWN)

@@ -46,7 +46,11 @@ class Structure:
         return cls(members, bool(members) and not extensible, ordered)
 
     def upper(self) -> "Structure":
-        return Structure({name.upper(): member.upper() for name, member in self.members.items()}, self.closed)
+        return replace(self, members={name.upper(): member.upper() for name, member in self.members.items()})
+
+    def paths(self) -> list[Path]:
+        """In order, which `==` ignores."""
+        return [(name, *path) for name, member in self.members.items() for path in member.paths() or [()]]
 
     def spelling(self, name: str) -> str:
         """ksqlDB reads a field into the column of its name, or of its name in upper case."""
@@ -70,6 +74,11 @@ class PendingFlow(NamedTuple):
     at: Path = ()
     kind: Literal["copy", "derived", "equated"] = "copy"
     without: frozenset[Path] = frozenset()
+
+    @property
+    def is_stray(self) -> bool:
+        """It brings only what lies outside the known fields of its source."""
+        return self.kind == "derived" and bool(self.without)
 
 
 @dataclass(frozen=True)
@@ -117,14 +126,15 @@ class Value:
     def equated(self) -> "Value":
         """What another field gains by being equal to this one."""
         links = (
-            PendingFlow(link.source, link.at, "derived" if link.kind == "derived" else "equated") for link in self.links
+            link if link.kind == "derived" else PendingFlow(link.source, link.at, "equated") for link in self.links
         )
         return Value(frozenset(links))
 
     def as_type(self, shape: Structure, match: Literal["name", "any case", "position"]) -> "Value":
         """A declared struct keeps only its own members, under its own names."""
         own = self.shape.members
-        if not shape.members or shape == self.shape or shape.members == {ANY_KEY: SCALAR}:
+        same = shape == self.shape and (match != "position" or shape.paths() == self.shape.paths())
+        if not shape.members or same or shape.members == {ANY_KEY: SCALAR}:
             return Value(self.links, shape if shape.members or not own else self.shape)
         names = [self.shape.spelling(name) if match == "any case" else name for name in shape.members]
         if match == "position" and ANY_KEY not in shape.members and not self._is_opaque():
@@ -172,8 +182,9 @@ def merge(values: Iterable[Value]) -> Value:
 
 
 def derive(values: Iterable[Value]) -> Value:
-    links = frozenset(PendingFlow(link.source, kind="derived") for value in values for link in value.links)
-    return Value(links, UNKNOWN)
+    links = (link for value in values for link in value.links)
+    derived = (link._replace(at=()) if link.is_stray else PendingFlow(link.source, kind="derived") for link in links)
+    return Value(frozenset(derived), UNKNOWN)
 
 
 def struct(members: Iterable[tuple[str, Value]]) -> Value:
