@@ -198,9 +198,22 @@ declared in two ways:
     - CREATE STREAM s AS SELECT email FROM src;
   unresolved: declared in more than one way
   possibly: [S]
-a connector:
-  sql: CREATE SINK CONNECTOR c WITH ('topics'='customers', 'connection.password'='hunter2');
-  unresolved: CREATE SINK CONNECTOR
+a sink connector:
+  sql: |
+    CREATE STREAM s WITH (KAFKA_TOPIC='mails') AS SELECT geo->ip FROM `device-events`;
+    DROP CONNECTOR IF EXISTS c;
+    CREATE SINK CONNECTOR IF NOT EXISTS c WITH ('topics'='mails', 'connection.password'='hunter2', 'key.ignore'=true,
+      "connector.class"='io.confluent.connect.elasticsearch.ElasticsearchSinkConnector', `tasks.max`=2);
+  mails: [IP ~ ip]
+  stores: {elasticsearch mails: [IP ~ ip]}
+a dropped sink keeps what it wrote:
+  sql:
+    - |
+      CREATE SINK CONNECTOR c WITH ('topics'='device-events', 'connection.password'='hunter2', 'key.ignore'=true,
+        'connector.class'='io.confluent.connect.elasticsearch.ElasticsearchSinkConnector');
+    - DROP CONNECTOR c;
+  unresolved: the connector "C" is dropped
+  stores: {elasticsearch device-events: [userId = customerId, geo.ip ~ ip]}
 a setting that renames every topic:
   sql: SET 'ksql.output.topic.name.prefix'='eu-'; CREATE STREAM s AS SELECT email FROM customers;
   unresolved: ksql.output.topic.name.prefix is not followed

@@ -34,7 +34,7 @@ def mutated(sql, generator, noise=NOISE):
 def assert_covered(reading):
     """What could not be read has a reason, and each unknown flow's reason is given."""
     assert reading.unresolved or not any(flow.kind == "unknown" for flow in reading.flows)
-    assert all(reason.isprintable() and "hunter2" not in reason for reason in reading.unresolved)
+    assert all(reason.isprintable() and "hunter2" not in reason.lower() for reason in reading.unresolved)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -85,6 +85,42 @@ def test_no_damage_around_a_selected_field_loses_it_silently(dialect, before, af
         assert damage == 0 or "topic:out" in reached, sql
         resolved += not reading.unresolved
     assert 50 < resolved < 650
+
+
+def test_no_damage_to_a_connector_loses_it_silently_or_shows_its_password():
+    generator = random.Random(11)
+    noise = [each for each in NOISE if each not in ("--", "-")]
+    settings = """c WITH ('topics'='people', 'password'='hunter2', 'url'='jdbc:x://db;user=a;password=hunter2;b=c',
+        'jaas'='Plain required password="hunter2";', 'tasks.max'=1);"""
+    unresolved = 0
+    for _ in range(1500):
+        # With its quotes out of sight, the damage reaches into strings.
+        damaged = mutated(settings.replace("'", "~"), generator, noise).replace("~", "'")
+        reading = read("ksql", f"CREATE SINK CONNECTOR {damaged}")
+        assert_covered(reading)
+        [found] = reading.connectors.values()
+        assert reading.unresolved or "name" in found, damaged
+        unresolved += bool(reading.unresolved)
+    assert 100 < unresolved < 1450
+
+
+@pytest.mark.parametrize("width", range(2, 6))
+def test_a_position_is_followed_whatever_the_names(width):
+    generator = random.Random(width)
+    for _ in range(10):
+        written, declared = (generator.sample("ABCDEF", width) for _ in range(2))
+        at = generator.randrange(width)
+        selected = ", ".join(f"{'email' if own == at else 1} AS {name}" for own, name in enumerate(written))
+        columns = ", ".join(f"{name} STRING" for name in declared)
+        statements = [
+            f"CREATE STREAM w WITH (KAFKA_TOPIC='mid', VALUE_FORMAT='DELIMITED') AS SELECT {selected} FROM people",
+            f"CREATE STREAM r ({columns}) WITH (KAFKA_TOPIC='mid', VALUE_FORMAT='DELIMITED')",
+            "CREATE STREAM s WITH (VALUE_FORMAT='JSON') AS SELECT * FROM r",
+        ]
+        reading = read("ksql", ";".join(generator.sample(statements, 3)))
+        copies = {flow.source.path: flow.target.path for flow in reading.flows if flow.kind == "copy"}
+        assert not reading.unresolved
+        assert copies[copies["email",]] == (declared[at],)
 
 
 @pytest.mark.parametrize("name", [name for name, (_, case) in CASES.items() if isinstance(case["sql"], str)][::9])

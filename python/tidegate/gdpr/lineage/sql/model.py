@@ -37,7 +37,7 @@ class Statement:
 
     processor: SqlSource
     tokens: Sequence[Token]
-    verb: Literal["stream", "table", "view", "insert", "alter", "other"] = "other"
+    verb: Literal["stream", "table", "view", "insert", "alter", "connector", "drop", "other"] = "other"
     name: Path = ()
     columns: list[Declared] = field(default_factory=list)
     # The column list of an INSERT or a view.
@@ -46,6 +46,8 @@ class Statement:
     distributed_by: list[str] = field(default_factory=list)
     # By names in lower case.
     options: dict[str, str] = field(default_factory=dict)
+    # A connector's. They hold passwords.
+    settings: dict[str, str] = field(default_factory=dict, repr=False)
     like: Path = ()
     like_excludes: str = ""
     query: Sequence[Token] = ()
@@ -53,7 +55,7 @@ class Statement:
 
     @property
     def declares(self) -> bool:
-        return bool(self.name) and self.verb not in ("insert", "other")
+        return bool(self.name) and self.verb in ("stream", "table", "view", "alter")
 
     @cached_property
     def spelling(self) -> str:

@@ -9,6 +9,7 @@ from itertools import product
 from tidegate.gdpr.lineage.flow import Column, ExternalStore, FieldsOf, Flow, Part, Reading
 from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.lineage.sql.catalog import Declarations, mentions
+from tidegate.gdpr.lineage.sql.connectors import Connectors
 from tidegate.gdpr.lineage.sql.engine import SqlEngine, Written
 from tidegate.gdpr.lineage.sql.flink import Flink
 from tidegate.gdpr.lineage.sql.ksql import Ksql
@@ -39,6 +40,7 @@ class _SqlReader:
         self._scripts = {each: list(read_statements(each, self._types)) for each in processors}
         self._statements = [statement for script in self._scripts.values() for statement in script]
         self._catalog = Declarations(self._statements)
+        self._connectors = Connectors(self._statements)
         self._stores: dict[str, ExternalStore] = {}
         self._positions = Positions(topics)
         self._engines: dict[str, SqlEngine] = {
@@ -97,7 +99,7 @@ class _SqlReader:
 
     def _run(self, statement: Statement) -> Written | UnreadableSql:
         self._joined[statement] = set()
-        if statement.problem or statement.verb == "other":
+        if statement.problem or statement.verb in ("connector", "drop", "other"):
             return statement.problem or Written()
         try:
             written = self._engine(statement).run(statement)
@@ -154,7 +156,7 @@ class _SqlReader:
     def _reading(self, script: Sequence[Statement]) -> Reading:
         flows: set[Flow] = set()
         outputs: set[str] = set()
-        unresolved = []
+        unresolved = list(self._connectors.doubts(script))
         for statement in script:
             outcome = self._outcomes[statement]
             outputs.update(nodes := self._outputs(statement))
@@ -183,6 +185,7 @@ class _SqlReader:
             list(self._used_stores(flows, outputs)),
             list(dict.fromkeys(unresolved)),
             _topic_names(outputs),
+            self._connectors.created(script),
         )
 
     def _as_written(self, flow: Flow) -> Flow:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from tidegate.gdpr.lineage.sql.connectors import CREATES, read_connector
 from tidegate.gdpr.lineage.sql.model import Declared, SqlSource, Statement
 from tidegate.gdpr.lineage.sql.tokens import Cursor, Token, UnreadableSql, nest, quote, split, statements
 from tidegate.gdpr.lineage.sql.types import read_type
@@ -23,7 +24,9 @@ _HARMLESS = (
     *("BEGIN STATEMENT SET", "STATEMENT SET BEGIN"),
     *("CREATE DATABASE", "CREATE FUNCTION", "CREATE TEMPORARY FUNCTION", "CREATE TEMPORARY SYSTEM FUNCTION"),
 )
-_STARTS = ("INSERT INTO", "INSERT OVERWRITE", "CREATE STREAM", "CREATE TABLE", "CREATE OR")
+_STARTS = ("INSERT INTO", "INSERT OVERWRITE", "CREATE STREAM", "CREATE TABLE", "CREATE OR", *CREATES)
+_CONNECTOR = re.compile(r"\bCREATE\s+(\w+\s+)?CONNECTOR\b", re.IGNORECASE)
+_UNQUOTED = "it cannot be read, and is not quoted since a connector's settings hold passwords"
 
 
 def read_types(processors: Sequence[SqlSource]) -> dict[str, Structure]:
@@ -64,15 +67,23 @@ def read_statements(processor: SqlSource, types: Mapping[str, Structure]) -> Ite
         )
     elif setting := _LAYOUT_SETTING.search(processor.sql):
         refusal = UnreadableSql(f"the setting {setting.group()} is not followed", 1)
+    is_ksql, hushed = processor.dialect == "ksql", False
+    variables = {piece[1].key for piece in pieces if piece[0].key == "DEFINE" and len(piece) > 1}
     for piece in pieces[:MAX_STATEMENTS]:
         statement = Statement(processor, piece)
         try:
-            # The head comes first, so that a statement whose brackets do not match still has its name.
-            _head(statement, cursor := Cursor(piece))
-            _body(statement, Cursor(nest(piece[cursor.at :])), types)
+            if not (is_ksql and read_connector(statement, variables)):
+                # The head comes first, so that a statement whose brackets do not match still has its name.
+                _head(statement, cursor := Cursor(piece))
+                _body(statement, Cursor(nest(piece[cursor.at :])), types)
         except UnreadableSql as problem:
             statement.problem = problem
             statement.options |= _salvaged_options(piece)
+        # After a misplaced quote, a password can turn up as words of this statement or of any later one.
+        if is_ksql and (statement.problem or statement.verb != "connector"):
+            hushed |= bool(_CONNECTOR.search(statement.spelling))
+        if hushed and statement.problem:
+            statement.problem = UnreadableSql(_UNQUOTED, statement.problem.line)
         statement.problem = refusal or statement.problem
         yield statement
 
@@ -152,7 +163,7 @@ def _other(statement: Statement, cursor: Cursor, types: Mapping[str, Structure])
         raise UnreadableSql("the query does not say where it writes")
     elif cursor.accept(*_HARMLESS) or (statement.processor.dialect == "lenses" and cursor.accept("CREATE TABLE")):
         for token in cursor.until():
-            if token.key in ("SELECT", "INSERT"):
+            if token.key in ("SELECT", "INSERT") or (token.key, statement.processor.dialect) == ("CREATE", "ksql"):
                 raise UnreadableSql(f"a semicolon is missing before {token.key}", token.line)
     elif not cursor.accept("EXPLAIN") and [token.key for token in cursor.tokens] != ["EXECUTE"]:
         words = " ".join(token.key for token in cursor.tokens[:3] if token.kind == "word")
