@@ -66,6 +66,10 @@ class Connect:
     def log(self):
         return (self._folder / "connect.log").read_text()
 
+    @property
+    def version(self):
+        return self._http.get("/").json()["version"]
+
     def _is_healthy(self):
         assert self.process.poll() is None, f"Kafka Connect did not start:\n{self.log[-3000:]}"
         try:

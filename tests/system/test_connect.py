@@ -92,6 +92,20 @@ def test_dead_letters_hold_what_the_sink_would_have_masked(connect, kafka, site)
     assert {field.tag for field in traced(connect, topic).known(f"topic:{dead}")} == set(PATHS)
 
 
+def test_a_sink_reads_with_the_group_and_has_the_version_that_lineage_says(connect, kafka, site):
+    topic = kafka.create(site.raw)
+    kafka.send(topic, VALUE)
+    connect.file_sink("usual", topic)
+    connect.file_sink("regrouped", topic, {"consumer.override.group.id": "its-own"})
+    groups = {store.connector: store.group for store in traced(connect, topic).stores if topic in store.topics}
+    assert groups == {"usual": "connect-usual", "regrouped": "its-own"}
+    for group in groups.values():
+        eventually(
+            lambda group=group: group in {each.group_id for each in kafka.admin.list_consumer_groups().result().valid}
+        )
+    assert {each.version for each in ConnectClient(connect.url).connectors()} == {connect.version}
+
+
 def test_a_source_writes_the_topic_that_javas_replacements_give(connect, kafka, tmp_path):
     (file := tmp_path / "in.txt").write_text("a line\n")
     routes = [("routed", "never"), (r"(?<head>\w+)-(.*)", r"${head}\.$21"), (r"routed(.*?)", "$0-lazy$1")]

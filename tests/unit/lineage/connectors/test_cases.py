@@ -2,9 +2,12 @@
 
 `stores` gives each store's personal fields and what a tombstone does. `a<b` is the field b of topics.yaml under the
 name a, `a~b` is derived from it, and `?` is possibly personal. `writes` gives the topics of each table of a source.
+`topics` adds topics, each with its personal paths. `live` is what Connect's API says of the connector besides its
+settings. `says` is in the note of every sink, and `group` is their consumer group.
 """
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import orjson
 import pytest
@@ -12,7 +15,7 @@ import yaml
 
 from tests.support.resources import resource
 from tidegate.gdpr.lineage import Sources, trace
-from tidegate.gdpr.lineage.connectors import read_connector
+from tidegate.gdpr.lineage.connectors import LiveConnector, read_connector
 from tidegate.gdpr.lineage.connectors.classes import SINKS, SOURCES
 
 FOLDER = Path(__file__).parent
@@ -28,8 +31,14 @@ def cases():
             yield pytest.param(case | {"config": head["config"] | case["config"]}, id=f"{file.stem}: {case['case']}")
 
 
-def traced(config):
-    return trace(Sources([FOLDER / "topics.yaml"], stored=[resource("Connector", "c", config=config)]))
+def traced(config, topics=None, live=None):
+    stored = [
+        resource("Topic", name, identifiers={path: path for path in paths}) for name, paths in (topics or {}).items()
+    ]
+    if live is None:
+        return trace(Sources([FOLDER / "topics.yaml"], stored=[*stored, resource("Connector", "c", config=config)]))
+    connect = SimpleNamespace(connectors=lambda: [LiveConnector("c", config, **live)])
+    return trace(Sources([FOLDER / "topics.yaml"], stored=stored, connect=[connect]))
 
 
 def fields(lineage, node):
@@ -41,18 +50,20 @@ def fields(lineage, node):
 
 
 def on_tombstone(store):
-    return {(True, False): "deletes", (False, True): "stops", (False, False): "keeps"}[
-        store.deletes, store.stops_on_tombstone
-    ]
+    flags = {"deletes": store.deletes, "may delete": store.may_delete, "stops": store.stops_on_tombstone}
+    return " and ".join(name for name, is_set in flags.items() if is_set) or "keeps"
 
 
 @pytest.mark.parametrize("case", list(cases()))
 def test_case(case):
-    lineage = traced(case["config"] | {"connection.password": SECRET, "connection.url": f"jdbc:x://u:{SECRET}@db"})
+    secrets = {"connection.password": SECRET, "connection.url": f"jdbc:x://u:{SECRET}@db"}
+    lineage = traced(case["config"] | secrets, case.get("topics"), case.get("live"))
     sinks = [store for store in lineage.stores if store.role == "sink"]
     assert {store.name: (on_tombstone(store), fields(lineage, store.node)) for store in sinks} == {
         name: (tombstone, set(personal)) for name, (tombstone, *personal) in case.get("stores", {}).items()
     }
+    assert all(case.get("says", "") in store.note for store in sinks), sinks
+    assert all(store.group == case.get("group", "connect-c") for store in sinks), sinks
     sources = {store.name: list(store.topics) for store in lineage.stores if store.role == "source"}
     assert sources == case.get("writes", {})
     for node, personal in case.get("holds", {}).items():
@@ -79,6 +90,13 @@ def test_no_setting_makes_it_raise_or_is_quoted_in_a_reason(odd):
             reading = read_connector("c", config | {name: odd}, ["customers", "db.public.users"], lambda _: None)
             # A predicate's or transform's alias is part of the names of its settings.
             assert name.endswith(("transforms", ".predicate")) or SECRET not in " ".join(reading.unresolved), name
+
+
+def test_a_layout_that_only_the_schema_shows_does_not_hide_the_table():
+    config = {"connector.class": "io.debezium.connector.mysql.MySqlConnector", "topic.prefix": "db"}
+    schema = {"type": "object", "properties": {"body": {"type": "string", "gdpr": "email"}}}
+    stored = [resource("Topic", "db.crm.people", valueSchema=schema), resource("Connector", "c", config=config)]
+    assert fields(trace(Sources(stored=stored)), "store:c/crm.people") == {"$~email"}
 
 
 def test_a_chain_past_the_limit_is_unresolved():

@@ -79,6 +79,18 @@ def test_a_connector_whose_settings_are_refused_is_unresolved_and_may_write_anyw
     assert {(flow.target.node, flow.kind) for flow in reading.flows} == {("topic:t", "unknown")}
 
 
+@pytest.mark.parametrize(
+    ("written", "version"),
+    [("a.FileSinkConnector", "1.0"), ("FileSink", "1.0"), ("Sink", None), ("b.Twice", None), ("c.Odd", None)],
+)
+def test_a_version_is_known_where_just_one_is_installed(written, version):
+    installed = [("a.FileSinkConnector", "1.0"), ("b.Twice", "1.0"), ("b.Twice", "2.0"), ("c.Odd", 7)]
+    plugins = ["odd", *({"class": name, "version": each} for name, each in installed)]
+    answers = {"/connectors": ["c"], "/connectors/c/config": {"connector.class": written}}
+    with serving(answers | {"/connector-plugins": plugins}) as url:
+        assert [each.version for each in ConnectClient(url).connectors()] == [version]
+
+
 def test_credentials():
     with serving(authorization=f"Basic {base64.b64encode(f'ann:{SECRET}'.encode()).decode()}") as url:
         assert ConnectClient(ConnectSettings(url, f"ann:{SECRET}")).connectors() == EXPECTED

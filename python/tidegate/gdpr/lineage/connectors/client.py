@@ -65,17 +65,20 @@ class ConnectClient:
             raise self._unavailable(f"it refuses the credentials ({status})")
         if status != 200 or not _is_names(names):
             raise self._unavailable(f"it answered {status}, with no list of connectors; check the URL")
-        return [self._connector(name) for name in sorted(names)]
+        status, plugins = self._get("connector-plugins")
+        plugins = plugins if status == 200 and isinstance(plugins, list) else []
+        return [self._connector(name, plugins) for name in sorted(names)]
 
-    def _connector(self, name: str) -> LiveConnector:
+    def _connector(self, name: str, plugins: list[Any]) -> LiveConnector:
         path = f"connectors/{quote(name, safe='')}"
         status, config = self._get(f"{path}/config")
         if status != 200 or not isinstance(config, dict):
             config = {}
+        version = _version(str(config.get("connector.class")), plugins)
         match self._get(f"{path}/topics"):
             case 200, {**answer} if isinstance(entry := answer.get(name), dict) and _is_names(entry.get("topics")):
-                return LiveConnector(name, config, tuple(sorted(entry["topics"])))
-        return LiveConnector(name, config)
+                return LiveConnector(name, config, tuple(sorted(entry["topics"])), version)
+        return LiveConnector(name, config, version=version)
 
     def _unavailable(self, cause: str) -> ConnectUnavailable:
         return ConnectUnavailable(f"Kafka Connect at {self.address} is unavailable: {cause}")
@@ -87,6 +90,16 @@ class ConnectClient:
         except HttpFailure as error:
             raise self._unavailable(str(error)) from None
         return response.status, response.json
+
+
+def _version(written: str, plugins: list[Any]) -> str | None:
+    """None where several versions of the class are installed."""
+    endings = (f".{written}", f".{written}Connector")
+    found = (each for each in plugins if isinstance(each, dict) and f".{each.get('class')}".endswith(endings))
+    match [each.get("version") for each in found]:
+        case [str(version)]:
+            return version
+    return None
 
 
 def _is_names(data: object) -> bool:

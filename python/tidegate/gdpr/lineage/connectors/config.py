@@ -3,10 +3,14 @@
 import re
 from collections.abc import Mapping
 
+DEAD_LETTERS = "errors.deadletterqueue.topic.name"
+PLUGIN_VERSION = "connector.plugin.version"
 # Connect's own ${provider:path:key}, which only the worker can look up.
 _PROVIDED = re.compile(r"\$\{[^}:$]*:")
 _TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
 _CLASS = re.compile(r"[\w.$]{1,200}", re.ASCII)
+# Not a range or a preview, which may lack what its release has.
+_RELEASE = re.compile(r"\[?(\d{1,4})\.(\d{1,4})\.(\d{1,4})(\.Final[\w-]*)?\]?")
 _MAX_CHARACTERS = 100_000
 
 
@@ -80,9 +84,9 @@ class Config:
             raise self.fault(name, f"is not a list of pairs such as a{separator}b")
         return [(left.strip(), right.strip()) for left, _, right in pairs]
 
-    def topic(self, name: str, text: str | None = None, *, wild: bool = False) -> str:
+    def topic(self, name: str, text: str | None = None, *, wild: bool = False, default: str | None = None) -> str:
         """The setting, or a text made from it, if that can be a topic's name. If `wild`, it may hold `*`."""
-        text = self.text(name) if text is None else text
+        text = self.text(name, default) if text is None else text
         if not _TOPIC.fullmatch(text.replace("*", "_") if wild else text):
             raise self.fault(name, "does not give a topic's name")
         return text
@@ -92,3 +96,14 @@ class Config:
         if (text := self.text(name, default)) and not _CLASS.fullmatch(text):
             raise self.fault(name, "is not the name of a class")
         return text
+
+    def simple_class(self, name: str, default: str, *others: str) -> str:
+        """A class's name without its package, if it is one of these."""
+        if (simple := self.java_class(name, default).rpartition(".")[2]) not in (default, *others):
+            raise self.fault(name, "is not known")
+        return simple
+
+    def version(self, name: str) -> tuple[int, ...] | None:
+        """None unless the setting names one release."""
+        found = _RELEASE.fullmatch(_as_text(self._settings.get(self._prefix + name)))
+        return tuple(map(int, found.groups()[:3])) if found else None

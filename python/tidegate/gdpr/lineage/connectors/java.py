@@ -50,6 +50,11 @@ class Regex:
         return [renamed + topic[found.end() :]] if found else [topic, re.sub(r"\*+", "*", renamed)]
 
 
+def matches_any(config: Config, name: str, text: str, default: str = "", flags: int = 0) -> bool:
+    """For a setting that lists patterns."""
+    return any(Regex(config, name, item, flags).matches(text) for item in config.items(name, default))
+
+
 def _translate(pattern: str) -> str:
     pieces, in_class = [], False
     for piece in _PIECE.findall(pattern):

@@ -1,21 +1,22 @@
 """One connector's settings into flows and stores."""
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from tidegate.gdpr.lineage.connectors.chain import Chain, Fields, Routed, Tombstone
-from tidegate.gdpr.lineage.connectors.classes import SINKS, SOURCES, class_of
-from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
+from tidegate.gdpr.lineage.connectors.chain import Chain
+from tidegate.gdpr.lineage.connectors.classes import MIRRORS, SINKS, SOURCES, class_of
+from tidegate.gdpr.lineage.connectors.config import DEAD_LETTERS, PLUGIN_VERSION, Config, UnreadableConfig
+from tidegate.gdpr.lineage.connectors.converters import PAYLOAD, as_written, may_have_payload
 from tidegate.gdpr.lineage.connectors.java import Regex
-from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, UNKNOWN, between, move, then, within
+from tidegate.gdpr.lineage.connectors.mirrors import COPY, MirrorReader
+from tidegate.gdpr.lineage.connectors.moves import EVERYTHING, UNKNOWN, between, move, then
 from tidegate.gdpr.lineage.connectors.sinks import UNCERTAIN, Sink, SinkDataset
 from tidegate.gdpr.lineage.connectors.sources import SourceDataset
+from tidegate.gdpr.lineage.connectors.tombstones import settled
 from tidegate.gdpr.lineage.flow import ExternalStore, FieldsOf, Flow, Reading
-
-_DEAD_LETTERS = "errors.deadletterqueue.topic.name"
-_PAYLOAD = within("value", move("value", ("payload",), ()))
 
 
 def read_connector(
@@ -27,8 +28,12 @@ def read_connector(
     active_topics: Collection[str] | None = None,
     version: str | None = None,
 ) -> Reading:
-    """`active_topics` are those that Connect has seen it use. What cannot be read is unresolved, and never raises."""
-    return _ConnectorReader(name, Config(config), topics, fields_of, active_topics).read()
+    """`active_topics` are those that Connect has seen it use, and `version` is its plugin's.
+
+    What cannot be read is unresolved, and never raises.
+    """
+    settings = {**config, PLUGIN_VERSION: version} if version else config
+    return _ConnectorReader(name, Config(settings), topics, fields_of, active_topics).read()
 
 
 class _ConnectorReader:
@@ -36,8 +41,8 @@ class _ConnectorReader:
         self, name: str, config: Config, topics: Collection[str], fields_of: FieldsOf, active: Collection[str] | None
     ) -> None:
         self._name, self._config, self._fields_of, self._active = name, config, fields_of, active
-        self._topics = sorted({*topics, *(active or ())})
-        self._system = "unknown"
+        self._known, self._topics = set(topics), sorted({*topics, *(active or ())})
+        self._system, self._group, self._is_mirror = "unknown", "", False
         self._flows: list[Flow] = []
         self._stores: dict[str, ExternalStore] = {}
         self._unresolved: list[str] = []
@@ -51,10 +56,14 @@ class _ConnectorReader:
             self._unresolved.append(str(cause) if self._config.names() else "its settings cannot be had")
         # Connect refuses a sink that has neither.
         if kind in SINKS or (not kind and (self._config.has("topics") or self._config.has("topics.regex"))):
+            self._group = self._consumer_group()
             for topic in self._subscription():
                 self._read_sink(topic, SINKS[kind][1] if kind else None)
                 self._read_dead_letters(topic)
         else:
+            if kind in MIRRORS:
+                self._is_mirror = True
+                self._read_copies(MIRRORS[kind])
             self._read_source(kind)
         flows, unresolved = list(dict.fromkeys(self._flows)), list(dict.fromkeys(self._unresolved))
         return Reading(flows, list(self._stores.values()), unresolved)
@@ -64,15 +73,29 @@ class _ConnectorReader:
         topics = self._topics if self._active is None else sorted(self._active)
         return [topic for topic in topics if fnmatchcase(topic, pattern)]
 
+    def _is_here(self, topic: str) -> bool:
+        """A mirror also names the topics of another cluster."""
+        return not self._is_mirror or topic in self._known
+
     def _add(self, store: ExternalStore, moves: list[Flow]) -> None:
         topic = f"topic:{store.topics[0]}"
+        if not self._is_here(store.topics[0]):
+            return
         self._flows += between(topic, store.node, moves) if store.role == "sink" else between(store.node, topic, moves)
         if earlier := self._stores.get(store.name):
             store = replace(
-                max(earlier, store, key=lambda each: (each.stops_on_tombstone, not each.deletes)),
+                max(earlier, store, key=lambda each: (each.stops_on_tombstone, not each.deletes, not each.may_delete)),
                 topics=tuple(dict.fromkeys(earlier.topics + store.topics)),
             )
         self._stores[store.name] = store
+
+    def _consumer_group(self) -> str:
+        config = self._config
+        with suppress(UnreadableConfig):
+            # Confluent Cloud names the group after an id of its own.
+            if not (config.has("kafka.auth.mode") or config.has("kafka.api.key")):
+                return config.text("consumer.override.group.id", "") or f"connect-{config.text('name', self._name)}"
+        return ""
 
     def _subscription(self) -> list[str]:
         config = self._config
@@ -90,86 +113,84 @@ class _ConnectorReader:
     def _read_sink(self, topic: str, sink: Sink | None) -> None:
         targets = [SinkDataset(topic, EVERYTHING + UNKNOWN, "stops", UNCERTAIN)]
         try:
-            targets = self._targets(topic, sink) if sink else targets
+            targets = self._targets(topic, sink, topic) if sink else targets
         except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
         for target in targets:
             self._add_target(topic, target)
 
     def _add_target(self, topic: str, target: SinkDataset) -> None:
-        deletes, stops = target.on_tombstone == "deletes", target.on_tombstone == "stops"
+        if not self._group:
+            target = target.doubted("its consumer group is not known, so nothing shows that it has read a tombstone")
+        deletes, stops, may_delete = (target.on_tombstone == each for each in ("deletes", "stops", "may delete"))
         store = ExternalStore(self._name, self._system, target.name, "sink", (topic,), deletes, stops, target.note)
-        self._add(replace(store, group=f"connect-{self._name}"), target.moves)
+        self._add(replace(store, may_delete=may_delete, group=self._group), target.moves)
 
-    def _targets(self, topic: str, sink: Sink) -> list[SinkDataset]:
+    def _targets(self, topic: str, sink: Sink, seen_as: str) -> list[SinkDataset]:
+        """`seen_as` is the topic's name as the transforms meet it."""
         chain, fields = Chain(self._config, self._unresolved), self._fields_of(topic)
-        plain, tombstone = chain.record(topic, fields), chain.tombstone(topic, fields)
-        enveloped = chain.record(topic, fields, _PAYLOAD) if self._may_have_envelope(fields) else {}
+        plain, tombstone = chain.record(seen_as, fields), chain.tombstone(seen_as, fields)
+        enveloped = chain.record(seen_as, fields, PAYLOAD) if may_have_payload(self._config, fields) else {}
         targets = []
         for routed, moves in plain.items():
             for target in sink(self._config, routed):
                 stored = then(moves, target.moves)
                 if move("value") not in stored:
                     stored += then(enveloped.get(routed, []), target.moves)
-                targets.append(replace(self._after_transforms(target, routed, plain, tombstone), moves=stored))
+                targets.append(replace(settled(self._config, target, routed, plain, tombstone), moves=stored))
         return targets
 
-    def _may_have_envelope(self, fields: Fields) -> bool:
-        """The JSON converter hands on only the `payload` of {schema, payload}. It may be the worker's own."""
-        converter, schemas = "JsonConverter", True
-        with suppress(UnreadableConfig):
-            converter = self._config.text("value.converter", converter)
-            schemas = self._config.flag("value.converter.schemas.enable", True)
-        has_payload = fields is None or any(path[:1] == ("payload",) for path in fields.get("value", [("payload",)]))
-        return converter.endswith("JsonConverter") and schemas and has_payload
-
-    def _after_transforms(self, target: SinkDataset, routed: str, record: Routed, tombstone: Tombstone) -> SinkDataset:
-        """What a tombstone does, given what the transforms do to it first."""
-        fates = tombstone.fates
-        if "fails" in fates and self._config.text("errors.tolerance", "none").lower() != "all":
-            return replace(target, on_tombstone="stops", note=f'the transform "{fates["fails"]}" fails on a tombstone')
-        if target.on_tombstone == "stops" and tombstone.routed:
-            return target
-        if "unknown" in fates:
-            return replace(
-                target, on_tombstone="stops", note=f'it has the transform "{fates["unknown"]}", and {UNCERTAIN}'
-            )
-        for fate, alias in fates.items():
-            verb = {"filled": "gives a tombstone a value", "may drop": "may drop tombstones"}.get(
-                fate, "drops tombstones"
-            )
-            return replace(target, on_tombstone="keeps", note=f'the transform "{alias}" {verb}')
-        keys = [
-            {each for each in moves.get(routed, []) if each.target.part == "key"}
-            for moves in (record, tombstone.routed)
-        ]
-        if target.on_tombstone == "deletes" and ("*" in routed + target.name or keys[0] != keys[1]):
-            return replace(target, on_tombstone="keeps", note="a tombstone gets another target or key than its record")
-        return target
+    def _read_copies(self, read: MirrorReader) -> None:
+        """What a mirror takes from this cluster, if that is the one that it reads."""
+        try:
+            mirror = read(self._config)
+            copied, active = list(filter(mirror.copies, sorted(self._known))), set(self._active or ())
+            # All that Connect has seen it write is here, and is the copy of nothing here: so it reads elsewhere.
+            is_inbound = active and active <= self._known and active.isdisjoint(map(mirror.renamed, copied))
+            if is_inbound and not self._config.has("transforms"):
+                return
+            for topic in copied:
+                for target in self._targets(topic, mirror.sink, mirror.renamed(topic)):
+                    self._add_target(topic, target)
+        except UnreadableConfig as cause:
+            self._unresolved.append(str(cause))
+            for topic in sorted(self._known):
+                self._add_target(topic, SinkDataset("*/*", EVERYTHING + UNKNOWN, "keeps", COPY))
 
     def _read_dead_letters(self, topic: str) -> None:
         """They are the records as they were consumed, before any transform."""
         try:
-            if self._config.has(_DEAD_LETTERS):
-                self._flows += between(f"topic:{topic}", f"topic:{self._config.topic(_DEAD_LETTERS)}", EVERYTHING)
+            if self._config.has(DEAD_LETTERS):
+                self._flows += between(f"topic:{topic}", f"topic:{self._config.topic(DEAD_LETTERS)}", EVERYTHING)
         except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
 
     def _read_source(self, kind: str) -> None:
+        own = ["__*"]
         try:
             if kind:
                 chain = Chain(self._config, self._unresolved)
-                for origin in SOURCES[kind][1](self._config, self._topics):
-                    for routed, moves in chain.record(origin.topic, None, origin.moves).items():
-                        self._add_origin(origin, routed, moves)
+                for origin in SOURCES[kind][1](self._config):
+                    # A router writes a single `*`, so a pattern that it made is never taken for the source's own.
+                    for routed, moves in chain.record(origin.topic.replace("*", "**"), None, origin.moves).items():
+                        if origin.name:
+                            self._add_origin(origin, routed, moves)
+                        else:
+                            own.append(routed)
         except UnreadableConfig as cause:
             self._unresolved.append(str(cause))
             kind = ""
-        # A transform that could not be read may have sent records elsewhere.
-        strays = self._guessed_topics() if not kind else sorted(self._active or ()) if self._unresolved else []
-        reached = {topic for store in self._stores.values() for topic in store.topics} if kind else set()
-        for topic in (topic for topic in strays if topic not in reached):
+        strays = self._strays(own) if kind else self._guessed_topics()
+        if strays and not self._unresolved:
+            self._unresolved.append(f'Connect has seen it write "{strays[0]}", which its settings do not explain')
+        for topic in strays:
             self._add(ExternalStore(self._name, self._system, "*", "source", (topic,)), UNKNOWN)
+
+    def _strays(self, own: list[str]) -> list[str]:
+        """The topics that Connect has seen it write, and that nothing accounts for."""
+        reached = {topic for store in self._stores.values() for topic in store.topics}
+        strays = (topic for topic in self._active or () if topic not in reached and self._is_here(topic))
+        return sorted(topic for topic in strays if not any(fnmatchcase(topic, each) for each in own))
 
     def _guessed_topics(self) -> list[str]:
         """Of a source that could not be read."""
@@ -186,14 +207,18 @@ class _ConnectorReader:
         return self._any_topic()
 
     def _add_origin(self, origin: SourceDataset, routed: str, moves: list[Flow]) -> None:
-        tables: dict[str, str | None] = {routed: origin.name}
-        if origin.table_of and routed == origin.topic:
-            tables = {topic: origin.table_of(topic) for topic in self._topics if fnmatchcase(topic, routed)}
+        fold = str.lower if origin.any_case else str
+        known = [topic for topic in self._topics if fnmatchcase(fold(topic), fold(routed))]
+        tables: dict[str, str | None] = dict.fromkeys(known or [routed], origin.name)
+        if origin.table_of and routed == origin.topic.replace("*", "**"):
+            tables = {topic: origin.table_of(topic) for topic in known}
         elif "*" in routed:
             tables = dict.fromkeys(self._any_topic(routed), origin.name)
-            if self._active is None:
-                self._unresolved.append(f'its settings do not say which topics like "{routed}" it writes')
+            if not self._active:
+                like = re.sub(r"\*+", "*", routed)
+                self._unresolved.append(f'its settings do not say which topics like "{like}" it writes')
                 moves = UNKNOWN
         for topic, table in tables.items():
             if table:
-                self._add(ExternalStore(self._name, self._system, table, "source", (topic,), note=origin.note), moves)
+                store = ExternalStore(self._name, self._system, table, "source", (topic,), note=origin.note)
+                self._add(store, as_written(self._config, moves, self._fields_of(topic)))

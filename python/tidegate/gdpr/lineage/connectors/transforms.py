@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from tidegate.gdpr.lineage.connectors.config import Config, UnreadableConfig
@@ -28,7 +29,7 @@ class TransformEffect:
     moves: list[Flow] = field(default_factory=lambda: EVERYTHING)
     # What the topic can become, with `*` for what depends on the record. None leaves it, and none at all drops it.
     topics: Sequence[str] | None = None
-    # filled: it gets a value, and so is a tombstone no longer.
+    # filled: it gets a value, and so is a tombstone no longer. may drop: that depends on Debezium's version.
     tombstone: Literal["passes", "dropped", "filled", "fails", "may drop", "unknown"] = "passes"
 
 
@@ -103,15 +104,18 @@ def _router(regex: str, replacement: str) -> Callable[[Input], TransformEffect]:
     return lambda record: TransformEffect(topics=Regex(record.config, regex).rename(record.topic, replacement))
 
 
-def _unwrap(record: Input) -> TransformEffect:
+def _unwrap(record: Input, *, is_legacy: bool = False) -> TransformEffect:
     config = record.config
-    if config.has(setting := "delete.tombstone.handling.mode"):
+    tombstone: Literal["passes", "dropped", "may drop"] = "dropped"
+    if config.has(setting := "delete.tombstone.handling.mode") and not is_legacy:
+        # Even the mode `tombstone` drops a real one: it makes its own out of the change event that deletes.
         mode = config.choice(setting, "tombstone", "drop", "rewrite", "rewrite-with-tombstone", "delete-to-tombstone")
-        keeps_tombstones = mode in ("tombstone", "rewrite-with-tombstone")
+        tombstone = "passes" if mode == "rewrite-with-tombstone" else "dropped"
     else:
-        # Newer versions keep tombstones by default, and older ones drop them.
         mode = config.choice("delete.handling.mode", "drop", "none", "rewrite")
-        keeps_tombstones = not config.flag("drop.tombstones", True)
+        if not config.flag("drop.tombstones", True):
+            version = (0,) if is_legacy else config.version("plugin.version")
+            tombstone = "may drop" if version is None else "passes" if version < (3, 2) else "dropped"
     rows = [("after",), ("before",)] if mode.startswith("rewrite") else [("after",)]
     # What is no change event passes as it is.
     moves = [move("value", row, ()) for row in rows] + [move("value", without=[("after",), ("before",)])]
@@ -121,10 +125,16 @@ def _unwrap(record: Input) -> TransformEffect:
             if (path := tuple(old.split(".")))[0] in ("before", "after"):
                 name = config.text(f"{setting}.prefix", "__") + (new or "_".join(path))
                 moves.append(move("value", path, (name,), into=into))
-    topics = ["*"] if config.has("route.by.field") else None
-    if not keeps_tombstones and not any(map(config.has, ["delete.tombstone.handling.mode", "drop.tombstones"])):
-        return TransformEffect(within("value", *moves), topics, "may drop")
-    return TransformEffect(within("value", *moves), topics, "passes" if keeps_tombstones else "dropped")
+    return TransformEffect(within("value", *moves), ["*"] if config.has("route.by.field") else None, tombstone)
+
+
+def _unwrap_document(record: Input) -> TransformEffect:
+    effect = _unwrap(record)
+    # An update without its whole document gives the fields that changed.
+    moves = then(rename("value", {("updateDescription", "updatedFields"): ("after",)}), effect.moves)
+    if record.config.flag("flatten.struct"):
+        moves = then(moves, within("value", move("value", kind="derived")))
+    return replace(effect, moves=moves)
 
 
 def _outbox_router(record: Input) -> TransformEffect:
@@ -159,11 +169,16 @@ _APACHE: dict[str, Callable[[Input], TransformEffect]] = {
     "TimestampRouter": _timestamp_router,
     "ValueToKey": _value_to_key,
 }
-_TRANSFORMS = {f"org.apache.kafka.connect.transforms.{name}": read for name, read in _APACHE.items()} | {
+_TRANSFORMS: dict[str, Callable[[Input], TransformEffect]] = {
+    **{f"org.apache.kafka.connect.transforms.{name}": read for name, read in _APACHE.items()},
+    "io.confluent.connect.transforms.Filter": lambda _: TransformEffect(tombstone="unknown"),
     "io.confluent.connect.transforms.TombstoneHandler": _tombstone_handler,
+    "io.debezium.connector.mongodb.transforms.ExtractNewDocumentState": _unwrap_document,
     "io.debezium.transforms.ByLogicalTableRouter": _router("topic.regex", "topic.replacement"),
     "io.debezium.transforms.ToLogicalTopicRouter": _router("topic.regex", "topic.replacement"),
     "io.debezium.transforms.ExtractNewRecordState": _unwrap,
+    "io.debezium.transforms.UnwrapFromEnvelope": partial(_unwrap, is_legacy=True),
+    "io.debezium.transforms.openlineage.OpenLineage": _keeps_fields,
     "io.debezium.transforms.outbox.EventRouter": _outbox_router,
 }
 

@@ -1,5 +1,5 @@
 checked: debezium/debezium aad55199, the topic naming strategies, ToLogicalTopicRouter, and the docs of SQL Server, topic
-  routing and the outbox router
+  routing, the outbox router, Informix and CloudEvents
 config: {connector.class: io.debezium.connector.postgresql.PostgresConnector, topic.prefix: db}
 ---
 case: every table
@@ -50,3 +50,74 @@ config:
   transforms.outbox.route.topic.replacement: Shop.${routedByValue}
 writes: {public.outbox: [Shop.Orders]}
 unresolved: [which topics like "Shop.*"]
+---
+case: in the envelopes of the JSON and CloudEvents converters, which the worker may choose
+topics: {db.s.json: [payload.after.a], db.s.event: [data.after.b], db.s.both: [data.payload.before.c]}
+config: {table.include.list: 's\..*'}
+writes: {s.json: [db.s.json], s.event: [db.s.event], s.both: [db.s.both]}
+holds:
+  store:c/s.json: [a<payload.after.a]
+  store:c/s.event: [b<data.after.b]
+  store:c/s.both: [c<data.payload.before.c]
+---
+case: behind a converter that is not known
+topics: {db.s.t: [body.email]}
+config: {table.include.list: s.t, value.converter: com.example.Wrap}
+writes: {s.t: [db.s.t]}
+holds: {store:c/s.t: [$~body.email]}
+---
+case: characters that a topic cannot have, in a name and in a pattern
+topics: {db.C__SHOP.A_B: [after.a], db.C__CRM.PEOPLE: [after.b]}
+config: {table.include.list: 'c##shop.a\$b, C##CRM\..*'}
+writes: {"c##shop.a$b": [db.C__SHOP.A_B], C__CRM.PEOPLE: [db.C__CRM.PEOPLE]}
+---
+case: a delimiter that names also hold
+topics: {db_my_shop_order_items: [after.a]}
+config: {topic.delimiter: _, table.include.list: 'my_shop\.order.*'}
+writes: {my_shop.order_items: [db_my_shop_order_items]}
+---
+case: Informix lists the database too
+config:
+  connector.class: io.debezium.connector.informix.InformixConnector
+  database.dbname: crm
+  table.include.list: 'crm.public.users, crm\.public\.st.*'
+writes: {public.users: [db.public.users], public.stock: [db.public.stock]}
+---
+case: MongoDB's older list, and its updates
+topics: {db.crm.people: [updateDescription.updatedFields.email]}
+config: {connector.class: io.debezium.connector.mongodb.MongoDbConnector, collection.whitelist: crm.people}
+writes: {crm.people: [db.crm.people]}
+holds: {store:c/crm.people: [email<updateDescription.updatedFields.email]}
+---
+case: a routed topic in the database's own case
+config:
+  table.include.list: shop.orders
+  transforms: route
+  transforms.route.type: org.apache.kafka.connect.transforms.RegexRouter
+  transforms.route.regex: db\.(.*)
+  transforms.route.replacement: $1
+writes: {shop.orders: [Shop.Orders]}
+---
+case: a router that keeps the prefix
+topics: {db.people: [after.a]}
+config:
+  transforms: route
+  transforms.route.type: org.apache.kafka.connect.transforms.RegexRouter
+  transforms.route.regex: db\.crm\.(.*)
+  transforms.route.replacement: db.$1
+writes:
+  "*": [db.people, db.public.stock, db.public.users]
+  public.stock: [db.public.stock]
+  public.users: [db.public.users]
+unresolved: [which topics like "db.*"]
+---
+case: a naming strategy that is not the database's own
+config: {topic.naming.strategy: io.debezium.schema.DefaultTopicNamingStrategy}
+writes: {"*": [db.public.stock, db.public.users]}
+unresolved: ['"topic.naming.strategy" is not known']
+---
+case: Connect has seen it write a topic that its settings do not give
+config: {table.include.list: public.users}
+live: {active_topics: [db, db.transaction, __debezium-heartbeat.db, db.public.users, customers]}
+writes: {public.users: [db.public.users], "*": [customers]}
+unresolved: [seen it write "customers"]

@@ -1,4 +1,5 @@
-checked: confluentinc/kafka-connect-elasticsearch 19306d45, its config, ElasticsearchSinkTask and DataConverter
+checked: confluentinc/kafka-connect-elasticsearch 19306d45, its config, ElasticsearchSinkTask and DataConverter;
+  v10.0.2 and v11.0.0 for topic.index.map
 config: {connector.class: io.confluent.connect.elasticsearch.ElasticsearchSinkConnector, topics: customers}
 ---
 case: the index is the topic in lower case, and a tombstone stops it
@@ -57,3 +58,12 @@ stores: {shop.orders: [keeps, buyer]}
 case: so does the tombstone handler, which is closed source
 config: {topics: Shop.Orders, transforms: t, transforms.t.type: io.confluent.connect.transforms.TombstoneHandler}
 stores: {shop.orders: [keeps, buyer]}
+---
+case: a mapped index, which only older versions write
+config: {topics: Shop.Orders, topic.index.map: "Shop.Orders:sales"}
+stores: {sales: [stops, buyer], shop.orders: [stops, buyer]}
+---
+case: such as this
+config: {topics: Shop.Orders, topic.index.map: "Shop.Orders:sales"}
+live: {version: 10.0.2}
+stores: {sales: [stops, buyer]}

@@ -1,5 +1,6 @@
 checked: mongodb/mongo-kafka f0577a3, MongoSinkTopicConfig, WriteModelStrategyHelper, MongoProcessedSinkRecordData,
-  DefaultNamespaceMapper, the value projectors, RenameByMapping and RdbmsHandler
+  DefaultNamespaceMapper, the value projectors, RenameByMapping, RdbmsHandler, DocumentIdAdder and the write model
+  strategies
 config: {connector.class: com.mongodb.kafka.connect.MongoSinkConnector, topics: customers, database: crm}
 ---
 case: by default a tombstone stops it
@@ -14,6 +15,7 @@ case: one topic's own settings
 config:
   topics: customers,Shop.Orders
   topic.override.customers.collection: people
+  topic.override.customers.document.id.strategy.overwrite.existing: true
   topic.override.customers.delete.on.null.values: true
   topic.override.customers.document.id.strategy: com.mongodb.kafka.connect.sink.processor.id.strategy.FullKeyStrategy
 stores: {crm.people: [deletes, id, email, address.city, "key:id"], crm.Shop.Orders: [stops, buyer]}

@@ -1,7 +1,7 @@
 checked: >-
   lensesio/stream-reactor c7218e6e, MqttManager and MqttConfigConstants. For Confluent's, which is closed source, the
   start of its overview and configuration reference, and public configurations; the default of kafka.topic was not
-  seen, so it is required. The file source runs in tests/kafka/test_connect.py.
+  seen, so it is required. The file source runs in tests/system/test_connect.py.
 config: {}
 ---
 case: Confluent's

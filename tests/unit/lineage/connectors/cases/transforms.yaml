@@ -1,5 +1,5 @@
 checked: apache/kafka 1eb76443, connect/transforms and FileStreamSinkTask; debezium/debezium aad55199 and v2.7.0.Final,
-  ExtractNewRecordState with its docs. tests/kafka/test_connect.py holds Apache's against a real worker.
+  ExtractNewRecordState with its docs. tests/system/test_connect.py holds Apache's against a real worker.
 config: {connector.class: org.apache.kafka.connect.file.FileStreamSinkConnector, topics: customers, file: out, transforms: a}
 ---
 case: a file sink appends values
@@ -133,7 +133,7 @@ config:
   transforms.a.delete.tombstone.handling.mode: rewrite-with-tombstone
 stores: {db.public.users: [deletes, email<after.email, email<before.email]}
 ---
-case: whether it keeps tombstones by default depends on its version, so no delete is promised
+case: by default it drops tombstones
 config:
   connector.class: io.confluent.connect.jdbc.JdbcSinkConnector
   topics: db.public.users
