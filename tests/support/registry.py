@@ -18,7 +18,7 @@ class RegistryDouble:
         self.schemas, self.subjects, self.requests = [], {}, []
         # Knobs: a status for every request, a delay, the one Authorization header it takes, and what it lacks.
         self.failure, self.delay, self.authorization = None, 0, None
-        self.has_guids, self.read_only = True, False
+        self.has_guids, self.read_only, self.soft_deleted = True, False, set()
         double = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -81,7 +81,9 @@ class RegistryDouble:
                     return 200, self.schemas[number - 1]
                 return 404, {"error_code": 40403, "message": "Schema not found"}
             case "GET", ["subjects"]:
-                return 200, list(self.subjects)
+                return 200, [
+                    each for each in self.subjects if "deleted=true" in target or each not in self.soft_deleted
+                ]
             case "GET", ["subjects", subject, "versions"] if subject in self.subjects:
                 return 200, list(range(1, len(self.subjects[subject]) + 1))
             case "GET", ["subjects", subject, "versions", version]:

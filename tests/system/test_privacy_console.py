@@ -2,6 +2,7 @@
 
 import io
 import re
+import time
 import zipfile
 
 import orjson
@@ -9,14 +10,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import HASH_KEY, hashed
+from tests.support.broker import free_ports
 from tests.support.browser import chromium, visit
-from tests.support.kafka import eventually
+from tests.support.kafka import WorkerProcess, eventually
 from tests.support.resources import mask, masking, route, write
 from tests.support.server import PASSWORD, ServerProcess, ok
 from tests.support.topology import connector, processor, topic
 from tidegate.console.privacy import api, lineage_pages, request_pages
+from tidegate.presence import WORKERS
 
 API = "/api/v1/privacy"
+KEYS = {"TIDEGATE_MASTER_KEY": "5a" * 32, "TIDEGATE_HASH_KEY": HASH_KEY}
 MARKUP = "<img src=x onerror=alert(1)>"
 FILE_SINK = {"connector.class": "FileStreamSink", "topics": "privacy.people", "file": f"/out/{MARKUP}"}
 TOPOLOGY = [
@@ -38,17 +42,18 @@ def kafka(kafka):
 def office(kafka, tmp_path_factory):
     """A server with a topology and the keys."""
     folder = tmp_path_factory.mktemp("privacy")
-    kafka.create("privacy.people", config={"cleanup.policy": "compact"})
+    kafka.create("privacy.people", config={"cleanup.policy": "compact", "max.compaction.lag.ms": "86400000"})
     kafka.create("privacy.hashed", config={"retention.ms": "86400000"})
     for name in ("ann-4711", "bob-4712", "cat-4713"):
         kafka.send("privacy.people", {"id": name, "email": f"{name}@example.org", "ip": "192.0.2.7"}, key=name)
-        kafka.send("privacy.hashed", {"id": hashed(name)})
-    env = {"TIDEGATE_MASTER_KEY": "5a" * 32, "TIDEGATE_HASH_KEY": HASH_KEY, "TMPDIR": str(folder)}
+    env = KEYS | {"TMPDIR": str(folder)}
     with ServerProcess(kafka, folder, "--topology", write(folder / "t.yaml", *TOPOLOGY), env=env) as office:
         office.apply(
-            route("privacy", "privacy.people", "privacy.hashed"),
+            route("privacy", "privacy.people", "privacy.hashed", quarantine="privacy.blocked"),
             masking("privacy", "privacy.people", mask("id", "hash")),
         )
+        following = ["--follow", "--until-end", "-b", kafka.broker.address]
+        assert WorkerProcess(following, folder / "worker.log", env=office.env).exit_code() == 0
         office.officer, office.folder = office.team("privacy-office", [], privacy=True), folder
         yield office
     assert not re.search("Traceback|Warning|[a-z]{3}-471[1-5]", office.log), office.log
@@ -87,6 +92,41 @@ def latest(kafka):
 
 def row(page, text):
     return page.get_by_role("row").filter(has_text=text)
+
+
+def ask(page, identifier, button, **fields):
+    page.goto("/privacy/requests")
+    page.get_by_label("Identifier", exact=True).fill(identifier)
+    page.get_by_text("More options").click()
+    for name, text in fields.items():
+        page.locator(f"#{name}").fill(text)
+    page.get_by_role("button", name=button).click()
+
+
+def erase(page, identifier=None, **fields):
+    if identifier:
+        ask(page, identifier, "Plan an erasure", **fields)
+    page.get_by_label("Type ERASE to confirm").fill("ERASE")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Request ", timeout=30_000)
+
+
+def scan_again(page):
+    with page.expect_navigation(url=re.compile("/privacy/requests/")):
+        page.get_by_role("button", name="Scan again").click()
+
+
+def place_hold(page, identifier, reason):
+    page.goto("/privacy/holds")
+    page.get_by_label("Identifier", exact=True).fill(identifier)
+    page.get_by_label("Reason").fill(reason)
+    page.get_by_role("button", name="Place the hold").click()
+
+
+def expect_unfinished(page, badge):
+    expect(page.locator(".heading")).to_contain_text(badge)
+    expect(page.locator(".stat", has_text="Steps left")).to_contain_text("Not known")
+    expect(page.locator(".stat.good")).to_have_count(0)
 
 
 def test_nobody_else_reaches_any_of_it(office):
@@ -166,10 +206,14 @@ def test_a_hold_then_an_erasure_and_its_sign_off(page, office, kafka):
     plan()
     expect(page.get_by_role("alert")).to_contain_text("A legal hold stops this erasure")
     confirm("ERASE")
-    expect(page.get_by_role("heading", level=1)).to_have_text("The erasure did not finish")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Request ")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing has been erased")
+    recorded = page.url
     page.goto("/privacy/holds")
     page.get_by_role("button", name="Release").click()
     expect(page.get_by_text("Nobody is under a hold")).to_be_visible()
+    page.goto(recorded)
+    expect_unfinished(page, "Not started")
 
     plan()
     expect(row(page, "privacy.people").first).to_contain_text("Tombstone")
@@ -180,6 +224,8 @@ def test_a_hold_then_an_erasure_and_its_sign_off(page, office, kafka):
     expect(page.get_by_role("heading", level=1)).to_contain_text("Request ")
     assert latest(kafka)[b"ann-4711"] is None
     row(page, "to-file/").get_by_role("textbox").fill(f"removed ann-4711 {MARKUP}")
+    row(page, "to-file/").get_by_role("button", name="Sign off").click()
+    page.get_by_label("Leave the identifier out").check()
     row(page, "to-file/").get_by_role("button", name="Sign off").click()
     expect(row(page, "to-file/")).to_contain_text(f"removed [identifier] {MARKUP}")
     with page.expect_navigation(url=re.compile("/privacy/requests/")):
@@ -192,25 +238,105 @@ def test_a_hold_then_an_erasure_and_its_sign_off(page, office, kafka):
     assert ("gdpr.sign-off" in audit, "ann-4711" in audit) == (True, False)
 
 
-def test_a_shared_key_waits_for_an_override(page, kafka):
-    def erase():
+def test_only_the_overrides_that_are_ticked_and_planned_are_applied(page, kafka):
+    def refused():
         page.get_by_label("Type ERASE to confirm").fill("ERASE")
         page.get_by_role("button", name="Erase").click()
-        expect(page.get_by_role("heading", level=1)).to_contain_text("Request ")
-        return latest(kafka)[b"household"]
+        expect(page.get_by_role("alert")).to_contain_text("nothing was erased; plan again")
+        return latest(kafka)[b"household"] is not None
+
+    def plan_again(action):
+        page.get_by_role("button", name="Plan again").click()
+        expect(row(page, action).first).to_contain_text("privacy.people")
 
     kafka.send("privacy.people", {"id": "eve-4715"}, {"id": "dan-4714"}, key="household")
-    page.get_by_role("link", name="Requests").click()
-    page.get_by_label("Identifier", exact=True).fill("dan-4714")
+    override = page.get_by_label("Delete shared keys too")
+    erase(page, "dan-4714")
+    assert latest(kafka)[b"household"] is not None
+    plan_again("Blocked")
+    override.check()
+    assert refused()
+    plan_again("Tombstone")
+    override.uncheck()
+    assert refused()
+    expect(override).not_to_be_checked()
+    override.check()
+    erase(page)
+    assert latest(kafka)[b"household"] is None
+
+
+def test_a_request_keeps_its_reference_its_earliest_day_and_its_sign_off(page, kafka, office):
+    now = int(time.time() * 1000)
+    kafka.send("privacy.people", {"id": "fay-4711"}, key="fay", timestamp=now + 1_800_000)
+    erase(page, "fay-4711", reference="DSAR-1")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Request DSAR-1")
+    sink, compaction = row(page, "to-file/"), row(page, "privacy.people").first
+    sink.get_by_role("button", name="Sign off").click()
+    scan_again(page)
+    expect(sink).to_contain_text("Signed off")
+    due = compaction.inner_text()
+    kafka.send("privacy.people", None, key="fay", timestamp=now + 1_800_000)
+    scan_again(page)
+    assert ("ompaction is due by" in due, compaction.inner_text()) == (True, due)
+    kafka.send("privacy.people", {"id": "fay-4711"}, key="fay", timestamp=now - 1_800_000)
+    scan_again(page)
+    expect(sink).to_contain_text("Needs a person")
+
+    erase(page, "fay-4711", received="2026-01-05")
+    expect(page.locator(".heading")).to_contain_text("Overdue")
+    ask(page, "fay-4711", "Export a copy", reference="DSAR 2/b")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the archive").click()
+    assert download.value.suggested_filename.startswith("export-DSAR-2-b-")
+    ask(page, "fay-4711", "Look up")
+    expect(page.locator("tbody .name")).to_have_text(["DSAR-1", "DSAR 2/b"])
+    page.get_by_role("link", name="DSAR 2/b").click()
+    page.get_by_role("button", name="Delete now").click()
+
+    place_hold(page, "fay-4711", "too late")
+    expect(page.get_by_role("alert")).to_contain_text("Tombstones are written to privacy.people")
+    expect(page.get_by_role("alert")).to_contain_text("still stops further tombstones")
+    [hold] = ok(office.officer.post(f"{API}/lookups", json={"subject": "customerId=fay-4711"}))["holds"]
+    ok(office.officer.delete(f"{API}/holds/{hold['id']}"))
+
+
+def test_a_text_that_reads_like_the_identifier_gets_a_warning_first(page, office):
+    for reason, choice in [("case 44/2026", "Keep it as typed"), ("about 44", "Leave the identifier out")]:
+        place_hold(page, "44", reason)
+        expect(page.get_by_text("The reason has the identifier in it")).to_be_visible()
+        assert len(ok(office.officer.get(f"{API}/holds"))) == (reason == "about 44")
+        page.get_by_label(choice).check()
+        page.get_by_role("button", name="Place the hold").click()
+    row(page, "about [identifier]").get_by_role("button", name="Release").click()
+    expect(page.get_by_text("another still stands")).to_be_visible()
+    row(page, "case 44/2026").get_by_role("button", name="Release").click()
+    expect(page.get_by_text("Nobody is under a hold")).to_be_visible()
+    ask(page, "44", "Plan an erasure", reference="44/2026")
+    page.get_by_label("Keep it as typed").check()
     page.get_by_role("button", name="Plan an erasure").click()
-    expect(row(page, "Blocked")).to_contain_text("shared with other people")
-    assert erase() is not None
+    expect(page.get_by_text("Its reference is 44/2026")).to_be_visible()
+
+
+def test_an_erasure_whose_server_was_killed_is_not_shown_as_done(page, office, kafka, tmp_path):
+    kafka.send("privacy.people", {"id": "gus-4711"}, key="gus")
+    with ServerProcess(kafka, tmp_path, "--topology", office.folder / "t.yaml", env=KEYS) as doomed:
+        plan = finished(doomed.admin, doomed.admin.post(f"{API}/plans", json={"subject": "customerId=gus-4711"}))
+        # The erasure waits for a worker that has not taken up the suppression.
+        kafka.send(WORKERS, {"group": "g", "id": "slow", "time": 0}, key="g/slow")
+        ok(doomed.admin.post(f"{API}/erasures", json={"plan": plan["id"], "confirm": "ERASE"}))
+        person = {"subject": "customerId=gus-4711"}
+        eventually(
+            lambda: any(each["done"] for each in ok(doomed.admin.post(f"{API}/lookups", json=person))["requests"])
+        )
+        doomed.process.kill()
+    kafka.send(WORKERS, None, key="g/slow")
+    ask(page, "gus-4711", "Look up")
+    page.locator("tbody .name").click()
+    expect_unfinished(page, "Not finished")
+    assert latest(kafka)[b"gus"] is not None
     page.get_by_role("button", name="Plan again").click()
-    page.get_by_label("Delete shared keys too").check()
-    page.get_by_role("button", name="Plan again").click()
-    expect(row(page, "Tombstone").first).to_contain_text("privacy.people")
-    expect(page.get_by_label("Delete shared keys too")).to_be_checked()
-    assert erase() is None
+    erase(page)
+    assert latest(kafka)[b"gus"] is None
 
 
 def test_the_api(office, kafka):
@@ -252,11 +378,32 @@ def test_a_plan_is_void_once_it_would_do_more(office, kafka, change):
     assert latest(kafka)[b"cat-4713"] is not None
 
 
-def test_a_server_without_the_master_key_says_so(kafka, office, tmp_path):
-    with ServerProcess(kafka, tmp_path) as server:
-        assert "TIDEGATE_MASTER_KEY" in server.admin.get("/privacy/requests").text
-        assert "No personal data is known yet" in server.admin.get("/privacy/requests").text
+def as_admin(page, server):
+    page.set_extra_http_headers({"authorization": server.admin.headers["authorization"]})
+    return page
+
+
+def test_a_server_without_the_master_key_says_so(kafka, office, browser, tmp_path):
+    with ServerProcess(kafka, tmp_path) as server, visit(browser, server.url) as page:
+        as_admin(page, server).goto("/privacy/requests")
+        for text in ("TIDEGATE_MASTER_KEY", "No personal data is known yet", "The requests cannot be read"):
+            expect(page.get_by_text(text)).to_be_visible()
+        expect(page.get_by_text("No erasure requests")).to_have_count(0)
         assert server.admin.get(f"{API}/holds").status_code == 422
+
+
+def test_requests_and_holds_need_no_kafka_connect(kafka, office, browser, tmp_path):
+    down = ["--connect", f"http://127.0.0.1:{free_ports(1)[0]}"]
+    with ServerProcess(kafka, tmp_path, *down, env=KEYS) as server, visit(browser, server.url) as page:
+        assert as_admin(page, server).goto("/privacy/requests").status == 200
+        expect(page.get_by_text("Kafka Connect at")).to_be_visible()
+        page.goto("/privacy/holds")
+        page.get_by_label("Kind of identifier").fill("customerId")
+        page.get_by_label("Identifier", exact=True).fill("hal-4711")
+        page.get_by_label("Reason").fill("while Connect is down")
+        page.get_by_role("button", name="Place the hold").click()
+        row(page, "while Connect is down").get_by_role("button", name="Release").click()
+        expect(page.get_by_text("The hold is released")).to_be_visible()
 
 
 def test_the_command_reads_live_settings_and_stored_routes(cli, office, kafka, tmp_path):

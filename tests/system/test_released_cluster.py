@@ -80,3 +80,23 @@ def test_its_route_goes_on_without_a_repeat_and_keeps_the_erased_person_out(kafk
     phones = [(each["customerId"], each["phone"]) for each in values(kafka.read("people"))]
     assert sorted(number for number, _ in phones) == [*FORWARDED, 101]
     assert (101, hashed("1", os.environ["TIDEGATE_HASH_KEY"])) in phones
+
+
+def test_its_request_goes_on_and_its_hold_holds(kafka, cluster, cli, shared):
+    def gdpr(*arguments):
+        code, output, errors = cli(
+            "gdpr", *arguments, "-f", shared / "released/files/topology.yaml", "-b", kafka.broker.address
+        )
+        assert code == 0, errors
+        return orjson.loads(output) if "json" in arguments else output
+
+    [status] = gdpr("status", "-o", "json")
+    assert (status["state"], status["carried_out"], bool(status["done"])) == ("pending", True, True)
+    assert "history:people" in {step["id"] for step in status["steps"] if step["pending"]}
+    person = ["--subject", "customerId=8"]
+    gdpr("hold", *person, "--reason", "a second hold")
+    second, first = gdpr("requests", *person, "-o", "json")["holds"]
+    assert "a test hold" in gdpr("release", second["id"])
+    assert gdpr("erase", *person, "-o", "json")["hold"] == first
+    gdpr("release", *person)
+    assert gdpr("requests", "-o", "json")["holds"] == []

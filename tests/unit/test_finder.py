@@ -19,8 +19,8 @@ def message(value, key=None, headers=None, offset=0):
     return Message(topic="t", partition=0, offset=offset, key=key, value=value, headers=headers)
 
 
-def shape(places=ID, *, everywhere=False, headers=(), formats=(("auto", "auto"),)):
-    return {"headers": headers, "formats": formats, "places": places, "everywhere": everywhere}
+def shape(places=ID, *, everywhere=False, headers=(), formats=(("auto", "auto"),), **more):
+    return {"headers": headers, "formats": formats, "places": places, "everywhere": everywhere, **more}
 
 
 def search(messages, *shapes, texts=("42",), keys=(), lookup=None):
@@ -34,8 +34,8 @@ def kinds(*arguments, **options):
     return [each["kind"] for each in search(*arguments, **options)["found"]]
 
 
-def copy(record, places):
-    [found] = search([record], shape(places))["found"]
+def copy(record, places, **more):
+    [found] = search([record], shape(places, **more))["found"]
     return orjson.loads(found["copy"]["json"]), found
 
 
@@ -54,6 +54,7 @@ def test_nothing_else_does(literal):
         "found": [],
         "undecodable": 0,
         "first_undecodable": None,
+        "undecodable_ends": {},
     }
 
 
@@ -152,13 +153,58 @@ def test_other_people_are_withheld_with_their_personal_fields():
 
 
 @pytest.mark.parametrize(
-    ("key", "declared", "email", "shared"),
-    [(b"42", True, "a@b", False), (b"42", False, "a@b", True), (b"7", True, "[withheld]", True)],
+    ("key", "declared", "shared"), [(b"42", True, False), (b"42", False, True), (b"7", True, True)]
 )
-def test_the_key_says_whose_record_it_is(key, declared, email, shared):
+def test_the_key_says_whose_record_it_is_but_not_whose_its_fields_are(key, declared, shared):
     places = [("value", "ids", "subject"), ("value", "email", "personal"), *[("key", "$", "subject")] * declared]
     shown, found = copy(message({"ids": [42, 7], "email": "a@b"}, key), places)
-    assert (shown["value"], found["shared"]) == ({"ids": [42, "[withheld]"], "email": email}, shared)
+    assert (shown["value"], found["shared"]) == ({"ids": [42, "[withheld]"], "email": "[withheld]"}, shared)
+    assert (0, "7") in map(tuple, found["others"])
+
+
+@pytest.mark.parametrize(
+    ("payer", "payee", "shown"),
+    [
+        (42, 7, {"payerIban"}),
+        (7, 42, {"payeeIban"}),
+        (42, 42, {"payerIban", "payeeIban", "note"}),
+        (42, None, {"payerIban", "note"}),
+    ],
+)
+def test_a_field_goes_to_the_person_whose_it_is_declared_to_be(payer, payee, shown):
+    names, people = ["payerIban", "payeeIban", "note"], ["payer", "payee", "payer", "payee", None]
+    places = [
+        ("value", "payer", "subject"),
+        ("value", "payee", "subject"),
+        *(("value", each, "personal") for each in names),
+    ]
+    value = copy(message({"payer": payer, "payee": payee} | dict.fromkeys(names, "x")), places, people=people)[0][
+        "value"
+    ]
+    assert {name for name in names if value[name] == "x"} == shown
+
+
+def test_in_an_array_of_people_each_object_is_its_own_persons():
+    places = [("value", "to.id", "subject"), ("value", "to.name", "personal")]
+    shown, _ = copy(message({"to": [{"id": 7, "name": "b"}, {"id": 42, "name": "a"}]}), places, people=["to", "to"])
+    assert [each["name"] for each in shown["value"]["to"]] == ["[withheld]", "a"]
+
+
+@pytest.mark.parametrize(("other", "shown"), [("A", 0), ("B", 2)])
+def test_a_key_says_whose_a_field_is_only_where_each_person_has_their_own(other, shown):
+    places = [("value", "ids", "subject"), ("value", "a", "encrypted"), ("value", "b", "encrypted")]
+    _, found = copy(message({"ids": [42, 7], "a": "tg1:" + "A" * 70, "b": "tg1:" + other * 70}), places)
+    assert len(found["copy"]["encrypted"]) == shown
+
+
+def test_offsets_choose_the_shape_and_an_ambiguous_match_is_uncertain():
+    shapes = [
+        shape(offsets=[(0, 1, 2)]),
+        shape([], offsets=[(0, 2, 3), (1, 0, 9)]),
+        shape([("value", "id", "ambiguous")]),
+    ]
+    found = search([message({"id": 42}, offset=offset) for offset in range(3)], *shapes)["found"]
+    assert [(each["offset"], each["kind"]) for each in found] == [(0, "uncertain"), (1, "certain")]
 
 
 def test_an_envelopes_schema_names_nobody():

@@ -6,10 +6,11 @@ import pytest
 
 from tests.support.resources import mask, masking, route
 from tests.support.topology import CUSTOMER, connector, elastic, held, processor, topic, traced
-from tidegate.gdpr.lineage import PersonalField, paths
+from tidegate.gdpr.lineage import PersonalField
 from tidegate.gdpr.lineage.connectors import LiveConnector
 from tidegate.gdpr.lineage.flow import Column, Flow
 from tidegate.gdpr.lineage.propagation import along
+from tidegate.policies import paths
 
 RAW = topic("raw", valueSchema=CUSTOMER)
 

@@ -10,7 +10,7 @@ from tests.support.resources import mask, masking, rego, route
 from tests.support.topology import CUSTOMER, field, held, record, topic, traced
 from tidegate import Record
 from tidegate.errors import PolicyError, UsageError
-from tidegate.gdpr.lineage import paths
+from tidegate.policies import paths
 from tidegate.registry import Registry
 
 CLEAR = ["email: PII", "id: identifier customerId"]

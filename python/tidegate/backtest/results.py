@@ -108,10 +108,17 @@ class Backtest:
     policies: dict[str, PolicyResult] = field(default_factory=dict)
     # What was left out, and why.
     problems: list[str] = field(default_factory=list)
+    # Where a worker's figures could differ.
+    warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         routes = [route.to_json() for route in self.routes]
-        return {"routes": routes, "policies": _as_json(self.policies), "problems": self.problems}
+        return {
+            "routes": routes,
+            "policies": _as_json(self.policies),
+            "problems": self.problems,
+            "warnings": self.warnings,
+        }
 
 
 def _as_json(results: dict[str, RuleResult] | dict[str, PolicyResult]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from tidegate.backtest.results import Backtest
 from tidegate.backtest.tally import TopicTally, blank_result
-from tidegate.backtest.trials import Trial, choose, plan_pairs
+from tidegate.backtest.trials import Trial, choose, erasure_guards, plan_pairs
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.scanner import Progress, Scanner, Spans
@@ -49,16 +49,16 @@ def backtest(
     written = {pair.source for pair in routing.sources if pair.chained}
     histories = spans_of(cluster, written & existing.keys())
     simulated = written - {topic for (topic, _), span in histories.items() if span}
-    planned = plan_pairs(
-        policies, cluster, _with_feeders(pairs, routing.sources, simulated), simulated, result.problems
-    )
+    needed = _with_feeders(pairs, routing.sources, simulated)
+    guards = erasure_guards(policies, cluster, {*(pair.source for pair in needed), *unrouted}, result.warnings)
+    planned = plan_pairs(policies, cluster, needed, simulated, guards, result.problems)
     bare = [
         Trial(
             None,
             name,
             None,
             selection,
-            build_plan(policies, name, selection, None, trial=True, format=format, key_format=key_format),
+            build_plan(policies, name, selection, guards.get(name), trial=True, format=format, key_format=key_format),
         )
         for name, selection in ((name, policies.targeting(name)) for name in unrouted)
     ]

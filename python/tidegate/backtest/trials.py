@@ -15,6 +15,8 @@ from tidegate.policies.routing import RouteSource, Routing
 from tidegate.routes.history import Histories
 from tidegate.routes.outputs import OutputTopics
 from tidegate.routes.plans import Plans, route_plans
+from tidegate.vault import Guard, MasterKey
+from tidegate.vault.guard import Unguarded
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +59,29 @@ def choose(
     return list(dict.fromkeys(chosen)), unrouted
 
 
+def erasure_guards(
+    policies: PolicySet, cluster: Cluster, topics: Collection[str], warnings: list[str]
+) -> dict[str, Guard]:
+    """For each topic on which erased people can be told, so that their records are dropped as a worker drops them."""
+    guard, guards = Guard(cluster, MasterKey.if_configured(), read_only=True), {}
+    problems = guard.refresh(encrypts=False)
+    for topic in sorted(topics):
+        try:
+            guard.suppression(topic, policies)
+            guards[topic] = guard
+        except Unguarded as error:
+            cause = problems[0] if problems else error
+            warnings.append(f'the figures of "{topic}" may count records that a worker would drop: {cause}')
+    return guards
+
+
 def plan_pairs(
-    policies: PolicySet, cluster: Cluster, pairs: Sequence[RouteSource], simulated: Collection[str], problems: list[str]
+    policies: PolicySet,
+    cluster: Cluster,
+    pairs: Sequence[RouteSource],
+    simulated: Collection[str],
+    guards: Mapping[str, Guard],
+    problems: list[str],
 ) -> dict[RouteSource, Trial]:
     """With their output topics, since a record that its destination cannot take is blocked too."""
     ends = {name for pair in pairs if pair.destination for name in (pair.source, pair.destination)}
@@ -80,9 +103,8 @@ def plan_pairs(
                 problems.append(f"{pair} is paused: {cause}")
                 continue
             for_engine = outputs.for_engine(cluster.settings, pair)
-        plans = route_plans(
-            policies, pair, for_engine, None, partial(history.written_under, topic.id) if topic else None
-        )
+        written_under = partial(history.written_under, topic.id) if topic else None
+        plans = route_plans(policies, pair, for_engine, guards.get(pair.source), written_under, trial=True)
         trials[pair] = Trial(pair.route_name, pair.source, pair.destination, pair.selection, plans)
     return trials
 

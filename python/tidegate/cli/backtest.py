@@ -80,6 +80,8 @@ def backtest(
     else:
         for route in result.routes:
             _print_route(route)
+    for warning in result.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     for problem in result.problems:
         print(f"error: {problem}", file=sys.stderr)
     raise typer.Exit(1 if result.problems else 0)

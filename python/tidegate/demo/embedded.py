@@ -45,6 +45,10 @@ class EmbeddedCluster(Cluster):
     def read_configs(self, names: Collection[str]) -> tuple[dict[str, TopicConfig], dict[str, ClusterError]]:
         return {name: TopicConfig({}) for name in names}, {}
 
+    def members(self, group: str) -> list[str]:
+        """The mock describes no group. The demo's only worker is its own, and has stopped before anything asks."""
+        return []
+
     def offsets(
         self, partitions: Collection[Partition], at: str | int, *, committed_only: bool = True
     ) -> dict[Partition, int]:

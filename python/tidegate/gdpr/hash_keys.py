@@ -1,19 +1,30 @@
 """Under the wrong hash key a search finds nothing, which would pass for a clean topic."""
 
+from collections.abc import Collection
+
 from tidegate.errors import UsageError
-from tidegate.gdpr.lineage.model import kind_of, name_of
+from tidegate.gdpr.lineage import Lineage
+from tidegate.gdpr.lineage.model import TODAY, name_of
+from tidegate.gdpr.lineage.tracing import with_history
 from tidegate.gdpr.scope import Scope
+from tidegate.gdpr.subject import Subject
 from tidegate.kafka import Cluster
 from tidegate.routes.history import Histories
 from tidegate.storage.topics import ROUTES
 
 
-def check_hash_keys(scope: Scope, cluster: Cluster) -> None:
+def checked_scope(subject: Subject, lineage: Lineage, cluster: Cluster, own: Collection[str] = ()) -> Scope:
+    """By what the routes have written up to now, however old the lineage is."""
+    _check_hash_keys(scope := Scope(subject, with_history(lineage, cluster), own), cluster)
+    return scope
+
+
+def _check_hash_keys(scope: Scope, cluster: Cluster) -> None:
     """Holds the keys at hand against the fingerprints that the routes have recorded."""
     hashing = {
         (name_of(edge.via), name_of(edge.source.node), edge.target.hashes[-1])
         for edge in scope.lineage.edges
-        if kind_of(edge.via) == "route" and scope.names(edge.target) and edge.target.hashes != edge.source.hashes
+        if edge.target.write == TODAY and scope.names(edge.target) and edge.target.hashes != edge.source.hashes
     }
     if not hashing or ROUTES.name not in cluster.topics():
         return

@@ -40,6 +40,9 @@ class Inventory:
     def __init__(self, lineage: Lineage) -> None:
         self.lineage = lineage
         self.topics = [topic for topic in lineage.topics.values() if topic.fields or topic.possibly_personal]
+        # Nothing says whether these hold any.
+        self.unannotated = [topic for topic in lineage.topics.values() if topic.unannotated]
+        self.has_all_topics = bool(lineage.sources and lineage.sources.cluster)
         written: dict[str, set[PersonalField]] = defaultdict(set)
         for edge in lineage.edges:
             written[edge.via].add(edge.target)
@@ -66,6 +69,8 @@ class Inventory:
         return {
             "version": 1,
             "topics": [_topic(topic) for topic in self.topics],
+            "unannotated": [topic.name for topic in self.unannotated],
+            "hasAllTopics": self.has_all_topics,
             **{
                 f"{kind}s": list(map(self._carrier, self.of_kind(kind))) for kind in ("connector", "processor", "route")
             },

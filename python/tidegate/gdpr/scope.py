@@ -1,26 +1,15 @@
 """What lineage says about one person: where to look, for which texts, and what lies beyond Kafka."""
 
 import difflib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping
 
-from tidegate._native import Schema
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import Lineage
 from tidegate.gdpr.lineage.flow import ExternalStore
-from tidegate.gdpr.lineage.model import Origin, PersonalField, TopicInfo
+from tidegate.gdpr.lineage.hashes import OLD_KEY_VARIABLE
+from tidegate.gdpr.lineage.model import DOUBTS, PersonalField, TopicInfo, topic_node
 from tidegate.gdpr.subject import Subject
-
-_ORIGIN_HEADERS = ("tidegate.route", "tidegate.source.topic")
-
-
-@dataclass(frozen=True)
-class FinderInput:
-    """How the finder reads the records of a topic, or those of one source in a quarantine."""
-
-    spec: dict[str, Any]
-    schemas: list[tuple[Schema | None, Schema | None]]
+from tidegate.routes.writes import overlap
 
 
 class Scope:
@@ -35,12 +24,15 @@ class Scope:
                 close = difflib.get_close_matches(tag, known, 1)
                 hint = f'did you mean "{close[0]}"?' if close else f"those known are: {', '.join(known) or 'none'}"
                 raise UsageError(f"no field is an identifier with that tag; {hint}")
-        self._own = {tag.lower() for tag in own}
-        # The person's texts in each space of identifiers, and in all of them.
+        self.own = {tag.lower() for tag in own}
+        used = {each for field in self.fields for each in field.hashes}.union(*lineage.hashes.values())
+        self._lost = {each for each in used if each.is_lost}
+        forms = {each.hashes: each for each in self.fields if self.names(each)}
+        # The person's texts after each sequence of masks, and in each space of identifiers.
+        self.forms = {hashes: each.texts(subject.value) for hashes, each in forms.items()}
         self.spaces = {"": {subject.value}}
-        for each in {each.hashes: each for each in self.fields if self.names(each)}.values():
-            self.spaces.setdefault(each.space, set()).update(each.texts(subject.value))
-        self.texts = sorted(set().union(*self.spaces.values()))
+        for hashes, each in forms.items():
+            self.spaces.setdefault(each.space, set()).update(self.forms[hashes])
         # For each keyspace that the person can have a key in, the other tags whose keys are there too.
         self.keyspaces = self._keyspaces()
         self.topics = {name: topic for name, topic in sorted(lineage.topics.items()) if self._concerns(topic)}
@@ -51,7 +43,12 @@ class Scope:
 
     def names(self, field: PersonalField) -> bool:
         """Whether the person can be found by a field."""
-        return field.searchable and self._has_tag(field)
+        return field.searchable and self._has_tag(field) and self._lost.isdisjoint(field.hashes)
+
+    def texts(self, topic: str) -> list[str]:
+        """All that may stand for the person in a field that is not known to be an identifier."""
+        blind = set(self.lineage.hashes.get(topic_node(topic), ())) - self._lost
+        return sorted(set[str]().union(*self.spaces.values(), *(each.texts(self.subject.value) for each in blind)))
 
     def shreds(self, field: PersonalField) -> bool:
         """Whether destroying the person's keys makes a field unreadable."""
@@ -75,52 +72,45 @@ class Scope:
         return {name: others[name] for name in sorted(tags) if others[name] != tags[name]}
 
     def _concerns(self, topic: TopicInfo) -> bool:
-        named = any(map(self.names, topic.fields))
-        return named or topic.possibly_personal or bool(self.unsearchable(topic))
+        named = any(each.searchable and self._has_tag(each) for each in topic.fields)
+        return named or topic.possibly_personal or topic.unannotated or bool(self.unsearchable(topic))
 
     def _reaches(self, store: ExternalStore) -> bool:
-        return bool(self.topics.keys() & store.topics) or self.lineage.possibly(store.node)
-
-    @staticmethod
-    def _origins(topic: TopicInfo) -> list[Origin]:
-        """The empty origin matches any record, so it comes last."""
-        return sorted({each.origin for each in topic.encodings} | {each.origin for each in topic.fields} | {()})[::-1]
+        named = any(map(self._has_tag, self.lineage.known(store.node))) or self.lineage.outlives_a_topic(store.node)
+        return named or bool(self.topics.keys() & store.topics) or self.lineage.possibly(store.node)
 
     def unsearchable(self, topic: TopicInfo) -> list[PersonalField]:
         """Fields that may be about the person, in records with no identifier to find the person by."""
-        found = []
-        for origin in self._origins(topic):
+        found = [each for each in topic.fields if each.doubt == "nameless"]
+        for origin in {each.origin for each in topic.fields}:
             fields = [each for each in topic.fields if each.origin == origin]
-            if not any(map(self.names, fields)):
+            if not any(each.searchable and self._has_tag(each) for each in fields):
                 nobodys = not any(each.searchable for each in fields)
                 found += [each for each in fields if nobodys or self._has_tag(each) or self.shreds(each)]
         return found
 
-    def shapes(self, name: str) -> Sequence[FinderInput]:
-        topic, shapes = self.topics[name], []
-        blind = {each.origin for each in self.unsearchable(topic)}
-        for origin in self._origins(topic):
-            encodings = [each for each in topic.encodings if each.origin == origin]
-            fields = [each for each in topic.fields if each.origin in (origin, ())]
-            spec = {
-                "headers": list(zip(_ORIGIN_HEADERS, origin, strict=False)),
-                "formats": [(each.format, each.key_format) for each in encodings] or [("auto", "auto")],
-                "places": [(each.part, each.path, self._role(each)) for each in fields],
-                "texts": [sorted(self.spaces[each.space]) if self.names(each) else [] for each in fields],
-                # A quarantine can hold the records of routes that are gone.
-                "everywhere": topic.possibly_personal or origin in blind or (topic.is_quarantine and not origin),
-            }
-            shapes.append(
-                FinderInput(spec, [(each.value_schema, each.key_schema) for each in encodings] or [(None, None)])
-            )
-        return shapes
+    def doubts(self, name: str, held: Mapping[int, range]) -> dict[str, str]:
+        """By kind, why a search of these offsets can have missed the person."""
+        topic = self.topics[name]
 
-    def _role(self, field: PersonalField) -> str:
-        if self.names(field):
-            return "subject"
-        if field.form == "encrypted":
-            return "encrypted" if self.shreds(field) else "foreign"
-        return "foreign" if field.searchable and field.tag.lower() not in self._own else "personal"
+        def is_there(field: PersonalField) -> bool:
+            stretches = topic.writes.get(field.write)
+            return overlap(stretches, held) if stretches else any(held.values())
+
+        fields = list(filter(is_there, topic.fields))
+        found = {
+            kind: f"{text}: {labels(doubted)}"
+            for kind, text in DOUBTS.items()
+            if (doubted := [each for each in fields if each.doubt == kind])
+        }
+        hashes = {each for field in fields if self._has_tag(field) for each in field.hashes}
+        hashes.update(self.lineage.hashes.get(topic_node(name), ()) if any(held.values()) else ())
+        if lost := sorted({each.used for each in hashes & self._lost}):
+            found["hash-key"] = (
+                f"some of its records were hashed with a key that is not at hand (fingerprint {', '.join(lost)}),"
+                f" and are searched only if {OLD_KEY_VARIABLE} holds that key"
+            )
+        return found
 
 
 def labels(fields: Collection[PersonalField]) -> str:

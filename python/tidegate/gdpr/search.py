@@ -5,13 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from typing import Literal, TypedDict
 
 import orjson
 
-from tidegate._native import Batch, Finder
+from tidegate._native import Batch, Finder, Schema
 from tidegate.errors import RegistryUnavailable
+from tidegate.gdpr.finding import TopicFinder
+from tidegate.gdpr.lineage.shapes import Shape
 from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.scanner import Scanner
@@ -40,6 +42,8 @@ class Match(TypedDict):
     tombstone: bool
     # It names someone else too, and its key is not the person's own identifier.
     shared: bool
+    # The other identifiers in it, each with its tag.
+    others: list[tuple[str, str]]
     # In hex, as is the header that names the key's schema.
     key: str | None
     key_schema: str | None
@@ -54,6 +58,10 @@ class Gaps:
     failure: str | None = None
     undecodable: int = 0
     first_undecodable: str = ""
+    # For each partition, the offset after the last of those.
+    undecodable_ends: dict[int, int] = field(default_factory=dict)
+    # By kind, why records that were read can be the person's and not have been found.
+    doubts: dict[str, str] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[str]:
         if self.failure:
@@ -82,6 +90,7 @@ class Search:
     progress: Progress | None = None
     # Of the latest search of each topic.
     gaps: dict[str, Gaps] = field(default_factory=dict)
+    offsets: dict[str, dict[int, range]] = field(default_factory=dict)
 
     def topic(self, name: str, *, copies: bool = False, keys: Collection[bytes] = ()) -> Iterator[Match]:
         """In order within a partition. Records with one of `keys` are found too."""
@@ -92,28 +101,28 @@ class Search:
         try:
             cluster = self.cluster
             spans = settled_spans(cluster, name) if self.committed else spans_of(cluster, [name], committed=False)
+            self.offsets[name] = {number: span for (_, number), span in spans.items()}
+            gaps.doubts |= self.scope.doubts(name, self.offsets[name])
+            finder = TopicFinder(self.scope, name, copies=copies, keys=keys)
             with (
                 Scanner(cluster.settings, committed=self.committed) as scanner,
                 closing(scanner.batches(spans, self.progress and partial(self.progress, name))) as batches,
             ):
-                for result in map(orjson.loads, self._results(self._finder(name, copies, keys), batches)):
+                for result in map(orjson.loads, self._results(name, finder.native, batches)):
                     if result["undecodable"] and not gaps.undecodable:
                         gaps.first_undecodable = "such as partition {}, offset {}: {}".format(
                             *result["first_undecodable"]
                         )
                     gaps.undecodable += result["undecodable"]
-                    yield from result["found"]
+                    gaps.undecodable_ends |= {int(number): end for number, end in result["undecodable_ends"].items()}
+                    for found in result["found"]:
+                        yield found | {"others": [(finder.places[at].tag, text) for at, text in found["others"]]}
         except (ClusterError, RegistryUnavailable) as error:
             gaps.failure = str(error)
 
-    def _finder(self, name: str, copies: bool, keys: Collection[bytes]) -> Finder:
-        shapes = self.scope.shapes(name)
-        spec = {"texts": self.scope.texts, "copies": copies, "shapes": [shape.spec for shape in shapes]}
-        return Finder(orjson.dumps(spec), [pair for shape in shapes for pair in shape.schemas], list(keys))
-
-    def _results(self, finder: Finder, batches: Iterable[Batch]) -> Iterator[bytes]:
+    def _results(self, name: str, finder: Finder, batches: Iterable[Batch]) -> Iterator[bytes]:
         """One batch is searched while the next is consumed."""
-        lookup, running = self.schemas.schema if self.schemas else None, None
+        lookup, running = cache(partial(self._schema, self.schemas, name)) if self.schemas else None, None
         with ThreadPoolExecutor(1, "tidegate-finder") as thread:
             for batch in batches:
                 earlier, running = running, thread.submit(finder.find, batch, lookup)
@@ -121,3 +130,16 @@ class Search:
                     yield earlier.result()
             if running:
                 yield running.result()
+
+    def _schema(self, schemas: SchemaSource, name: str, schema_id: str) -> Schema:
+        """Lineage finds a subject that is named after a record's type only by a sample, which can miss it."""
+        schema, topic = schemas.schema(schema_id), self.scope.topics[name]
+        if not schema.cause and not topic.is_quarantine:
+            known = {(each.steps, each.searchable) for each in topic.fields}
+            unknown = Shape.of(schema, is_binary=False).annotations - topic.annotations
+            if any((each.steps, each.identifies) not in known for each in unknown):
+                self.gaps[name].doubts["schema"] = (
+                    f"some of its records have the schema {schema_id}, whose personal fields lineage does not know;"
+                    " list that schema's subject in the Topic's `subjects`"
+                )
+        return schema

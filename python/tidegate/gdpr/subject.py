@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tidegate.vault import MasterKey
 
 _MAX_CHARACTERS = 1000
+MAX_REFERENCE_CHARACTERS = 80
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,35 @@ class Subject:
 
     def digest(self, master: "MasterKey") -> str:
         """What stands for the person in anything that is kept."""
-        return master.digest(f"subject:{self.tag.lower()}", self.value)
+        return digest_of(master, self.tag, self.value)
 
     def scrub(self, text: str) -> str:
         """A note without the identifier, fit to be kept."""
         return re.sub(rf"(?<![^\W_]){re.escape(self.value)}(?![^\W_])", "[identifier]", text, flags=re.IGNORECASE)
+
+    def is_in(self, text: str) -> bool:
+        """Whether `scrub` would change it."""
+        return self.scrub(text) != text
+
+    def checked_reference(self, reference: str, *, verbatim: bool) -> str:
+        """A case's reference is kept for good, so only a `verbatim` one may read like the identifier."""
+        reference = reference.strip()
+        if len(reference) > MAX_REFERENCE_CHARACTERS or not reference.isprintable():
+            raise UsageError(f"a reference has at most {MAX_REFERENCE_CHARACTERS} printable characters")
+        if self.is_in(reference) and not verbatim:
+            raise UsageError(
+                "the reference has the person's identifier in it, and would keep that after the erasure;"
+                " choose another, or ask to keep it verbatim"
+            )
+        return reference
+
+
+def digest_of(master: "MasterKey", tag: str, identifier: str) -> str:
+    return master.digest(f"subject:{tag.lower()}", identifier)
+
+
+def archive_name(reference: str, distinction: str) -> str:
+    return "-".join(["export", *re.findall(r"[A-Za-z0-9]+", reference), distinction]) + ".zip"
 
 
 def new_request_id() -> str:

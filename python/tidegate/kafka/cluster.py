@@ -254,6 +254,18 @@ class Cluster:
             self._group_reader = reader
         return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
+    @_patiently
+    def members(self, group: str) -> list[str]:
+        """The client.id of each."""
+        with self._asking(f'describe the group "{group}"', "Describe on that group") as client:
+            try:
+                found = _result(client.describe_consumer_groups([group], request_timeout=_REQUEST_SECONDS)[group])
+            except KafkaException as exception:
+                if error_of(exception).code() != KafkaError.GROUP_ID_NOT_FOUND:
+                    raise
+                return []
+        return [member.client_id for member in found.members]
+
     def seed(self, group: str, offsets: Mapping[Partition, int]) -> None:
         """Sets the offsets of a group. One that has members stays as it is."""
         # Waits for the coordinator.

@@ -245,8 +245,8 @@ class _Builder:
                 node.children, node.keys = source.children | node.children, source.keys | node.keys
         values = {name: child.data for name, child in node.children.items()}
         node.data = values if is_mapping else list(values.values())
-        if values.get("kind") == "Connector" and "apiVersion" in values:
-            # Kafka Connect has placeholders of its own, such as ${topic}.
+        if values.get("kind") in ("Connector", "Processor") and "apiVersion" in values:
+            # Kafka Connect has placeholders of its own, such as ${topic}, and SQL can create a connector.
             del self._unset[unset_before:]
         node.end = _position(event.end_mark)
         node.weight += self._weight - weight_before

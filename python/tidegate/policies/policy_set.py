@@ -1,6 +1,7 @@
 """One successful load: the compiled engine, and which policies target what."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +14,16 @@ from tidegate.errors import Problem, TidegateError
 from tidegate.policies.bundles import BundleWatcher, Version
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.compiler import KEY_HINT, Compiler, fingerprint, weakness
+from tidegate.policies.declared import Identifier, annotated, declared_identifiers
+from tidegate.policies.documents import Document
 from tidegate.policies.mask_warnings import path_warnings
 from tidegate.policies.patterns import Pattern
-from tidegate.policies.rego import hash_key
+from tidegate.policies.rego import hash_key, possible_masks
 from tidegate.policies.resources import (
     HASH_KEY_VARIABLE,
     DataQualityPolicy,
     DataQualityRule,
+    Mask,
     MaskingPolicy,
     RegoPolicy,
     Resource,
@@ -70,6 +74,7 @@ class PolicySet:
         self._local_schemas = local_schemas
         self._cluster = cluster
         self._by_topic: dict[str, Selection] = {}
+        self._identifiers: dict[str, frozenset[Identifier]] = {}
         self.feeds: Sequence[BundleWatcher] = ()
         # The policies whose bundle has no good version yet. They have no plan.
         self.waiting = Selection()
@@ -99,6 +104,13 @@ class PolicySet:
         """The revision of the bundle that each Rego rule and policy runs with."""
         loaded = filter(None, self._versions)
         return {name: each.contents.revision for each in loaded for name in (*each.rules, *each.policies)}
+
+    def rego_masks(self, name: str) -> list[Mask]:
+        """What a Rego policy's bundle can do to a record, as far as that can be known."""
+        for version in filter(None, self._versions):
+            if policy := version.policies.get(name):
+                return possible_masks(self.rego[name].spec, version.contents.bundle, may_hash=policy.may_hash)
+        return []
 
     def waits_for(self, selection: Selection) -> list[str]:
         """Those of the policies that have no good bundle yet."""
@@ -145,6 +157,26 @@ class PolicySet:
 
     def encrypts(self, selection: Selection) -> bool:
         return any(mask.method == "encrypt" for name in selection.masking for mask in self.masking[name].spec.masks)
+
+    def identifiers(self, topic: str) -> frozenset[Identifier]:
+        """What the files say of a topic that no route writes, whose masks they would ignore. Raises PolicyError."""
+        if topic not in self._identifiers:
+            found: set[Identifier] = set()
+            if not any(route.destination and route.destination.matches(topic) for route in self.routes.values()):
+                found.update(each for document in self._topics[topic] for each in declared_identifiers(document))
+                for name in (name for name, route in self.routes.items() if route.source.matches(topic)):
+                    schemas = zip(("value", "key"), self.local_schemas(name), strict=True)
+                    found.update(each for part, schema in schemas if schema for each in annotated(part, schema))
+            self._identifiers[topic] = frozenset(found)
+        return self._identifiers[topic]
+
+    @cached_property
+    def _topics(self) -> dict[str, list[Document]]:
+        topics = defaultdict(list)
+        for document in self.catalog.topology:
+            if document.data["kind"] == "Topic" and isinstance(metadata := document.data.get("metadata"), dict):
+                topics[str(metadata.get("name"))].append(document)
+        return topics
 
     def local_schemas(self, route: str) -> Sequence[Schema | None]:
         """Of its values and of its keys."""

@@ -3,17 +3,37 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import orjson
+from pydantic import ValidationError
+
+from tidegate._native import Bundle
 from tidegate.errors import PolicyError
 from tidegate.policies.bundles import BundleWatcher, Location, Use
 from tidegate.policies.catalog import Catalog
-from tidegate.policies.resources import HASH_KEY_VARIABLE, DataQualityRule, RegoPolicy
+from tidegate.policies.resources import HASH_KEY_VARIABLE, DataQualityRule, Mask, RegoPolicy, RegoSpec
 
 
 def hash_key() -> bytes | None:
     return os.fsencode(os.environ.get(HASH_KEY_VARIABLE, "")) or None
+
+
+def possible_masks(spec: RegoSpec, bundle: Bundle | None, *, may_hash: bool) -> list[Mask]:
+    """Those that can be known without a record. A decision may hash any field, in any record."""
+    written, masks = [], []
+    if bundle and spec.masking_entrypoint:
+        written = orjson.loads(bundle.ask(spec.masking_entrypoint, [b"{}"])[0] or "[]")
+        if isinstance(written, dict):
+            written = [{"path": path, "with": "remove"} for path in written]
+    if spec.decision_entrypoint and may_hash:
+        written += ({"path": "$", "with": "hash", "as": form, "when": "true"} for form in ("hex", "long"))
+    for each in written:
+        with suppress(ValidationError):
+            masks.append(Mask.model_validate(each))
+    return masks
 
 
 def open_feeds(catalog: Catalog, earlier: Iterable[BundleWatcher], *, patient: bool) -> list[BundleWatcher]:

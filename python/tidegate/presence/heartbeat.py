@@ -5,6 +5,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 
+def usual_client_id(worker_id: str) -> str:
+    return f"tidegate-{worker_id}"
+
+
 class RouteActivity(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -29,6 +33,8 @@ class Heartbeat(BaseModel):
     id: str
     # In milliseconds since the epoch.
     time: int
+    # The client.id of its consumers. None from the first release.
+    client: str | None = None
     follows: bool = False
     # Of the stored resources that are in force; None before the first good set.
     revision: int | None = None

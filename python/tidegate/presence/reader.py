@@ -1,10 +1,13 @@
 """Reading the heartbeats."""
 
 import time
+from collections import Counter
+from collections.abc import Iterable
 
 from tidegate._native import Record
 from tidegate.kafka import Cluster
-from tidegate.presence.heartbeat import Heartbeat
+from tidegate.kafka.settings import route_group
+from tidegate.presence.heartbeat import Heartbeat, usual_client_id
 from tidegate.storage import Table
 from tidegate.storage.topics import WORKERS
 from tidegate.supervised import Supervised
@@ -16,6 +19,12 @@ _REFRESH_SECONDS = 0.5
 def live_workers(cluster: Cluster) -> list[Heartbeat]:
     """Those heard within LIVE_SECONDS that have not said farewell, by group and id. Raises ClusterError."""
     return _read(Table(cluster, WORKERS, _decode))
+
+
+def unheard_members(cluster: Cluster, group: str, route: str, heard: Iterable[Heartbeat]) -> list[str]:
+    """The client.id of each member of a route's consumer group that none of the heartbeats accounts for."""
+    known = Counter(each.client or usual_client_id(each.id) for each in heard if each.group == group)
+    return sorted((Counter(cluster.members(route_group(group, route))) - known).elements())
 
 
 def _decode(record: Record) -> tuple[int, Heartbeat]:

@@ -139,7 +139,7 @@ class Rebuild:
     def verify(self) -> None:
         """Raises unless every worker that took part had these very policies."""
         self._history.refresh(settled=True)
-        wanted = {source.source: applied(self._policies, source.met) for source in self._sources}
+        wanted = {source.source: applied(self._policies, source.met, source.upstream) for source in self._sources}
         for period in self._history.of(self._route.group, self._route.name).periods:
             if period.source in wanted and period.policies != wanted[period.source]:
                 difference = "; ".join(changes(wanted[period.source], period.policies or ()))
@@ -199,7 +199,7 @@ class Rebuild:
     def _changes(self, source: RouteSource) -> list[str]:
         latest = self._route.latest(source.source)
         known = latest.policies if latest else None
-        return [] if known is None else list(changes(known, applied(self._policies, source.met)))
+        return [] if known is None else list(changes(known, applied(self._policies, source.met, source.upstream)))
 
     def _check_keys(self) -> None:
         """Before anything is deleted, since without its keys nothing could be written again."""

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 from urllib.parse import quote, urljoin
 
 import orjson
@@ -35,6 +35,25 @@ class _Entry:
     schema: Schema
     # What to post to register it again; None for an id that the registry does not know.
     definition: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Version:
+    kind: str
+    schema: Schema
+    # The tags whose fields its data contract encrypts. None where a rule encrypts every field, or the whole record.
+    encrypted: frozenset[str] | None
+
+    @classmethod
+    def of(cls, entry: _Entry) -> Self:
+        definition = entry.definition or {}
+        listed = (
+            rule for rules in (definition.get("ruleSet") or {}).values() if isinstance(rules, list) for rule in rules
+        )
+        # A rule that is disabled today may have been at work.
+        tags = [rule.get("tags") for rule in listed if str(rule.get("type")).upper().startswith("ENCRYPT")]
+        encrypted = frozenset(tag for each in tags for tag in each) if all(tags) else None
+        return cls(definition.get("schemaType") or "AVRO", entry.schema, encrypted)
 
 
 def _unknown(schema_id: str) -> _Entry:
@@ -84,19 +103,21 @@ class Registry:
             return None
         return self._compile(self._definition(response)).schema
 
-    def versions(self, subject: str) -> list[tuple[str, Schema]]:
-        """Each with its type. The soft-deleted ones too, since records may still be written in those."""
+    def version(self, schema_id: str) -> Version:
+        return Version.of(self._entry(schema_id))
+
+    def versions(self, subject: str) -> list[Version]:
+        """The soft-deleted ones too, since records may still be written in those."""
         path = f"subjects/{quote(subject, safe='')}/versions"
         response = self._client.request(f"{path}?deleted=true")
         if response.status != 200 or not isinstance(response.json, list):
             raise self._client.unavailable(f'it answered {response.status} to a request for the subject "{subject}"')
         answers = (self._client.request(f"{path}/{int(version)}?deleted=true") for version in response.json)
-        return [
-            (body.get("schemaType") or "AVRO", self._compile(body).schema) for body in map(self._definition, answers)
-        ]
+        return [Version.of(self._compile(self._definition(answer))) for answer in answers]
 
     def subjects(self) -> list[str]:
-        response = self._client.request("subjects")
+        """The soft-deleted ones too."""
+        response = self._client.request("subjects?deleted=true")
         if response.status != 200 or not isinstance(response.json, list):
             raise self._client.unavailable(f"it answered {response.status} to a request for its subjects")
         return response.json

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from tidegate.policies import PolicySet, Selection
 from tidegate.policies.mask_methods import METHODS
-from tidegate.policies.resources import DataQualityRule, MaskingSpec
+from tidegate.policies.resources import DataQualityRule, Mask, MaskingSpec
 
 _KEEP = "keep"
 
@@ -39,6 +40,21 @@ class AppliedMask(StoredModel):
         return _KEEP if self.field == _KEEP else f"{self.method} on {self.field}"
 
 
+class OutlinedMask(StoredModel):
+    # As a policy writes it, less all that could hold a value.
+    spec: Mapping[str, Any]
+    # The fingerprint of a hash's key.
+    key: str | None = None
+
+
+class Outline(StoredModel):
+    """What a later search must know of a policy's masks, once the policy's file has changed."""
+
+    masks: tuple[OutlinedMask, ...] = ()
+    keep: tuple[str, ...] | None = None
+    envelope: str | None = None
+
+
 class AppliedPolicy(StoredModel):
     kind: str
     name: str
@@ -46,6 +62,10 @@ class AppliedPolicy(StoredModel):
     digest: str
     masks: tuple[AppliedMask, ...] = ()
     blocks: bool = False
+    # Of a policy that masks.
+    outline: Outline | None = None
+    # It targets a source that another route writes, so it is skipped where that route has applied it.
+    upstream: bool = False
 
     @property
     def effects(self) -> list[str]:
@@ -55,7 +75,7 @@ class AppliedPolicy(StoredModel):
         return [mask.digest for mask in self.masks] or [self.digest]
 
 
-def applied(policies: PolicySet, selection: Selection) -> tuple[AppliedPolicy, ...]:
+def applied(policies: PolicySet, selection: Selection, upstream: Selection | None = None) -> tuple[AppliedPolicy, ...]:
     revisions, rules, found = policies.revisions(), policies.catalog.all(DataQualityRule), []
     for name in sorted(selection.checks):
         spec = (check := policies.checks[name]).spec
@@ -64,15 +84,34 @@ def applied(policies: PolicySet, selection: Selection) -> tuple[AppliedPolicy, .
         used = own, {rule: revisions.get(rule) for rule in spec.rules}
         digest = _digest(used, _given(spec.actions))
         found.append(AppliedPolicy(kind=check.kind, name=name, digest=digest, blocks=spec.actions.block.enabled))
+    upstream = upstream or Selection()
     for name in sorted(selection.masking):
-        keys = policies.key_fingerprints(Selection(masking=frozenset([name])))
-        masks = tuple(_applied_masks(policies.masking[name].spec, keys))
-        digest = _digest([(mask.digest, mask.key) for mask in masks])
-        found.append(AppliedPolicy(kind="MaskingPolicy", name=name, digest=digest, masks=masks))
+        keys, masking = policies.key_fingerprints(Selection(masking=frozenset([name]))), policies.masking[name].spec
+        masks = tuple(_applied_masks(masking, keys))
+        outlined = [_outlined(mask, keys.get(mask.label)) for mask in masking.masks]
+        found.append(
+            AppliedPolicy(
+                kind="MaskingPolicy",
+                name=name,
+                digest=_digest([(mask.digest, mask.key) for mask in masks]),
+                masks=masks,
+                outline=Outline.model_validate({"masks": outlined, "keep": masking.keep, "envelope": masking.envelope}),
+                upstream=name in upstream.masking,
+            )
+        )
     for name in sorted(selection.rego):
         asked = policies.rego[name].spec
         entrypoints = asked.filtering_entrypoint, asked.masking_entrypoint, asked.decision_entrypoint
-        found.append(AppliedPolicy(kind="RegoPolicy", name=name, digest=_digest(entrypoints, revisions.get(name))))
+        key = policies.key_fingerprints(Selection(rego=frozenset([name]))).get(f"rego:{name}")
+        found.append(
+            AppliedPolicy(
+                kind="RegoPolicy",
+                name=name,
+                digest=_digest(entrypoints, revisions.get(name)),
+                outline=Outline(masks=tuple(_outlined(mask, key) for mask in policies.rego_masks(name))),
+                upstream=name in upstream.rego,
+            )
+        )
     return tuple(found)
 
 
@@ -117,6 +156,13 @@ def _applied_masks(spec: MaskingSpec, keys: Mapping[str, str]) -> Iterator[Appli
         # The masks count too, since what they name passes.
         digest = _digest(spec.keep, spec.otherwise, spec.envelope, [mask.label for mask in spec.masks])
         yield AppliedMask(field=_KEEP, method=spec.otherwise, digest=digest)
+
+
+def _outlined(mask: Mask, key: str | None) -> OutlinedMask:
+    left_out = {"when", "value", "patterns", "required", "key_env", "key_file"}
+    spec = mask.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=left_out)
+    stand_ins = ({"when": "true"} if mask.when else {}) | ({"value": ""} if mask.method == "constant" else {})
+    return OutlinedMask(spec=spec | stand_ins, key=key if mask.is_keyed else None)
 
 
 def _given(model: BaseModel, *left_out: str) -> object:

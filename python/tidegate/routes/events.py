@@ -48,6 +48,10 @@ class Period(_RouteEvent):
     destination_id: str | None = None
     # Where each partition of the destination ended just before.
     destination_offsets: Mapping[int, int] = Field(default_factory=dict)
+    quarantine: str | None = None
+    quarantine_offsets: Mapping[int, int] = Field(default_factory=dict)
+    # Of values and of keys.
+    formats: tuple[str, str] = ("auto", "auto")
     # Whether a record can go to any partition of the destination.
     by_key: bool = False
     # Whether the worker had a schema registry, without which a rebuild could not read the same records.

@@ -31,7 +31,8 @@ def build_plan(
     keyring = None
     if policies.encrypts(selection):
         keyring = trial_keyring() if trial else guard.keyring() if guard else None
-    return policies.plan(selection, keyring=keyring, suppression=guard.suppression(topic) if guard else None, **options)
+    suppression = guard.suppression(topic, policies) if guard else None
+    return policies.plan(selection, keyring=keyring, suppression=suppression, **options)
 
 
 def route_plans(
@@ -40,8 +41,10 @@ def route_plans(
     outputs: Mapping[str, Any] | None,
     guard: "Guard | None" = None,
     written_under: Callable[[int], "Stretches"] | None = None,
+    *,
+    trial: bool = False,
 ) -> Plans:
-    """Without `outputs` or a `guard` it is a trial.
+    """Without `outputs` or a `guard` it is always a trial.
 
     In a chain, a policy on the source is skipped only on the records that each partition was `written_under`. Without
     that function, the earlier route is taken to have applied them all.
@@ -52,7 +55,7 @@ def route_plans(
         policies,
         source.source,
         guard=guard,
-        trial=not (outputs and guard),
+        trial=trial or not (outputs and guard),
         format=spec.format,
         key_format=spec.key_format,
         keep_marks=source.chained,

@@ -95,7 +95,7 @@ class DryRuns:
             found = backtest(policies, self._cluster, policy=name, last=last, schemas=registry, progress=watch)
         finally:
             self._backtests.release()
-        problems = found.problems
+        problems = found.problems + found.warnings
         if problems and not actor.admin:
             problems = [
                 "some topics were not read, so the result may be incomplete; an admin who tries this is shown why"

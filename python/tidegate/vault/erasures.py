@@ -1,7 +1,7 @@
 """The list of erased people: keyed hashes of their identifiers, and the places where records hold those."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,9 +9,13 @@ from pydantic import BaseModel
 
 from tidegate._native import Erased, Suppression
 from tidegate.kafka import Cluster
+from tidegate.policies.declared import Identifier
 from tidegate.storage import Table
 from tidegate.storage.topics import ERASURES
 from tidegate.vault.master import VARIABLE, MasterKey
+
+# A part, a path and a scope.
+_Place = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -35,25 +39,41 @@ def erasures_table(cluster: Cluster) -> Table[Erasure]:
     return Table(cluster, ERASURES, lambda record: Erasure.model_validate_json(record.value or b""))
 
 
+def erased_scope(tag: str) -> str:
+    return f"erased:{tag}"
+
+
 class Suppressions:
     """One reading of the topic. Every erasure of a tag applies at every place that is known for that tag."""
 
     def __init__(self, entries: Mapping[str, Erasure], master: MasterKey | None) -> None:
-        places: dict[str, set[tuple[str, str, str]]] = defaultdict(set)
-        # Why the erased people of a topic cannot be told.
+        self._places: dict[str, set[_Place]] = defaultdict(set)
+        # A scope has its tag as the request spelt it.
+        self.scopes: dict[str, set[str]] = defaultdict(set)
+        # Why the erased people of a scope cannot be told.
         self.obstacles: dict[str, str] = {}
         for entry in entries.values():
+            self.scopes[entry.scope.lower()].add(entry.scope)
             for place in entry.places:
-                places[place.topic].add((place.part, place.path, entry.scope))
-                if master is None:
-                    self.obstacles[place.topic] = f"people were erased from it, and {VARIABLE} is not set"
-                elif master.fingerprint != entry.master:
-                    self.obstacles[place.topic] = (
-                        f"people were erased from it under another master key; check {VARIABLE}"
-                    )
-        self.by_topic: dict[str, Suppression] = {}
-        if master:
-            erased = Erased(
-                master.digest_key, [bytes.fromhex(each) for entry in entries.values() for each in entry.digests]
-            )
-            self.by_topic = {topic: erased.at(sorted(found)) for topic, found in places.items()}
+                self._places[place.topic].add((place.part, place.path, entry.scope))
+            if master is None:
+                self.obstacles[entry.scope] = f"people were erased from it, and {VARIABLE} is not set"
+            elif master.fingerprint != entry.master:
+                self.obstacles[entry.scope] = f"people were erased from it under another master key; check {VARIABLE}"
+        digests = [bytes.fromhex(each) for entry in entries.values() for each in entry.digests]
+        self._erased = Erased(master.digest_key, digests) if master else None
+        self._compiled: dict[frozenset[_Place], Suppression] = {}
+
+    def places(self, topic: str, declared: Iterable[Identifier] = ()) -> frozenset[_Place]:
+        """With those that are `declared` now, which cover a topic or a field that came after the erasure."""
+        scopes = self.scopes
+        later = (
+            (part, path, each) for part, path, tag in declared for each in scopes.get(erased_scope(tag).lower(), ())
+        )
+        return frozenset([*self._places.get(topic, ()), *later])
+
+    def at(self, places: frozenset[_Place]) -> Suppression | None:
+        """The same object each time, since a plan is rebuilt when it changes."""
+        if self._erased and places and places not in self._compiled:
+            self._compiled[places] = self._erased.at(sorted(places))
+        return self._compiled.get(places)

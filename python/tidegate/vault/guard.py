@@ -1,9 +1,10 @@
 """What enforcement takes from the vault: people's keys, and who must be suppressed."""
 
 from tidegate._native import Keyring, Suppression
-from tidegate.errors import TidegateError
+from tidegate.errors import PolicyError, TidegateError
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.failures import Denied
+from tidegate.policies import PolicySet
 from tidegate.storage import TopicLost
 from tidegate.vault.erasures import Suppressions, erasures_table
 from tidegate.vault.keys import Keys, UnusableKeys
@@ -17,8 +18,8 @@ class Unguarded(TidegateError):
 class Guard:
     """Without a master key it only looks out for erasures, to stop the topics that they concern."""
 
-    def __init__(self, cluster: Cluster, master: MasterKey | None) -> None:
-        self._master = master
+    def __init__(self, cluster: Cluster, master: MasterKey | None, *, read_only: bool = False) -> None:
+        self._master, self._read_only = master, read_only
         self._erasures = erasures_table(cluster)
         self._keys = Keys(cluster, master) if master else None
         # What is known, or why it is not.
@@ -48,12 +49,18 @@ class Guard:
                 self._keyring = str(error)
         return problems
 
-    def suppression(self, topic: str) -> Suppression | None:
-        if isinstance(self._suppressions, str):
-            raise Unguarded(self._suppressions)
-        if obstacle := self._suppressions.obstacles.get(topic):
-            raise Unguarded(obstacle)
-        return self._suppressions.by_topic.get(topic)
+    def suppression(self, topic: str, policies: PolicySet | None = None) -> Suppression | None:
+        """With `policies`, also at the identifiers that their files declare."""
+        if isinstance(known := self._suppressions, str):
+            raise Unguarded(known)
+        try:
+            places = known.places(topic, policies.identifiers(topic) if policies and known.scopes else ())
+        except PolicyError as error:
+            cause = f"{error.problems[0].message} at {error.problems[0].place}"
+            raise Unguarded(f"erased people cannot be told there: {cause}") from None
+        for scope in sorted(known.obstacles.keys() & {scope for _, _, scope in places}):
+            raise Unguarded(known.obstacles[scope])
+        return known.at(places)
 
     def keyring(self) -> Keyring:
         if isinstance(self._keyring, str):
@@ -67,7 +74,7 @@ class Guard:
 
     def _read_erasures(self) -> None:
         table = self._erasures
-        if self._master and isinstance(self._suppressions, str):
+        if self._master and isinstance(self._suppressions, str) and not self._read_only:
             table.ensure()
         try:
             changed = table.refresh()
@@ -75,6 +82,7 @@ class Guard:
             if self._master or table.id:
                 raise
             changed = False
-        table.remember()
+        if not self._read_only:
+            table.remember()
         if changed or isinstance(self._suppressions, str):
             self._suppressions, self.position = Suppressions(table.whole(), self._master), table.position

@@ -1,6 +1,6 @@
 """A cluster's keys and erasures, and what an erasure does to them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from tidegate._native import Batch, Erased
 from tidegate.errors import UsageError
@@ -9,9 +9,9 @@ from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
 from tidegate.policies.resources import key_scope
 from tidegate.presence import live_workers
-from tidegate.storage import encode
+from tidegate.storage import Table, encode
 from tidegate.storage.topics import KEYS
-from tidegate.vault.erasures import Erasure, IdentifierPlace, Suppressions, erasures_table
+from tidegate.vault.erasures import Erasure, IdentifierPlace, Suppressions, erased_scope, erasures_table
 from tidegate.vault.guard import Guard
 from tidegate.vault.keys import Keys
 from tidegate.vault.master import VARIABLE, MasterKey
@@ -29,7 +29,7 @@ class Vault:
 
     def suppress(self, request_id: str, tag: str, texts: Iterable[str], places: Iterable[IdentifierPlace]) -> int:
         """Has workers drop the records that hold one of the texts. Returns the offset for `workers_behind`."""
-        scope = f"erased:{tag}"
+        scope = erased_scope(tag)
         digests = sorted({self._master.digest(scope, text) for text in texts})
         entry = Erasure(master=self._master.fingerprint, scope=scope, digests=digests, places=list(places))
         try:
@@ -39,16 +39,31 @@ class Vault:
             raise UsageError(f"a place of the erasure has a bad path: {error}") from None
         table = erasures_table(self._cluster)
         table.ensure()
-        table.refresh()
-        if Suppressions(table.whole(), self._master).obstacles:
-            raise UsageError(f"earlier erasures were made under another master key; check {VARIABLE}")
+        self._read(table)
         if earlier := table.entries.get(request_id):
             # A request that is resumed with a narrower lineage must not let the person back in.
             entry.digests = sorted({*digests, *earlier.digests})
             entry.places = list(dict.fromkeys([*earlier.places, *entry.places]))
-        table.put({request_id: entry.model_dump_json()})
-        table.refresh()
+        if entry != earlier:
+            table.put({request_id: entry.model_dump_json()})
+            table.refresh()
         return table.position
+
+    def cover(self, places: Mapping[str, Collection[IdentifierPlace]]) -> list[str]:
+        """Has all erasures of each tag apply at its places too. Returns the topics that they lacked."""
+        known, topics = self._read(erasures_table(self._cluster)), set[str]()
+        for tag, wanted in places.items():
+            for scope in known.scopes.get(erased_scope(tag).lower(), ()):
+                if new := [each for each in wanted if (each.part, each.path, scope) not in known.places(each.topic)]:
+                    self.suppress(f"+places/{scope}", scope.removeprefix(erased_scope("")), (), new)
+                    topics.update(each.topic for each in new)
+        return sorted(topics)
+
+    def _read(self, table: Table[Erasure]) -> Suppressions:
+        table.refresh()
+        if (known := Suppressions(table.whole(), self._master)).obstacles:
+            raise UsageError(f"earlier erasures were made under another master key; check {VARIABLE}")
+        return known
 
     def workers_behind(self, offset: int) -> list[str]:
         """The live workers that could still commit a record that the suppression would drop."""

@@ -37,6 +37,8 @@ class Layout:
     quarantine: str | None = None
     quarantine_partitions: int = 0
     by_key: bool = False
+    # Of its values and of its keys.
+    formats: tuple[str, str] = ("auto", "auto")
 
 
 @dataclass

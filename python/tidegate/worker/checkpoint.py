@@ -20,6 +20,8 @@ from tidegate.worker.status import log
 
 # Each committed offset names its run and its topic's id after this. One that does not was set by something else.
 _OWN = "tidegate/"
+# A change of one of these starts a new period.
+_RECORDED_LAYOUT = ("source_id", "destination_id", "by_key", "quarantine", "formats")
 
 
 class Checkpoint:
@@ -219,7 +221,6 @@ class Checkpoint:
         due: dict[str, dict[int, int]] = defaultdict(dict)
         for (source, number), offset in self.committed.items():
             layout, latest = self.assignment.layouts[source], history.latest(source, number)
-            now = (layout.source_id, layout.destination_id, layout.by_key, self.assignment.policies[source])
             if (
                 latest
                 and (recorded := self._moved.get((source, number), offset)) != offset
@@ -231,14 +232,16 @@ class Checkpoint:
             if (
                 not latest
                 or (source, number) in self._moved
-                or (latest.source_id, latest.destination_id, latest.by_key, latest.policies) != now
+                or any(getattr(latest, name) != getattr(layout, name) for name in _RECORDED_LAYOUT)
+                or latest.policies != self.assignment.policies[source]
                 or self._context.history.emptied_after(latest.source_id, latest)
             ):
                 due[source][number] = offset
         for source, starts in due.items():
             layout = self.assignment.layouts[source]
             written = [(layout.destination or "", number) for number in range(layout.destination_partitions)]
-            ends = self._context.cluster.offsets(written, "latest", committed_only=False)
+            blocked = [(layout.quarantine or "", number) for number in range(layout.quarantine_partitions)]
+            ends = self._context.cluster.offsets(written + blocked, "latest", committed_only=False)
             period = Period(
                 run=self.assignment.run,
                 source=source,
@@ -251,14 +254,18 @@ class Checkpoint:
                 },
                 destination=layout.destination,
                 destination_id=layout.destination_id,
-                destination_offsets={number: end for (_, number), end in ends.items()},
+                destination_offsets={partition[1]: ends[partition] for partition in written},
+                quarantine=layout.quarantine,
+                quarantine_offsets={partition[1]: ends[partition] for partition in blocked},
+                formats=layout.formats,
                 by_key=layout.by_key,
                 uses_registry=self._context.schemas is not None,
                 policies=self.assignment.policies[source],
             )
             # With the history gone, so is the knowledge of all that came before.
             if lost := [each for each in starts if (source, each) in self._moved and not history.latest(source, each)]:
-                yield _unknown(period.model_copy(update={"destination_offsets": {}}), dict.fromkeys(lost, 0))
+                from_start = period.model_copy(update={"destination_offsets": {}, "quarantine_offsets": {}})
+                yield _unknown(from_start, dict.fromkeys(lost, 0))
             yield period
 
     def _record_positions(self, writer: Writer) -> None:

@@ -9,6 +9,7 @@ from confluent_kafka import Consumer
 
 from tidegate.kafka import KafkaSettings
 from tidegate.kafka.writer import Writer
+from tidegate.presence.heartbeat import usual_client_id
 from tidegate.routes.outputs import producer_settings
 from tidegate.storage.topics import COUNTS
 from tidegate.worker.assignment import Context, RouteAssignment
@@ -33,7 +34,7 @@ def create_consumer(context: Context, route: str, assignment: RouteAssignment, r
     settings = context.cluster.settings
     given = settings.for_role("consumer")
     defaults = settings.fetching() | {
-        "client.id": f"tidegate-{context.worker_id}",
+        "client.id": usual_client_id(context.worker_id),
         # A fetch returns as soon as there are records. This is how often an idle one is repeated.
         "fetch.wait.max.ms": min(1000, max(100, 5 * routes)),
     }
@@ -69,7 +70,7 @@ def has_epoch(consumer: Consumer) -> bool:
 def create_writer(context: Context, route: str, assignment: RouteAssignment) -> Writer:
     settings, options, transactional_id = context.cluster.settings, context.options, None
     arguments = producer_settings(settings, assignment.max_batch_bytes)
-    arguments["defaults"]["client.id"] = f"tidegate-{context.worker_id}"
+    arguments["defaults"]["client.id"] = usual_client_id(context.worker_id)
     if options.guarantee == "exactly-once":
         # Stable, so that a restart ends its predecessor's open transaction at once.
         transactional_id = f"{options.group_of(route)}/{context.worker_id}"

@@ -210,13 +210,13 @@ class Planner:
             self._settle_hash_keys(policies, source)
         layout, encrypts = self._layout(source, outputs, schedule), bool(outputs) and policies.encrypts(source.met)
         for_engine = outputs.for_engine(self._cluster.settings, source) if outputs else None
-        guarded = self._guard.suppression(name), encrypts and self._guard.keyring()
+        guarded = self._guard.suppression(name, policies), encrypts and self._guard.keyring()
         key = (policies, source, layout.source_id, orjson.dumps(for_engine), guarded)
         plans, in_force = self._plans[key] = earlier.get(key) or (
             route_plans(
                 policies, source, for_engine, self._guard, partial(self._history.written_under, layout.source_id)
             ),
-            applied(policies, source.met),
+            applied(policies, source.met, source.upstream),
         )
         blank = RouteAssignment(run.id, schedule.erasures, self._records_positions)
         assignment = schedule.assignments.setdefault(source.route_name, blank)
@@ -261,4 +261,5 @@ class Planner:
             spec.quarantine,
             outputs.quarantine.partitions,
             by_key,
+            (spec.format, spec.key_format),
         )

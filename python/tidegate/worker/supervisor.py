@@ -10,6 +10,7 @@ from tidegate.metrics import Metrics
 from tidegate.policies import Paths, PolicySet
 from tidegate.policies.loader import as_paths
 from tidegate.presence import Heartbeat, HeartbeatPublisher
+from tidegate.presence.heartbeat import usual_client_id
 from tidegate.registry import SchemaSource
 from tidegate.routes.history import Histories, KeyChanged
 from tidegate.store import Store
@@ -121,6 +122,7 @@ class Worker:
             group=self._options.group,
             id=worker_id,
             time=time.time_ns() // 1_000_000,
+            client=self._cluster.settings.for_role("consumer").get("client.id", usual_client_id(worker_id)),
             follows=self._options.follow,
             revision=loaded.revision if loaded else None,
             policies=in_force(loaded.policies) if loaded else [],

@@ -2,7 +2,7 @@
 
 mod copy;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ use copy::{Copied, Marked};
 pub struct FinderSpec {
     /// The identifier and its hashed forms.
     texts: Vec<String>,
-    /// A record has the first shape whose headers it carries.
+    /// A record has the first shape whose headers it carries, and in whose offsets it lies.
     shapes: Vec<ShapeSpec>,
     /// Whether a finding comes with a copy to hand over.
     copies: bool,
@@ -31,12 +31,21 @@ pub struct FinderSpec {
 #[serde(deny_unknown_fields)]
 struct ShapeSpec {
     headers: Vec<(String, String)>,
+    /// Each a partition, its first offset and its end. Where they are left out, all offsets.
+    #[serde(default)]
+    offsets: Option<Vec<(i32, i64, i64)>>,
     /// Of values and keys. The first pair that can read a record is used.
     formats: Vec<[Format; 2]>,
     places: Vec<(Part, String, Role)>,
     /// For each place, which of the texts name the person there. Where it is left out, all do.
     #[serde(default)]
     texts: Vec<Vec<String>>,
+    /// For each place, which of the record's people it is about, if that is known.
+    #[serde(default)]
+    people: Vec<Option<String>>,
+    /// The record can be about someone whose identifier it has lost.
+    #[serde(default)]
+    names_hidden: bool,
     /// The identifier could be in any field.
     everywhere: bool,
 }
@@ -46,22 +55,35 @@ struct ShapeSpec {
 enum Role {
     /// An identifier of the kind that is looked for.
     Subject,
+    /// The same, where the person's text can also be someone else's token, or the reverse.
+    Ambiguous,
     /// An identifier of another kind.
     Foreign,
     Encrypted,
     Personal,
 }
 
+impl Role {
+    fn identifies(self) -> bool {
+        matches!(self, Self::Subject | Self::Ambiguous)
+    }
+}
+
 struct Place {
+    /// Among the places of all shapes.
+    number: usize,
     part: Part,
     label: String,
     path: Path,
     role: Role,
     texts: Option<Vec<String>>,
+    person: Option<String>,
 }
 
 struct Shape {
     headers: Vec<(String, String)>,
+    offsets: Option<Vec<(i32, i64, i64)>>,
+    names_hidden: bool,
     encodings: Vec<[Encoding; 2]>,
     places: Vec<Place>,
     everywhere: bool,
@@ -81,7 +103,7 @@ pub struct Finder {
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Certain,
-    /// A field that is not known to be an identifier has the text.
+    /// A field that is not known to be an identifier has the text, or an ambiguous one does.
     Uncertain,
     /// Only its key is one of those asked for.
     Key,
@@ -96,6 +118,8 @@ struct Finding {
     tombstone: bool,
     /// It names someone else too, or its key does, and that key is not the person's own identifier.
     shared: bool,
+    /// The other identifiers in it, each with the number of its place.
+    others: Vec<(usize, String)>,
     /// In hex, as is the header that names its schema.
     key: Option<String>,
     key_schema: Option<String>,
@@ -108,16 +132,15 @@ pub struct Findings {
     undecodable: usize,
     /// The partition, offset and reason of the first of those.
     first_undecodable: Option<(i32, i64, String)>,
+    /// For each partition, the offset after the last of them.
+    undecodable_ends: BTreeMap<i32, i64>,
 }
 
 impl Findings {
-    fn note_undecodable(&mut self, record: &Record<'_>, parts: &Parts<'_>, needs: Needs) {
-        let mut needed = Part::ALL.into_iter().filter(|part| needs.has(*part));
-        if let Some((part, cause)) = needed.find_map(|part| Some((part, parts.get(part).err()?))) {
-            self.undecodable += 1;
-            self.first_undecodable
-                .get_or_insert_with(|| (record.partition, record.offset, undecodable(part, cause)));
-        }
+    fn note_undecodable(&mut self, record: &Record<'_>, reason: impl FnOnce() -> String) {
+        self.undecodable += 1;
+        self.undecodable_ends.insert(record.partition, record.offset + 1);
+        self.first_undecodable.get_or_insert_with(|| (record.partition, record.offset, reason()));
     }
 }
 
@@ -128,14 +151,26 @@ pub struct Scratch {
 }
 
 impl Shape {
-    fn compile(spec: ShapeSpec, schemas: &mut impl Iterator<Item = LocalSchemas>) -> Result<Self, String> {
-        let mut texts = spec.texts.into_iter();
-        let places = spec.places.into_iter().map(|(part, label, role)| {
+    fn compile(
+        spec: ShapeSpec,
+        schemas: &mut impl Iterator<Item = LocalSchemas>,
+        numbers: &mut impl Iterator<Item = usize>,
+    ) -> Result<Self, String> {
+        let (mut texts, mut people) = (spec.texts.into_iter(), spec.people.into_iter());
+        let places = spec.places.into_iter().zip(numbers).map(|((part, label, role), number)| {
             let path = Path::parse(&label).map_err(|_| format!("\"{label}\" is not a path"))?;
-            Ok(Place { part, label, path, role, texts: texts.next() })
+            Ok(Place {
+                number,
+                part,
+                label,
+                path,
+                role,
+                texts: texts.next(),
+                person: people.next().flatten(),
+            })
         });
         let places: Vec<_> = places.collect::<Result<_, String>>()?;
-        let identifies = |part| places.iter().any(|place| place.part == part && place.role == Role::Subject);
+        let identifies = |part| places.iter().any(|place| place.part == part && place.role.identifies());
         let encodings = spec.formats.into_iter().zip(schemas).map(|([value, key], [of_value, of_key])| {
             [
                 Encoding { format: value, local_schema: of_value },
@@ -144,6 +179,8 @@ impl Shape {
         });
         Ok(Self {
             headers: spec.headers,
+            offsets: spec.offsets,
+            names_hidden: spec.names_hidden,
             encodings: encodings.collect(),
             everywhere: spec.everywhere,
             needs: Needs::of(|part| spec.everywhere || identifies(part)),
@@ -167,8 +204,8 @@ impl Shape {
 impl Finder {
     /// `schemas` has an entry for each pair of formats.
     pub fn compile(spec: FinderSpec, schemas: Vec<LocalSchemas>, keys: Vec<Vec<u8>>) -> Result<Self, String> {
-        let mut schemas = schemas.into_iter();
-        let shapes = spec.shapes.into_iter().map(|spec| Shape::compile(spec, &mut schemas));
+        let (mut schemas, mut numbers) = (schemas.into_iter(), 0..);
+        let shapes = spec.shapes.into_iter().map(|spec| Shape::compile(spec, &mut schemas, &mut numbers));
         Ok(Self {
             numbers: spec.texts.iter().filter_map(|text| text.parse().ok()).collect(),
             texts: spec.texts,
@@ -183,7 +220,13 @@ impl Finder {
             let last = record.headers.iter().rfind(|header| header.name == name);
             last.is_some_and(|header| header.value == Some(value.as_bytes()))
         };
-        self.shapes.iter().find(|shape| shape.headers.iter().all(carries))
+        let holds = |&(partition, first, end): &(i32, i64, i64)| {
+            partition == record.partition && (first..end).contains(&record.offset)
+        };
+        self.shapes.iter().find(|shape| {
+            shape.headers.iter().all(carries)
+                && shape.offsets.as_ref().is_none_or(|spans| spans.iter().any(holds))
+        })
     }
 
     pub fn add_schema_ids(&self, record: &Record<'_>, ids: &mut BTreeSet<SchemaId>) {
@@ -215,11 +258,12 @@ impl Finder {
     }
 
     fn recognise<'a>(&self, shape: &Shape, parts: &'a Parts<'a>, arena: &'a Bump) -> Option<Kind> {
-        let mut certain = false;
-        for place in shape.places.iter().filter(|place| place.role == Role::Subject) {
+        let (mut certain, mut ambiguous) = (false, false);
+        for place in shape.places.iter().filter(|place| place.role.identifies()) {
             if let Ok(document) = parts.get(place.part) {
+                let found = if place.role == Role::Subject { &mut certain } else { &mut ambiguous };
                 identifier::leaves(&place.path, document, arena, |leaf| {
-                    certain |= self.is_subject((place.part, place.texts.as_deref()), document, leaf, arena);
+                    *found |= self.is_subject((place.part, place.texts.as_deref()), document, leaf, arena);
                 });
             }
         }
@@ -237,7 +281,7 @@ impl Finder {
         if certain {
             return Some(Kind::Certain);
         }
-        (shape.everywhere && Part::ALL.into_iter().any(anywhere)).then_some(Kind::Uncertain)
+        (ambiguous || shape.everywhere && Part::ALL.into_iter().any(anywhere)).then_some(Kind::Uncertain)
     }
 
     pub fn examine(&self, record: &Record<'_>, schemas: &Schemas, scratch: &mut Scratch, out: &mut Findings) {
@@ -247,24 +291,19 @@ impl Finder {
         let Some((shape, encodings)) =
             shape.and_then(|shape| Some((shape, shape.encodings_of(record, schemas, arena)?)))
         else {
-            out.undecodable += 1;
-            let reason = "it comes from a route or source that is not known";
-            out.first_undecodable.get_or_insert_with(|| (record.partition, record.offset, reason.into()));
-            return;
+            return out
+                .note_undecodable(record, || "it comes from a route or source that is not known".into());
         };
         let mut needs = shape.needs;
         let mut parts = Parts::decode(record, needs, encodings, schemas, arena, spares);
         let keyed = || record.key.is_some_and(|key| self.keys.contains(key)).then_some(Kind::Key);
         if let Some(kind) = self.recognise(shape, &parts, arena).or_else(keyed) {
-            let (mut shared, mut copy) = (false, None);
-            if kind == Kind::Certain {
-                let all = Needs::of(|_| true);
-                parts = Parts::decode(record, all, encodings, schemas, arena, spares);
-                let marked = Marked::new(self, shape, &parts, arena);
-                shared = marked.is_shared();
-                if self.copies {
-                    (needs, copy) = (all, Some(marked.copy()));
-                }
+            let all = Needs::of(|_| true);
+            parts = Parts::decode(record, all, encodings, schemas, arena, spares);
+            let marked = Marked::new(self, shape, &parts, arena);
+            let copy = (self.copies && kind == Kind::Certain).then(|| marked.copy());
+            if copy.is_some() {
+                needs = all;
             }
             let key_schema = record.headers.iter().rfind(|header| header.name == KEY_HEADER);
             out.found.push(Finding {
@@ -273,13 +312,17 @@ impl Finder {
                 offset: record.offset,
                 timestamp: record.timestamp,
                 tombstone: record.value.is_none(),
-                shared,
+                shared: kind == Kind::Certain && marked.is_shared(),
+                others: marked.others(),
                 key: record.key.map(const_hex::encode),
                 key_schema: key_schema.and_then(|header| header.value).map(const_hex::encode),
                 copy,
             });
         }
-        out.note_undecodable(record, &parts, needs);
+        let mut needed = Part::ALL.into_iter().filter(|part| needs.has(*part));
+        if let Some((part, cause)) = needed.find_map(|part| Some((part, parts.get(part).err()?))) {
+            out.note_undecodable(record, || undecodable(part, cause));
+        }
         parts.recycle(spares);
     }
 }

@@ -5,7 +5,7 @@ import zipfile
 
 import orjson
 import pytest
-from confluent_kafka import admin
+from confluent_kafka import TopicPartition, admin
 
 from tests.support.broker import Broker
 from tests.support.kafka import Kafka, WorkerProcess, eventually
@@ -19,6 +19,9 @@ from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.vault import MasterKey
 
 COMPACT = {"cleanup.policy": "compact"}
+ELASTIC = "io.confluent.connect.elasticsearch.ElasticsearchSinkConnector"
+QUICK = {"segment.ms": 100, "min.cleanable.dirty.ratio": 0, "delete.retention.ms": 100}
+DELETING = {"behavior.on.null.values": "delete"}
 _QUICK_CLEANING = {
     "log.cleaner.backoff.ms": 100,
     "log.retention.check.interval.ms": 200,
@@ -54,6 +57,31 @@ def lines(data):
     return [orjson.loads(line) for line in data.splitlines()]
 
 
+def under(key, value, **more):
+    return value, {"key": key, **more}
+
+
+def tombstones(kafka, topic):
+    return sorted((each.partition(), each.key()) for each in kafka.read(topic) if each.value() is None)
+
+
+def pending(result):
+    return {step.id: step for step in result.steps if step.pending}
+
+
+def elastic(topic, **config):
+    return resource("Connector", "search", config={"connector.class": ELASTIC, "topics": topic, **config})
+
+
+def delete_records(office, topic, before=-1, partition=0):
+    [future] = office.kafka.admin.delete_records([TopicPartition(topic, partition, before)]).values()
+    future.result()
+
+
+def copied(files, topic=None):
+    return [each["value"] for each in lines(files["records.jsonl"]) if topic in (None, each["topic"])]
+
+
 class Office:
     """One test's topology, person and workers. Its topics are deleted afterwards."""
 
@@ -69,6 +97,20 @@ class Office:
     def declare(self, *resources):
         self.resources += resources
         write(self.file, *self.resources)
+
+    def withdraw(self, *kinds):
+        self.resources = [each for each in self.resources if each["kind"] not in kinds]
+        self.declare()
+
+    def run(self, *options):
+        worker = self.start_worker("--until-end", *options)
+        assert worker.exit_code() == 0, worker.log
+
+    def plan(self, *overrides, **options):
+        return self.erasures.plan(self.subject, self.lineage, overrides=overrides, **options)
+
+    def command(self, *arguments):
+        return ["gdpr", *arguments, "-f", self.file, "-b", self.kafka.broker.address]
 
     def topic(self, name, *records, config=None, partitions=1, **spec):
         name = self.kafka.create(f"{name}{self.number}", partitions, config)
@@ -113,6 +155,8 @@ def office(kafka, cluster, master, tmp_path):
         if worker.process.poll() is None:
             worker.stop()
         assert "Traceback" not in worker.log
+    for hold in office.erasures.holds():
+        office.erasures.release(hold.id, actor="test")
     if topics := [name for name in cluster.topics() if not name.startswith(("__", "_tidegate."))]:
         for future in kafka.admin.delete_topics(topics).values():
             future.result()

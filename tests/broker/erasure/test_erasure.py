@@ -1,44 +1,23 @@
-from datetime import date
+import time
+from datetime import UTC, date, datetime
+from types import SimpleNamespace
 
 import orjson
 import pytest
-from confluent_kafka import TopicPartition
 
-from tests.broker.erasure.conftest import COMPACT
+from tests.broker.erasure.conftest import COMPACT, DELETING, delete_records, elastic, pending, tombstones, under
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, resource, route
 from tidegate import Record
 from tidegate.audit import AUDIT
 from tidegate.errors import TidegateError, UsageError
-from tidegate.gdpr.erasure import Erasures, LegalHold, erasures
+from tidegate.gdpr.erasure import Erasures, LegalHold, assessment, erasures
 from tidegate.gdpr.erasure.model import Request
 from tidegate.gdpr.erasure.request_table import REQUESTS
 from tidegate.gdpr.subject import Subject
 from tidegate.vault import MasterKey, Vault
 
-ELASTIC = "io.confluent.connect.elasticsearch.ElasticsearchSinkConnector"
 DAY_MS = 86_400_000
-
-
-def under(key, value, **more):
-    return value, {"key": key, **more}
-
-
-def tombstones(kafka, topic):
-    return sorted((each.partition(), each.key()) for each in kafka.read(topic) if each.value() is None)
-
-
-def pending(result):
-    return {step.id: step for step in result.steps if step.pending}
-
-
-def elastic(topic, **config):
-    return resource("Connector", "search", config={"connector.class": ELASTIC, "topics": topic, **config})
-
-
-def delete_records(office, topic, before=-1):
-    [future] = office.kafka.admin.delete_records([TopicPartition(topic, 0, before)]).values()
-    future.result()
 
 
 def test_tombstones_go_to_the_observed_keys_and_shared_ones_need_an_override(office, kafka):
@@ -81,7 +60,7 @@ def test_a_tombstone_that_would_stop_a_sink_downstream_needs_an_override(office,
 
 def test_a_sink_that_deletes_is_done_once_it_has_read_the_tombstones(office):
     topic = office.topic("people", under("a", {"id": office.id}), config=COMPACT)
-    office.declare(elastic(topic, **{"behavior.on.null.values": "delete"}))
+    office.declare(elastic(topic, **DELETING))
     office.erase()
     store = f"store:search/{topic}"
     office.cluster.seed("connect-search", {(topic, 0): 1})
@@ -92,7 +71,7 @@ def test_a_sink_that_deletes_is_done_once_it_has_read_the_tombstones(office):
 
 def test_a_sink_that_was_behind_when_its_tombstones_went_needs_a_person(office):
     topic = office.topic("people", under("a", {"id": office.id}), config=COMPACT)
-    office.declare(elastic(topic, **{"behavior.on.null.values": "delete"}))
+    office.declare(elastic(topic, **DELETING))
     office.erase()
     office.alter(topic, {"cleanup.policy": "delete"})
     eventually(lambda: office.kafka.settings(topic)["cleanup.policy"] == "delete")
@@ -256,3 +235,58 @@ def test_a_persons_token_is_not_taken_for_the_person_who_has_it_as_an_id(office,
     eventually(lambda: b"later" in [each.key() for each in kafka.read(clean) if each.value()])
     assert {key for topic in (raw, clean) for _, key in tombstones(kafka, topic)} <= {b"own", b"again"}
     assert (0, b"own") in tombstones(kafka, clean)
+
+
+@pytest.mark.parametrize(
+    ("settings", "group", "words"),
+    [
+        ({"consumer.override.group.id": "own"}, "own", None),
+        ({"errors.tolerance": "all"}, "connect-search", "must confirm"),
+    ],
+)
+def test_a_sink_is_done_only_by_its_own_group_and_where_nothing_leaves_doubt(office, settings, group, words):
+    topic = office.topic("people", under("a", {"id": office.id}), config=COMPACT)
+    office.declare(elastic(topic, **DELETING, **settings))
+    office.erase()
+    store = f"store:search/{topic}"
+    office.cluster.seed("connect-search", {(topic, 0): 2})
+    assert store in pending(office.status())
+    office.cluster.seed(group, {(topic, 0): 2})
+    step = pending(office.status()).get(store)
+    assert (words in step.text and step.signable) if words else not step
+
+
+@pytest.mark.parametrize("kind", ["store", "uncertain", "undecodable"])
+def test_a_sign_off_goes_by_offsets_and_not_by_the_producers_times(office, kafka, kind):
+    value = {"store": {"id": office.id}, "uncertain": {"other": office.id}, "undecodable": b"{"}[kind]
+    ahead, earlier = ((value, {"timestamp": int(time.time() * 1000) + shift}) for shift in (1_800_000, -DAY_MS))
+    topic = office.topic("events", {}, ahead)
+    office.declare(elastic(topic), resource("Processor", "p", dialect="flink", sql=f"INSERT INTO {topic} SELECT ???"))
+    request, step = office.erase().request, f"store:search/{topic}" if kind == "store" else f"{kind}:{topic}"
+    assert kind == "store" or "partition 0, offset 1" in pending(office.status())[step].text
+    office.erasures.sign_off(request, step, actor="ann")
+    assert step not in pending(office.status())
+    # As many records as before, so only their offsets tell.
+    delete_records(office, topic)
+    kafka.send(topic, earlier)
+    assert step in pending(office.status())
+
+
+def test_an_open_request_takes_the_earlier_day_of_receipt(office):
+    office.topic("events", {"id": office.id})
+    request = office.erase().request
+    plan = office.plan(received=date(2020, 1, 1))
+    assert (plan.resumes, plan.deadline, office.erasures.get(request).overdue) == (request, date(2020, 2, 1), False)
+    for day in (date(2020, 1, 1), date(2021, 1, 1), None):
+        office.erase(received=day)
+        assert (office.status().received, office.status().overdue) == (date(2020, 1, 1), True)
+
+
+def test_the_day_of_compaction_counts_from_the_tombstone(office, monkeypatch):
+    topic = office.topic("people", under("a", {"id": office.id}), config=COMPACT | {"max.compaction.lag.ms": DAY_MS})
+    assert "due within 1 day of a tombstone" in pending(office.plan())[f"topic:{topic}"].text
+    office.erase()
+    due = datetime.fromtimestamp((office.kafka.read(topic)[-1].timestamp()[1] + DAY_MS) / 1000, UTC)
+    monkeypatch.setattr(assessment, "time", SimpleNamespace(time=lambda: 4e9))
+    office.kafka.send(topic, under("a", None, timestamp=int(time.time() * 1000) + 1_800_000))
+    assert f"due by {due:%Y-%m-%d %H:%M} UTC" in pending(office.status())[f"topic:{topic}"].text

@@ -4,18 +4,18 @@ import fastavro
 import orjson
 import pytest
 
-from tests.broker.erasure.conftest import lines
+from tests.broker.erasure.conftest import copied, lines, under, unzipped
 from tests.support.browser import chromium
 from tests.support.registry import frame
 from tests.support.resources import cel, mask, masking, policy, resource, route
+from tests.support.topology import field, record
 from tidegate.errors import TidegateError, UsageError
+from tidegate.gdpr.erasure import Erasures
 from tidegate.gdpr.export import export
+from tidegate.gdpr.inventory import Inventory
+from tidegate.gdpr.lineage import Sources, trace
 from tidegate.gdpr.subject import Subject
 from tidegate.registry import Registry
-
-
-def copied(files):
-    return [each["value"] for each in lines(files["records.jsonl"])]
 
 
 def test_the_archive_is_private_versioned_and_never_overwritten(office, kafka, cli, monkeypatch):
@@ -173,3 +173,106 @@ def test_a_topic_that_this_user_may_not_read_fails_the_export(office, kafka, cli
     arguments = ["-f", office.file, "--subject", f"customerId={office.id}", "--archive", office.folder / "copy.zip"]
     code, output, errors = cli("gdpr", "export", *arguments, *kafka.login("reader"))
     assert (code, "lacks Read" in output) == (1, True), errors
+
+
+PAYMENT = {"payerName": "Ann", "payerIban": "DE-ann", "payeeId": 31337, "payeeName": "Bob", "payeeIban": "DE-bob"}
+PAYMENTS = {
+    "identifiers": {"payerId": "customerId", "payeeId": "customerId"},
+    "personal": dict.fromkeys(["payerName", "payerIban", "payeeName", "payeeIban"], "PII"),
+}
+PEOPLE = {side: [f"{side}{each}" for each in ("Id", "Name", "Iban")] for side in ("payer", "payee")}
+
+
+@pytest.mark.parametrize("key", [{"keyIdentifiers": {"$": "customerId"}}, {}])
+@pytest.mark.parametrize(("people", "shown"), [({}, set()), ({"people": PEOPLE}, {"Ann", "DE-ann"})])
+def test_a_payers_copy_has_nothing_of_the_payees(office, key, people, shown):
+    payment = under(str(office.id), {"payerId": office.id, **PAYMENT})
+    topic = office.topic("payments", payment, **PAYMENTS, **key, **people)
+    # Without the payee's id, the copy looks like a record of one person.
+    office.declare(route("r", topic, f"{topic}.out"), masking("m", topic, mask("payeeId", "remove")))
+    office.run()
+    _, files = office.export()
+    assert [set(value.values()) - {office.id, "[withheld]"} for value in copied(files)] == [shown, shown]
+    assert not any(b"-bob" in data for data in files.values())
+
+
+def test_a_field_of_two_people_is_refused_with_its_place(office, cli):
+    office.topic("payments", **PAYMENTS, people={"payer": ["payerId", "note"], "payee": ["payeeId", "note"]})
+    code, _, errors = cli("gdpr", "lineage", "-f", office.file)
+    assert (code, '"note" is listed under "payer" too' in errors, "topology.yaml:" in errors) == (2, True, True)
+
+
+def test_a_reference_names_the_archive_and_a_person_is_looked_up(office, cli, monkeypatch):
+    office.topic("orders", {"id": office.id})
+    monkeypatch.chdir(office.folder)
+    person = ["--subject", f"customerId={office.id}"]
+    assert cli(*office.command("export", *person, "--reference", "DSAR ../17"))[0] == 0
+    [archive] = office.folder.glob("export-DSAR-17-*.zip")
+    assert orjson.loads(unzipped(archive)["manifest.json"])["reference"] == "DSAR ../17"
+    code, _, errors = cli(*office.command("erase", "--yes", *person, "--reference", f"of {office.id}"))
+    assert (code, "has the person's identifier" in errors, office.erasures.requests(office.subject)) == (2, True, [])
+    assert cli(*office.command("erase", "--yes", *person, "--reference", "DSAR-18"))[0] == 0
+    office.erasures.erase(Subject("customerId", f"{office.id}9"), office.lineage, actor="dpo", reference="another")
+    found = orjson.loads(cli(*office.command("requests", *person, "-o", "json"))[1])
+    assert [[each["reference"] for each in found[kind]] for kind in ("requests", "exports")] == [
+        ["DSAR-18"],
+        ["DSAR ../17"],
+    ]
+
+
+def avro(registry, subject, fields, value, **more):
+    schema = record(subject.replace("-", "_").rpartition(".")[2], *fields)
+    fastavro.schemaless_writer(payload := io.BytesIO(), schema, value)
+    return frame(registry.add(subject, schema, **more), payload.getvalue())
+
+
+def test_subjects_are_found_by_record_name_and_when_soft_deleted(office, kafka, registry, monkeypatch):
+    tagged, own = [field("who", gdpr="customerId")], {"who": str(office.id)}
+    names = named, deleted, plain = [kafka.create(f"{name}{office.number}") for name in ("named", "deleted", "plain")]
+    kafka.send(named, avro(registry, "com.acme.Person", tagged, own))
+    kafka.send(deleted, avro(registry, f"{deleted}-value", tagged, own))
+    kafka.send(plain, avro(registry, f"{plain}-value", [field("who")], own))
+    registry.soft_deleted.add(f"{deleted}-value")
+    office.topic("declared")
+
+    def exported():
+        sources = Sources([office.file], office.cluster, Registry(registry.url))
+        monkeypatch.setattr(type(office), "lineage", trace(sources))
+        result, _ = office.export(schemas=sources.registry)
+        return {
+            each.name: (each.records, each.uncertain, " ".join(each.problems))
+            for each in result.topics
+            if each.name in names
+        }
+
+    assert exported() == {named: (1, 0, ""), deleted: (1, 0, ""), plain: (0, 1, "")}
+    assert Inventory(office.lineage).as_json()["unannotated"] == [plain]
+    filler = [avro(registry, "com.acme.Person", tagged, {"who": "7"})] * 100
+    kafka.send(
+        named,
+        *filler,
+        avro(registry, "com.acme.Rare", [field("other", gdpr="customerId")], {"other": str(office.id)}),
+        *filler,
+    )
+    assert "list that schema's subject" in exported()[named][2]
+    office.declare(resource("Topic", named, subjects=["com.acme.Rare"]))
+    assert exported()[named] == (2, 0, "")
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [{"domainRules": [{"type": "ENCRYPT", "tags": ["SECRET"]}]}, {"encodingRules": [{"type": "ENCRYPT_PAYLOAD"}]}],
+)
+def test_a_field_that_a_data_contract_encrypts_is_a_doubt(office, kafka, registry, monkeypatch, rules):
+    topic, fields = kafka.create(f"sealed{office.number}"), [field("id", gdpr="customerId", tags=["SECRET"])]
+    kafka.send(topic, avro(registry, f"{topic}-value", fields, {"id": "Y2lwaGVydGV4dA=="}, ruleSet=rules))
+    office.declare(route("r", topic, "later", passthrough=True))
+    lineage = trace(Sources([office.file], registry=(schemas := Registry(registry.url))))
+    assert [each.node for each in lineage.unresolved if "ENCRYPT" in each.reason] == [f"topic:{topic}"]
+    assert "contract" in {each.doubt for each in lineage.topics["later"].fields}
+    monkeypatch.setattr(type(office), "lineage", lineage)
+    assert not office.export(schemas=schemas)[0].complete
+    steps = {
+        step.id: step for step in Erasures(office.cluster, office.master, schemas).plan(office.subject, lineage).steps
+    }
+    assert (steps[f"contract:{topic}"].signable, f"topic:{topic}" in steps) == (True, False)

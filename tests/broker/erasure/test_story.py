@@ -5,7 +5,7 @@ import itertools
 import orjson
 import pytest
 
-from tests.broker.erasure.conftest import COMPACT, lines, unzipped
+from tests.broker.erasure.conftest import COMPACT, QUICK, lines, unzipped
 from tests.conftest import hashed
 from tests.support.connect import Connect
 from tests.support.kafka import eventually, values
@@ -44,7 +44,6 @@ TOPOLOGY = [
         mask("email", "encrypt", subject="customerId"),
     ),
 ]
-QUICK = {"segment.ms": 100, "min.cleanable.dirty.ratio": 0, "delete.retention.ms": 100}
 
 
 def customer(person, plan):

@@ -35,7 +35,7 @@ def _field_lines(fields: Sequence[PersonalField], possibly: bool) -> list[Text]:
 
 def _place(lineage: Lineage, node: str) -> Text:
     if store := lineage.store(node):
-        note = "source" if store.role == "source" else "deletes" if store.deletes else "does not delete"
+        note = "source" if store.role == "source" else store.deleting
         return _text(lineage.title(node), "bold") + _text(f" ({note})", "dim")
     return _text(f"topic {name_of(node)}", "bold")
 
@@ -104,6 +104,16 @@ def print_inventory(inventory: Inventory) -> None:
             ),
         )
     _print_unresolved(console, lineage)
+    if inventory.unannotated:
+        console.print(
+            _text("Nobody has annotated or declared these; `tidegate gdpr scan` samples them:", "bold yellow")
+        )
+    for topic in inventory.unannotated:
+        console.print(_text(f"  topic {topic.name}"), soft_wrap=True)
+    if not inventory.has_all_topics:
+        console.print(
+            _text("Kafka was not asked, so other topics and what routes wrote earlier are not known; give -b.", "dim")
+        )
 
 
 def _print_unresolved(console: Console, lineage: Lineage) -> None:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from tidegate.cli.options import counted
 from tidegate.gdpr.erasure import Hold, Plan, Status, Step
+from tidegate.gdpr.erasure.model import STILL_STOPPED, PastExport
 from tidegate.gdpr.export import Export
 from tidegate.gdpr.search import Progress
 
@@ -82,21 +83,57 @@ def _steps(steps: Sequence[Step]) -> None:
         table(["Step", "Action", "Detail"], rows)
 
 
-def show_hold(hold: Hold | None) -> None:
-    if hold:
-        say(f"Under a legal hold by {hold.actor} since {hold.time:%Y-%m-%d}: {hold.reason}", "red")
+def show_holds(holds: Sequence[Hold]) -> None:
+    for hold in holds:
+        placed = f"by {hold.actor} since {hold.time:%Y-%m-%d}"
+        say(f"Under a legal hold ({hold.id}, {hold.tag}) {placed}: {hold.reason}", "red")
+
+
+def show_what_a_hold_stops(done: Sequence[str]) -> None:
+    if not done:
+        return say("Nothing has been erased, and nothing will be until every hold is released.")
+    say(f"Already done, and not undone by the hold: {'; '.join(done)}.", "yellow")
+    return say(STILL_STOPPED)
+
+
+def _held(result: Plan | Status) -> None:
+    show_holds(result.holds)
+    if result.holds:
+        show_what_a_hold_stops(result.done)
 
 
 def show_plan(plan: Plan) -> None:
+    if plan.resumes:
+        say(f"This goes on with the open request {plan.resumes}.")
+    say(f"Received on {plan.received}, and due by {plan.deadline}.")
     _steps(plan.steps)
-    show_hold(plan.hold)
+    _held(plan)
 
 
 def show_status(status: Status) -> None:
     due = f", {'overdue since' if status.overdue else 'due by'} {status.deadline}" if status.state == "pending" else ""
-    say(f"Request {status.id} ({status.tag}): {status.state}{due}", "red" if status.overdue else "bold")
+    about = ", ".join(filter(None, [status.tag, status.reference]))
+    say(f"Request {status.id} ({about}): {status.state}{due}", "red" if status.overdue else "bold")
     _steps(status.steps)
-    show_hold(status.hold)
+    _held(status)
+
+
+def show_requests(requests: Sequence[Status], exports: Sequence[PastExport]) -> None:
+    rows = [
+        (
+            each.id,
+            each.reference,
+            each.tag,
+            "overdue" if each.overdue else each.state,
+            str(each.received),
+            str(each.deadline),
+        )
+        for each in requests
+    ]
+    table(["Request", "Reference", "Tag", "State", "Received", "Deadline"], rows)
+    for each in exports:
+        reference = f" ({each.reference})" if each.reference else ""
+        say(f"Export {each.id}{reference} by {each.actor} on {each.time:%Y-%m-%d}: {counted(each.records, 'record')}")
 
 
 def as_json(result: Plan | Status) -> dict[str, Any]:

@@ -12,11 +12,12 @@ import typer
 from tidegate.cli import options
 from tidegate.cli.gdpr.sources import with_sources
 from tidegate.cli.options import counted, option, print_json
-from tidegate.errors import UsageError
+from tidegate.errors import TidegateError, UsageError
 
 if TYPE_CHECKING:
     from tidegate.gdpr.erasure import Erasures, Override
     from tidegate.gdpr.lineage import Sources
+    from tidegate.gdpr.subject import Subject
 
 commands = typer.Typer()
 
@@ -29,6 +30,21 @@ class _Override(StrEnum):
 
 _SUBJECT = option("--subject", metavar="TAG=VALUE", help="The person, such as customerId=42.")
 Actor = Annotated[str | None, option("--actor", metavar="NAME", help="Who acts, for the audit log; by default you.")]
+Reference = Annotated[str, option("--reference", metavar="TEXT", help="Your case's reference.")]
+Verbatim = Annotated[
+    bool, typer.Option("--verbatim", help="Keep your text as it is, though it reads like the person's identifier.")
+]
+
+
+def _keeps_identifier(person: "Subject", text: str, verbatim: bool) -> bool:
+    """A script is only warned, since a hold must not fail on its wording."""
+    if verbatim or not person.is_in(text):
+        return verbatim
+    warning = f'warning: your text has the identifier in it, and will be kept as "{person.scrub(text)}"'
+    if sys.stdin.isatty():
+        return typer.confirm(f"{warning}. Keep it as you typed it instead?", err=True)
+    print(f"{warning}; --verbatim keeps it as it is", file=sys.stderr)
+    return False
 
 
 def _erasures(sources: "Sources") -> "Erasures":
@@ -45,11 +61,14 @@ def export(
     sources: "Sources",
     subject: Annotated[str, _SUBJECT],
     archive: Annotated[
-        Path | None, option("--archive", metavar="FILE", help="The zip to write; by default export-<time>.zip.")
+        Path | None,
+        option("--archive", metavar="FILE", help="The zip to write; by default export-<reference>-<time>.zip."),
     ] = None,
     own: Annotated[
         list[str] | None, option("--own", metavar="TAG", help="Identifiers of this tag are the person's. May repeat.")
     ] = None,
+    reference: Reference = "",
+    verbatim: Verbatim = False,
     actor: Actor = None,
     output: options.Output = "text",
 ) -> None:
@@ -57,11 +76,11 @@ def export(
     from tidegate.cli.gdpr import request_views as views
     from tidegate.gdpr.export import export
     from tidegate.gdpr.lineage import trace
-    from tidegate.gdpr.subject import Subject
+    from tidegate.gdpr.subject import Subject, archive_name
     from tidegate.vault import MasterKey
 
     assert sources.cluster
-    target = archive or Path(f"export-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip")
+    target = archive or Path(archive_name(reference, f"{datetime.now(UTC):%Y%m%d-%H%M%S}"))
     with views.scanning() as progress:
         result = export(
             Subject.parse(subject),
@@ -72,6 +91,8 @@ def export(
             schemas=sources.registry,
             master=MasterKey.if_configured(),
             own=own or (),
+            reference=reference,
+            verbatim=verbatim,
             progress=progress,
         )
     if output == "json":
@@ -96,6 +117,8 @@ def erase(
     received: Annotated[
         datetime | None, option("--received", formats=["%Y-%m-%d"], help="When the person asked; by default today.")
     ] = None,
+    reference: Reference = "",
+    verbatim: Verbatim = False,
     actor: Actor = None,
     output: options.Output = "text",
 ) -> None:
@@ -109,11 +132,18 @@ def erase(
     erasures = _erasures(sources)
     person = Subject.parse(subject or "") if resume is None else erasures.subject_of(resume)
     overrides, day = cast("list[Override]", list(map(str, override or ()))), received.date() if received else None
+    person.checked_reference(reference, verbatim=verbatim)
     with views.scanning() as progress:
         if yes:
-            who = actor or getpass.getuser()
             plan = erasures.erase(
-                person, trace(sources), actor=who, overrides=overrides, received=day, progress=progress
+                person,
+                trace(sources),
+                actor=actor or getpass.getuser(),
+                overrides=overrides,
+                received=day,
+                progress=progress,
+                reference=reference,
+                verbatim=verbatim,
             )
         else:
             plan = erasures.plan(person, trace(sources), overrides=overrides, received=day, progress=progress)
@@ -147,6 +177,8 @@ def status(
     else:
         chosen = [each for each in erasures.requests() if each.state == "pending"]
     lineage, who = trace(sources), actor or getpass.getuser()
+    if covered := erasures.cover(lineage):
+        print(f"workers now drop erased people on these topics too: {', '.join(covered)}", file=sys.stderr)
     with views.scanning() as progress:
         found = [erasures.status(each.id, lineage, actor=who, progress=progress) for each in chosen]
     if output == "json":
@@ -160,22 +192,21 @@ def status(
 
 @commands.command()
 @with_sources(needs_kafka=True)
-def requests(sources: "Sources", output: options.Output = "text") -> None:
-    """List erasure requests and legal holds, without scanning."""
+def requests(
+    sources: "Sources", subject: Annotated[str | None, _SUBJECT] = None, output: options.Output = "text"
+) -> None:
+    """List erasure requests and legal holds, without scanning. For one person, their exports too."""
     from tidegate.cli.gdpr import request_views as views
+    from tidegate.gdpr.subject import Subject
 
-    erasures = _erasures(sources)
-    found, holds = erasures.requests(), erasures.holds()
+    erasures, person = _erasures(sources), Subject.parse(subject) if subject else None
+    found, holds = erasures.requests(person), erasures.holds(person)
+    exports = erasures.exports(person) if person else []
     if output == "json":
-        return print_json({"requests": [views.as_json(each) for each in found], "holds": holds})
-    rows = [
-        (each.id, each.tag, "overdue" if each.overdue else each.state, str(each.received), str(each.deadline))
-        for each in found
-    ]
-    views.table(["Request", "Tag", "State", "Received", "Deadline"], rows)
-    for hold in holds:
-        views.show_hold(hold)
-    return None
+        listed = {"requests": [views.as_json(each) for each in found], "holds": holds}
+        return print_json(listed | ({"exports": exports} if person else {}))
+    views.show_requests(found, exports)
+    return views.show_holds(holds)
 
 
 @commands.command("sign-off")
@@ -185,10 +216,13 @@ def sign_off(
     request: Annotated[str, typer.Argument(metavar="ID")],
     step: Annotated[str, typer.Argument(metavar="STEP", help="As the plan or the status names it.")],
     note: Annotated[str, option("--note", metavar="TEXT", help="What was done.")] = "",
+    verbatim: Verbatim = False,
     actor: Actor = None,
 ) -> None:
     """Record that a person has done a manual step of an erasure."""
-    _erasures(sources).sign_off(request, step, actor=actor or getpass.getuser(), note=note)
+    erasures = _erasures(sources)
+    verbatim = _keeps_identifier(erasures.subject_of(request), note, verbatim)
+    erasures.sign_off(request, step, actor=actor or getpass.getuser(), note=note, verbatim=verbatim)
     print("Signed off. `tidegate gdpr status` completes the request once nothing else is left.")
 
 
@@ -198,26 +232,47 @@ def hold(
     sources: "Sources",
     subject: Annotated[str, _SUBJECT],
     reason: Annotated[str, option("--reason", metavar="TEXT", help="Such as a case number.")],
+    verbatim: Verbatim = False,
     actor: Actor = None,
 ) -> None:
     """Place a legal hold, which stops a person's erasure."""
+    from tidegate.cli.gdpr import request_views as views
     from tidegate.gdpr.lineage import trace
     from tidegate.gdpr.subject import Subject
 
-    person = Subject.parse(subject)
-    _erasures(sources).hold(person, reason, actor=actor or getpass.getuser())
-    print("The hold is in place.")
-    if person.tag.lower() not in map(str.lower, trace(sources).identifiers):
-        print("warning: no identifier that is known here has that tag; check its spelling", file=sys.stderr)
+    erasures, person = _erasures(sources), Subject.parse(subject)
+    verbatim = _keeps_identifier(person, reason, verbatim)
+    placed = erasures.hold(person, reason, actor=actor or getpass.getuser(), verbatim=verbatim)
+    print(f"The hold is in place, with the id {placed.id}.")
+    for request in erasures.requests(person):
+        if request.state == "complete":
+            views.say(f"This person was already erased, by the request {request.id}.", "yellow")
+        else:
+            views.say(f"This person has the open request {request.id}.")
+            views.show_what_a_hold_stops(request.done)
+    try:
+        if person.tag.lower() not in map(str.lower, trace(sources).identifiers):
+            print("warning: no identifier that is known here has that tag; check its spelling", file=sys.stderr)
+    except TidegateError as error:
+        print(f"warning: the tag's spelling could not be checked: {error}", file=sys.stderr)
 
 
 @commands.command()
 @with_sources(needs_kafka=True)
-def release(sources: "Sources", subject: Annotated[str, _SUBJECT], actor: Actor = None) -> None:
-    """Lift a legal hold."""
+def release(
+    sources: "Sources",
+    hold: Annotated[str | None, typer.Argument(metavar="[ID]", help="As `gdpr requests` lists it.")] = None,
+    subject: Annotated[str | None, _SUBJECT] = None,
+    actor: Actor = None,
+) -> None:
+    """Lift one legal hold, by its id, or by the person if they have only one."""
+    from tidegate.cli.gdpr import request_views as views
     from tidegate.gdpr.subject import Subject
     from tidegate.vault import MasterKey
 
-    digest = Subject.parse(subject).digest(MasterKey.from_environment())
-    _erasures(sources).release(digest, actor=actor or getpass.getuser())
-    print("The hold is released.")
+    if not (hold or subject):
+        raise UsageError("give the hold's id, or --subject")
+    named = hold or Subject.parse(subject or "").digest(MasterKey.from_environment())
+    left = _erasures(sources).release(named, actor=actor or getpass.getuser())
+    print("The hold is released." + (" The person is still held." if left else ""))
+    views.show_holds(left)

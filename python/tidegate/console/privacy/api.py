@@ -37,17 +37,35 @@ class Person(ApiModel):
             return Subject.parse(self.subject)
 
 
-class NewExport(Person):
+_VERBATIM = Field(default=False, description="Keep the text as it is, though it reads like the identifier.")
+
+
+class Case(Person):
+    reference: str = ""
+    verbatim: bool = _VERBATIM
+
+    @property
+    def checked_reference(self) -> str:
+        with refusing():
+            return self.parsed.checked_reference(self.reference, verbatim=self.verbatim)
+
+
+class NewExport(Case):
     own: list[str] = Field(default_factory=list)
 
 
-class NewPlan(Person):
+class NewPlan(Case):
     overrides: list[Override] = Field(default_factory=list)
     received: date | None = None
+
+    @property
+    def intent(self) -> Intent:
+        return Intent(self.parsed, self.overrides, self.received, reference=self.checked_reference)
 
 
 class NewHold(Person):
     reason: str
+    verbatim: bool = _VERBATIM
 
 
 class Confirmation(ApiModel):
@@ -58,6 +76,7 @@ class Confirmation(ApiModel):
 class NewSignOff(ApiModel):
     step: str
     note: str = ""
+    verbatim: bool = _VERBATIM
 
 
 def _job(job: Job) -> Json:
@@ -99,13 +118,13 @@ def start_scan(actor: Viewer, privacy: Privacy, scan: Sampling) -> Json:
 
 @router.post("/exports", status_code=202)
 def start_export(actor: Viewer, privacy: Privacy, export: NewExport) -> Json:
-    return _job(privacy.export(actor.name, export.parsed, export.own))
+    return _job(privacy.export(actor.name, export.parsed, export.own, export.checked_reference))
 
 
 @router.post("/plans", status_code=202)
 def plan_erasure(actor: Viewer, privacy: Privacy, plan: NewPlan) -> Json:
     """Writes nothing."""
-    return _job(privacy.plan(actor.name, Intent(plan.parsed, plan.overrides, plan.received)))
+    return _job(privacy.plan(actor.name, plan.intent))
 
 
 @router.post("/erasures", status_code=202)
@@ -155,7 +174,13 @@ def plan_to_resume(actor: Viewer, privacy: Privacy, request_id: str) -> Json:
 @router.post("/erasures/{request_id}/sign-offs")
 def sign_off(actor: Viewer, privacy: Privacy, request_id: str, signed: NewSignOff) -> Status:
     with privacy.erasures(request_id) as erasures:
-        return erasures.sign_off(request_id, signed.step, actor=actor.name, note=signed.note)
+        return erasures.sign_off(request_id, signed.step, actor=actor.name, note=signed.note, verbatim=signed.verbatim)
+
+
+@router.post("/lookups")
+def look_up(privacy: Privacy, person: Person) -> Json:
+    """One person's erasure requests, legal holds and exports. Writes nothing."""
+    return privacy.look_up(person.parsed)
 
 
 @router.get("/holds")
@@ -167,10 +192,11 @@ def legal_holds(privacy: Privacy) -> list[Hold]:
 @router.post("/holds", status_code=201)
 def place_hold(actor: Viewer, privacy: Privacy, hold: NewHold) -> Hold:
     with privacy.erasures() as erasures:
-        return erasures.hold(hold.parsed, hold.reason, actor=actor.name)
+        return erasures.hold(hold.parsed, hold.reason, actor=actor.name, verbatim=hold.verbatim)
 
 
 @router.delete("/holds/{digest}", status_code=204)
 def release_hold(actor: Viewer, privacy: Privacy, digest: str) -> None:
+    """Takes a hold's id, or the digest of a person who has one hold."""
     with privacy.erasures() as erasures:
         erasures.release(digest, actor=actor.name)

@@ -25,6 +25,8 @@ Kind = Literal["scan", "export", "plan", "erasure", "status"]
 class Job:
     kind: Kind
     owner: str
+    # Of the case.
+    reference: str = ""
     id: str = field(default_factory=lambda: secrets.token_hex(12))
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     state: Literal["running", "done", "failed"] = "running"
@@ -46,8 +48,8 @@ class Jobs:
         self._jobs: dict[str, Job] = {}
         self._lock = threading.Lock()
 
-    def start(self, kind: Kind, owner: str, work: Callable[[Job], object]) -> Job:
-        job = Job(kind, owner)
+    def start(self, kind: Kind, owner: str, work: Callable[[Job], object], reference: str = "") -> Job:
+        job = Job(kind, owner, reference)
         with self._lock:
             if sum(each.state == "running" for each in self._jobs.values()) >= MAX_RUNNING:
                 raise TooManyAttempts(f"{MAX_RUNNING} scans are running; try again when one has ended")

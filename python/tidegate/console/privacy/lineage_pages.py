@@ -41,10 +41,12 @@ def graph(visit: Visit, privacy: Privacy, node: str = "") -> Response:
     drawing = draw(lineage, places, links) if 0 < len(places) <= MAX_PLACES else None
     context = {"lineage": lineage, "inventory": Inventory(lineage), "node": node, "places": len(places)}
     # Each field that it holds or writes, with the edges that bring it.
-    arrivals: dict[PersonalField, list[Edge]] = {replace(field, origin=()): [] for field in lineage.known(node)}
+    arrivals: dict[PersonalField, list[Edge]] = {field.plain: [] for field in lineage.known(node)}
     for edge in lineage.edges:
         if node in (edge.via, edge.target.node) and not edge.target.possibly:
-            arrivals.setdefault(replace(edge.target, origin=()), []).append(edge)
+            plain = replace(edge, source=edge.source.plain, target=edge.target.plain)
+            if plain not in arrivals.setdefault(plain.target, []):
+                arrivals[plain.target].append(plain)
     activity = (
         next((each for each in Report(lineage).activities if f"{each.kind}:{each.name}" == node), None)
         if node

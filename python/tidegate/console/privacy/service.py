@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import FileResponse
 
 from tidegate.console.privacy.jobs import Job, Jobs, Kind
 from tidegate.errors import UsageError
-from tidegate.gdpr.erasure import Erasures, Override, Plan, UnknownRequest
+from tidegate.gdpr.erasure import Erasures, LegalHold, Override, Plan, UnknownRequest
 from tidegate.gdpr.export import Export, export
 from tidegate.gdpr.lineage import Lineage, Sources, trace
 from tidegate.gdpr.report import Report
 from tidegate.gdpr.scan import scan_topics
-from tidegate.gdpr.subject import Subject
+from tidegate.gdpr.subject import Subject, archive_name
 from tidegate.server.refusals import Conflict, Invalid, NotFound
 from tidegate.server.service import Service
 from tidegate.vault import MasterKey
@@ -43,6 +43,8 @@ class Intent:
     received: date | None = None
     plan: Plan | None = None
     reach: object = None
+    # It has been checked.
+    reference: str = ""
 
 
 def _reach(lineage: Lineage) -> object:
@@ -103,7 +105,7 @@ class PrivacyService:
 
         return self.jobs.start("scan", actor, work)
 
-    def export(self, actor: str, subject: Subject, own: Collection[str]) -> Job:
+    def export(self, actor: str, subject: Subject, own: Collection[str], reference: str = "") -> Job:
         def work(job: Job) -> ArchivedExport:
             archive = Path(job.kept.enter_context(TemporaryDirectory(prefix="tidegate-export-")), "export.zip")
             found = export(
@@ -117,15 +119,17 @@ class PrivacyService:
                 own=own,
                 audit=self._service.audit_log,
                 progress=job.advance,
+                reference=reference,
+                verbatim=True,
             )
             return ArchivedExport(found, archive)
 
-        return self.jobs.start("export", actor, work)
+        return self.jobs.start("export", actor, work, reference)
 
     def archive(self, actor: str, job_id: str) -> Response:
         copy: ArchivedExport = self._finished(actor, job_id, "export").result
         self._service.audit_log.append(actor, "gdpr.download", f"Export/{copy.export.id}")
-        return FileResponse(copy.archive, filename=f"export-{copy.export.id}.zip")
+        return FileResponse(copy.archive, filename=archive_name(copy.export.reference, copy.export.id))
 
     def plan(self, actor: str, intent: Intent) -> Job:
         def work(job: Job) -> Intent:
@@ -140,7 +144,7 @@ class PrivacyService:
             return replace(intent, plan=plan, reach=_reach(lineage))
 
         with self.erasures() as erasures:
-            return self.jobs.start("plan", actor, work)
+            return self.jobs.start("plan", actor, work, intent.reference)
 
     def intent(self, actor: str, job_id: str) -> Intent:
         intent: Intent = self._finished(actor, job_id, "plan").result
@@ -152,34 +156,49 @@ class PrivacyService:
             raise Invalid(f"type {CONFIRMATION} to confirm; nothing was erased")
 
         def work(job: Job) -> Plan:
-            lineage, hold = self._trace(), intent.plan and intent.plan.hold
-            if _reach(lineage) != intent.reach or (hold and hold not in erasures.holds()):
+            lineage, holds = self._trace(), intent.plan.holds if intent.plan else ()
+            if _reach(lineage) != intent.reach or (holds and not erasures.holds(intent.subject)):
                 raise Conflict("the lineage or a legal hold has changed; nothing was erased, so plan again")
-            return erasures.erase(
-                intent.subject,
-                lineage,
-                actor=actor,
-                overrides=intent.overrides,
-                received=intent.received,
-                progress=job.advance,
-            )
+            try:
+                return erasures.erase(
+                    intent.subject,
+                    lineage,
+                    actor=actor,
+                    overrides=intent.overrides,
+                    received=intent.received,
+                    progress=job.advance,
+                    reference=intent.reference,
+                    verbatim=True,
+                )
+            except LegalHold as stopped:
+                # To record the request is all that this plan was to do.
+                if not (holds and intent.plan):
+                    raise
+                return replace(intent.plan, request=stopped.request)
 
         with self.erasures() as erasures:
-            job = self.jobs.start("erasure", actor, work)
+            job = self.jobs.start("erasure", actor, work, intent.reference)
         self.jobs.discard(plan_id)
         return job
 
     def resume(self, actor: str, request_id: str) -> Job:
         with self.erasures(request_id) as erasures:
-            return self.plan(actor, Intent(erasures.subject_of(request_id)))
+            return self.plan(
+                actor, Intent(erasures.subject_of(request_id), reference=erasures.get(request_id).reference)
+            )
 
     def check(self, actor: str, request_id: str) -> Job:
         def work(job: Job) -> object:
-            return erasures.status(request_id, self._trace(), actor=actor, progress=job.advance)
+            erasures.cover(lineage := self._trace())
+            return erasures.status(request_id, lineage, actor=actor, progress=job.advance)
 
         with self.erasures(request_id) as erasures:
-            erasures.get(request_id)
-            return self.jobs.start("status", actor, work)
+            return self.jobs.start("status", actor, work, erasures.get(request_id).reference)
+
+    def look_up(self, subject: Subject) -> dict[str, Any]:
+        with self.erasures() as erasures:
+            requests, holds, exports = (each(subject) for each in (erasures.requests, erasures.holds, erasures.exports))
+        return {"requests": requests, "holds": holds, "exports": exports}
 
     def discard(self, actor: str, job_id: str) -> None:
         if self.jobs.get(actor, job_id).state == "running":

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tidegate.gdpr.erasure.held import HeldPeople
 from tidegate.gdpr.erasure.model import Override, Request, Step
 from tidegate.gdpr.erasure.survey import Holding, Key
 from tidegate.gdpr.lineage.flow import ExternalStore
-from tidegate.gdpr.lineage.model import kind_of
+from tidegate.gdpr.lineage.model import duration, kind_of
 from tidegate.gdpr.scope import Scope, labels
 from tidegate.gdpr.search import counted, moment
 from tidegate.kafka import Cluster, ClusterError
@@ -28,6 +29,7 @@ class Assessment:
     overrides: Collection[Override]
     cluster: Cluster
     vault: Vault
+    held: HeldPeople
 
     def steps(self) -> list[Step]:
         steps = [step for name in self.holdings for step in (*self._gaps(name), *self._topic(name))]
@@ -75,10 +77,15 @@ class Assessment:
         if self._stopped_sinks(name):
             return []
         allowed = "shared-keys" in self.overrides
-        return [key for key in self.holdings[name].keys if not key.shared or (allowed and not key.covered)]
+        free = (key for key in self.holdings[name].keys if not key.held)
+        return [key for key in free if not key.shared or (allowed and not key.covered)]
 
     def may_destroy(self, keyspace: str) -> bool:
-        return not self.scope.keyspaces[keyspace] or "shared-keyspace" in self.overrides
+        allowed = "shared-keyspace" in self.overrides and not self._is_held(keyspace)
+        return allowed or not self.scope.keyspaces[keyspace]
+
+    def _is_held(self, keyspace: str) -> bool:
+        return any(self.held.has(tag, self.scope.subject.value) for tag in self.scope.keyspaces[keyspace])
 
     def _stopped_sinks(self, name: str) -> list[ExternalStore]:
         """Routes and processors hand a tombstone on, so sinks further down count too."""
@@ -93,13 +100,22 @@ class Assessment:
             yield Step(f"unread:{name}", "unread", gaps.failure, signable=gaps.missing)
         if gaps.undecodable:
             [text] = replace(gaps, failure=None)
-            yield Step(f"undecodable:{name}", "unread", text, gaps.undecodable, signable=True)
+            ends = holding.by_id(gaps.undecodable_ends)
+            yield Step(f"undecodable:{name}", "unread", text, gaps.undecodable, signable=True, ends=ends)
         if holding.uncertain:
-            text = (
-                f"{counted(holding.uncertain)} with the identifier's text in a field that is not known to be an"
-                " identifier; declare that field and erase again, or check them and sign off"
+            places = "; ".join(
+                f"partition {number}, offset {offset}" for number, offset in sorted(holding.uncertain_at)
             )
-            yield Step(f"uncertain:{name}", "manual", text, holding.uncertain, signable=True)
+            if more := holding.uncertain - len(holding.uncertain_at):
+                places += f"; and {more:,} more, which an export lists"
+            text = (
+                f"{counted(holding.uncertain)} with the identifier's text in a field that is not known to name the"
+                f" person ({places}); declare that field and erase again, or check them and sign off"
+            )
+            ends = holding.by_id(holding.uncertain_ends)
+            yield Step(f"uncertain:{name}", "manual", text, holding.uncertain, signable=True, ends=ends)
+        for kind, text in gaps.doubts.items():
+            yield Step(f"{kind}:{name}", "manual", f"a person must check it, as {text}", signable=True)
         fields = [each for each in self.scope.unsearchable(self.scope.topics[name]) if not self.scope.shreds(each)]
         if fields:
             text = f"no identifier says whose these are, so a person must check: {labels(fields)}"
@@ -108,7 +124,8 @@ class Assessment:
     def _topic(self, name: str) -> Iterator[Step]:
         holding, place = self.holdings[name], f"topic:{name}"
         if not holding.records and not holding.tombstones:
-            if not holding.gaps.failure:
+            # Beside a gap, to have found nothing is not to know that nothing is there.
+            if not any(self._gaps(name)):
                 yield Step(place, "none", "none of the person's records were found")
         elif not holding.config.compacted:
             yield self._expiry(name)
@@ -123,25 +140,30 @@ class Assessment:
     def _compaction(self, name: str) -> Iterator[Step]:
         holding, place = self.holdings[name], f"topic:{name}"
         bare = [key for key in holding.keys if not key.covered]
-        shared = sum(key.shared for key in bare) if "shared-keys" not in self.overrides else 0
-        held = counted(holding.records)
-        if len(bare) > shared and (sinks := self._stopped_sinks(name)):
+        refused = sum(key.held for key in bare)
+        shared = sum(key.shared and not key.held for key in bare) if "shared-keys" not in self.overrides else 0
+        due, count = len(bare) - refused - shared, counted(holding.records)
+        if due and (sinks := self._stopped_sinks(name)):
             which = "; ".join(sorted({f'"{each.connector}" ({each.note})' for each in sinks}))
-            text = f"{held}, but a tombstone would stop the sink {which}"
+            text = f"{count}, but a tombstone would stop the sink {which}"
             yield Step(place, "blocked", text, holding.records, needs="stopping-sinks")
-        elif len(bare) > shared:
-            text = f"{held}: {counted(len(bare) - shared, 'tombstone')} to write; {_cleaning(holding.config)}"
+        elif due:
+            text = f"{count}: {counted(due, 'tombstone')} to write; {_cleaning(holding.config, None)}"
             yield Step(place, "tombstone", text, holding.records)
-        elif not shared:
+        elif not bare:
+            cleaning = _cleaning(holding.config, max((key.covered_at for key in holding.keys), default=None))
             yield Step(
-                place,
-                "wait",
-                f"{held}, superseded by a tombstone or a later value; {_cleaning(holding.config)}",
-                holding.records,
+                place, "wait", f"{count}, superseded by a tombstone or a later value; {cleaning}", holding.records
             )
         if shared:
             text = f"{counted(shared, 'key')} shared with other people, whose data a tombstone would delete too"
             yield Step(f"shared:{name}", "blocked", text, holding.records, needs="shared-keys")
+        if refused:
+            text = (
+                f"{counted(refused, 'key')} shared with someone who is under a legal hold, or may be;"
+                " no override allows a tombstone until that hold is released"
+            )
+            yield Step(f"held:{name}", "blocked", text, holding.records)
 
     def _expiry(self, name: str) -> Step:
         holding, place = self.holdings[name], f"topic:{name}"
@@ -157,7 +179,7 @@ class Assessment:
         contents = [each for each in self.scope.topics[name].fields if not self.scope.names(each)]
         shredded = bool(contents) and all(map(self.scope.shreds, contents))
         text += "; or sign off, as only the identifier outlasts the person's key" if shredded else ""
-        return Step(place, "manual", text, count, signable=shredded)
+        return Step(place, "manual", text, count, signable=shredded, ends=holding.by_id(holding.ends))
 
     def _keyspace(self, name: str) -> Step | None:
         place = f"keyspace:{name}"
@@ -169,6 +191,8 @@ class Assessment:
                 return Step(place, "destroy-key", text.removesuffix(": "))
             others = ", ".join(sorted(self.scope.keyspaces[name]))
             text = f"the key may also be that of someone else with the same identifier, under {others}"
+            if self._is_held(name):
+                return Step(place, "blocked", f"{text}, who is under a legal hold; no override allows it")
             return Step(place, "blocked", text, needs="shared-keyspace")
         if texts:
             return Step(place, "wait", "the key is destroyed, but its wrapped form is not compacted away yet")
@@ -177,20 +201,24 @@ class Assessment:
     def _store(self, store: ExternalStore) -> Step:
         holdings = {name: self.holdings[name] for name in store.topics if name in self.holdings}
         fed = moment(max((each.newest for each in holdings.values() if each.records), default=-1))
-        step = Step(store.node, "manual", "", signable=True, fed=fed)
+        ends = {place: end for each in holdings.values() for place, end in each.by_id(each.ends).items()}
+        step = Step(store.node, "manual", "", signable=True, fed=fed, ends=ends)
         what, note = f"{store.system} {store.name}", f" ({store.note})" if store.note else ""
         fields = self.scope.lineage.fields[store.node]
         if store.role == "source":
             return replace(step, text=f"a person must erase them in {what}, or the connector brings them back{note}")
         if fields and all(map(self.scope.shreds, fields)):
             return Step(store.node, "none", f"{what} has only encrypted fields, which the person's key covers")
-        if not store.deletes or not all(map(self._passes_on_deletes, holdings)):
+        if store.may_delete:
+            return replace(step, text=f"the sink may not delete them, so a person must confirm it in {what}{note}")
+        if store.node in self._missed:
+            return replace(step, text=f"the sink may have missed its tombstones, so a person must check {what}")
+        lost = self.scope.lineage.outlives_a_topic(store.node)
+        if not store.deletes or lost or not holdings or not all(map(self._passes_on_deletes, holdings)):
             cause = "; not all of their records get a tombstone" if store.deletes else note
             covered = [each for each in fields if self.scope.shreds(each)]
             rest = f"; destroying the key covers {labels(covered)}" if covered else ""
             return replace(step, text=f"a person must erase them in {what}{cause}{rest}")
-        if store.node in self._missed:
-            return replace(step, text=f"the sink may have missed its tombstones, so a person must check {what}")
         if any(not key.covered for holding in holdings.values() for key in holding.keys):
             return replace(step, action="wait", text=f"the sink deletes them from {what} when it reads the tombstones")
         if lag := self._lag(store):
@@ -198,13 +226,13 @@ class Assessment:
         return Step(store.node, "none", f"the sink deletes from {what}, and has no tombstone left to read")
 
     def _passes_on_deletes(self, name: str) -> bool:
-        """Where records also expire, the sink can hold keys that are no longer there to be seen."""
+        """Where records expire or were deleted, the sink can hold keys that are no longer there to be seen."""
         holding = self.holdings[name]
-        return holding.config.values.get("cleanup.policy") == "compact" and not any(self._gaps(name))
+        whole = not any(span.start for span in holding.offsets.values())
+        return whole and holding.config.values.get("cleanup.policy") == "compact" and not any(self._gaps(name))
 
     def _lag(self, store: ExternalStore) -> str | None:
-        group = f"connect-{store.connector}"
-        written = self.request.tombstoned
+        group, written = store.group or f"connect-{store.connector}", self.request.tombstoned
         ends = {(name, number): end for name in store.topics for number, end in written.get(name, {}).items()}
         try:
             committed = self.cluster.committed(group) if ends else {}
@@ -214,8 +242,11 @@ class Assessment:
         return f'the sink deletes, but its group "{group}" has not read the tombstones yet' if behind else None
 
 
-def _cleaning(config: TopicConfig) -> str:
+def _cleaning(config: TopicConfig, since: int | None) -> str:
+    """Kafka counts from the timestamp of the record that supersedes the person's."""
     lag = int(config.values.get("max.compaction.lag.ms", -1))
-    if due := moment(int(time.time() * 1000) + lag) if lag >= 0 else None:
-        return f"compaction is due by {due:%Y-%m-%d %H:%M} UTC, if later records arrive to roll the segment"
-    return "compaction has no deadline, as max.compaction.lag.ms is not set"
+    due = moment((since or 0) + lag) if lag >= 0 else None
+    if not due:
+        return "compaction has no deadline, as max.compaction.lag.ms is not set"
+    when = f"by {due:%Y-%m-%d %H:%M} UTC" if since and since > 0 else f"within {duration(lag)} of a tombstone"
+    return f"compaction is due {when}, if later records arrive to roll the segment"

@@ -1,14 +1,17 @@
 """Planning, carrying out and checking erasure requests."""
 
-import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from typing import Any
 
 from tidegate.audit import AuditLog, Change
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure.assessment import Assessment
+from tidegate.gdpr.erasure.held import HeldPeople
 from tidegate.gdpr.erasure.model import (
+    Action,
+    Hold,
     LegalHold,
     Override,
     Plan,
@@ -18,21 +21,25 @@ from tidegate.gdpr.erasure.model import (
 )
 from tidegate.gdpr.erasure.register import Register, event_of
 from tidegate.gdpr.erasure.request_table import Book
+from tidegate.gdpr.erasure.suppression import await_workers, cover, suppress, worker_steps
 from tidegate.gdpr.erasure.survey import Holding, survey
 from tidegate.gdpr.erasure.tombstones import write_tombstones
-from tidegate.gdpr.hash_keys import check_hash_keys
+from tidegate.gdpr.hash_keys import checked_scope
 from tidegate.gdpr.lineage import Lineage
+from tidegate.gdpr.lineage.model import kind_of, name_of
+from tidegate.gdpr.lineage.tracing import with_history
 from tidegate.gdpr.scope import Scope
 from tidegate.gdpr.search import Gaps, Progress, Search
 from tidegate.gdpr.subject import Subject, new_request_id
 from tidegate.kafka import Cluster
 from tidegate.kafka.cluster import TopicConfig
 from tidegate.registry import SchemaSource
-from tidegate.vault import MasterKey, Place, Vault
+from tidegate.vault import MasterKey, Vault
 
 WORKER_SECONDS = 60
+# A status waits only as long as a healthy worker takes.
+_STATUS_SECONDS = 8
 _SUPPRESS = Step("workers", "suppress", "workers and replay drop the person's later records")
-_INTERRUPTED = Step("workers", "suppress", "the erasure was interrupted, or is running; erase again to resume it")
 
 
 class Erasures(Register):
@@ -55,10 +62,11 @@ class Erasures(Register):
         progress: Progress | None = None,
     ) -> Plan:
         """Writes nothing."""
-        scope, book = self._scope(subject, lineage), self._requests.read()
+        scope, book = checked_scope(subject, lineage, self._cluster), self._requests.read()
         request = self._request_for(subject, book, "", received)
+        workers = list(worker_steps(self._cluster, scope.lineage.groups, ()))
         steps = self._assess(scope, request, book, overrides, progress).steps()
-        return Plan([_SUPPRESS, *book.with_sign_offs(request.id, steps)], book.holds().get(request.digest))
+        return _plan(book, request, [*workers, *steps])
 
     def erase(
         self,
@@ -69,20 +77,30 @@ class Erasures(Register):
         overrides: Collection[Override] = (),
         received: date | None = None,
         progress: Progress | None = None,
+        reference: str = "",
+        verbatim: bool = False,
     ) -> Plan:
         """Does all that needs no person and no further override. If the person has an open request, resumes it.
 
         In any other order than this, a worker could bring back a record or make a new key.
         """
-        scope = self._scope(subject, lineage)
-        request, book = self._begin(subject, actor, overrides, received)
-        self._suppress(request, scope)
+        reference = subject.checked_reference(reference, verbatim=verbatim)
+        scope = checked_scope(subject, lineage, self._cluster)
+        request = self._begin(subject, actor, overrides, received, reference)
+        offset = suppress(self._vault, request, scope)
+        book = self._note(request, actor, "erase.suppress", {}, lambda known: replace(known, suppressed=True))
+        if behind := await_workers(self._vault, offset, WORKER_SECONDS):
+            raise TidegateError(
+                f"these workers have not taken up the suppression: {', '.join(behind)}. See to them, or stop them,"
+                f" and resume the request {request.id}; nothing was deleted yet"
+            )
+        workers = list(worker_steps(self._cluster, scope.lineage.groups, ()))
         assessment = self._assess(scope, request, book, overrides, progress)
-        steps = assessment.steps()
+        steps, holds = [*workers, *assessment.steps()], book.holds()
         due = {name: keys for name in scope.topics if (keys := assessment.tombstones(name))}
 
         def announce(book: Book) -> Change:
-            _refuse_if_held(book, request)
+            _refuse_if_held(book, request, holds)
             planned = assessment.remembered(book.request(request.id))
             keys = book.add_keys(request.id, {name: [each.key for each in due[name]] for name in due})
             counts = {"tombstones": {name: len(keys) for name, keys in due.items()}}
@@ -90,41 +108,48 @@ class Erasures(Register):
 
         self._requests.change(announce)
         ends = {name: write_tombstones(self._cluster.settings, name, keys) for name, keys in due.items()}
-        _refuse_if_held(self._requests.read(), request)
-        destroyed = [name for name in scope.keyspaces if assessment.may_destroy(name)]
-        self._destroy_keys(scope, destroyed)
+
+        def with_tombstones(known: Request) -> Request:
+            merged = {name: {**known.tombstoned.get(name, {}), **ends[name]} for name in ends}
+            return replace(known, tombstoned={**known.tombstoned, **merged})
+
+        _refuse_if_held(
+            self._note(request, actor, "erase.tombstones", {"topics": sorted(ends)}, with_tombstones), request, holds
+        )
+        keyspaces = [name for name in scope.keyspaces if assessment.may_destroy(name)]
+        self._destroy_keys(scope, keyspaces)
 
         def finish(book: Book) -> Change:
             known = book.request(request.id)
-            merged = {name: {**known.tombstoned.get(name, {}), **ends[name]} for name in ends}
-            done = replace(known, carried_out=True, tombstoned={**known.tombstoned, **merged})
+            destroyed = sorted({*known.destroyed, *_keyspaces(steps, "destroy-key"), *_keyspaces(steps, "wait")})
             left = book.put_check(request.id, [_after_erasing(step) for step in steps])
-            event = event_of(actor, "erase.done", request, {"keyspaces": destroyed})
-            return Change([event], [book.put_request(done), *left])
+            event = event_of(actor, "erase.done", request, {"keyspaces": keyspaces})
+            return Change([event], [book.put_request(replace(known, carried_out=True, destroyed=destroyed)), *left])
 
         book = self._requests.change(finish)
-        return Plan([_SUPPRESS, *book.with_sign_offs(request.id, steps)], request=request.id)
+        return replace(_plan(book, book.request(request.id), steps), request=request.id, resumes=None)
 
     def status(self, request_id: str, lineage: Lineage, *, actor: str, progress: Progress | None = None) -> Status:
         """Scans again. Once nothing is left, the request is complete, and its identifier is forgotten."""
         book = self._requests.read()
         if (request := book.request(request_id)).completed:
             return book.status(request)
-        scope = self._scope(self._subject(request), lineage)
+        scope, steps = checked_scope(self._subject(request), lineage, self._cluster), list[Step]()
+        if may_complete := request.carried_out and not book.holds(request.digest):
+            # Topics and hash keys that have come since are covered too.
+            behind = await_workers(self._vault, suppress(self._vault, request, scope), _STATUS_SECONDS)
+            steps += worker_steps(self._cluster, scope.lineage.groups, behind)
         assessment = self._assess(scope, request, book, (), progress)
-        steps = assessment.steps() if request.carried_out else [_INTERRUPTED, *assessment.steps()]
+        steps += assessment.steps()
         # Kafka compacts only a segment that a later record has closed, and that topic can be idle for long.
-        waiting = [
-            name for name in scope.keyspaces if (f"keyspace:{name}", "wait") in {(s.id, s.action) for s in steps}
-        ]
-        self._destroy_keys(scope, waiting)
+        self._destroy_keys(scope, _keyspaces(steps, "wait"))
 
         def conclude(book: Book) -> Change:
             if book.request(request_id) != request:
                 return Change()
             records, known = book.put_check(request_id, steps), assessment.remembered(request)
             pending = [step.id for step in book.with_sign_offs(request_id, steps) if step.pending]
-            if pending or request.digest in book.holds():
+            if pending or not may_complete or book.holds(request.digest):
                 return Change(
                     [event_of(actor, "status", request, {"pending": pending})], [*records, book.put_request(known)]
                 )
@@ -137,61 +162,55 @@ class Erasures(Register):
         book = self._requests.change(conclude)
         return book.status(book.request(request_id))
 
-    def _scope(self, subject: Subject, lineage: Lineage) -> Scope:
-        check_hash_keys(scope := Scope(subject, lineage), self._cluster)
-        return scope
+    def cover(self, lineage: Lineage) -> list[str]:
+        """Has workers drop all erased people on the topics that have come since. Returns those topics."""
+        return cover(self._vault, with_history(lineage, self._cluster))
 
     def _request_for(self, subject: Subject, book: Book, actor: str, received: date | None) -> Request:
         today, digest = datetime.now(UTC).date(), subject.digest(self._master)
         # A day's grace, for those whose date is ahead of UTC.
         if received and (received - today).days > 1:
             raise UsageError("a request cannot have been received in the future")
+        if request := book.open_request(digest):
+            # To ask again does not give more time.
+            return replace(request, received=min(request.received, received or request.received))
         sealed = self._master.seal(subject.value.encode())
-        return book.open_request(digest) or Request(
-            new_request_id(), subject.tag, digest, actor, received or today, sealed
-        )
+        return Request(new_request_id(), subject.tag, digest, actor, received or today, sealed)
 
     def _begin(
-        self, subject: Subject, actor: str, overrides: Collection[Override], received: date | None
-    ) -> tuple[Request, Book]:
+        self, subject: Subject, actor: str, overrides: Collection[Override], received: date | None, reference: str
+    ) -> Request:
         """A request under a hold is recorded too, as its deadline runs."""
 
         def begin(book: Book) -> Change:
             request = self._request_for(subject, book, actor, received)
-            if request.digest in book.holds():
-                return Change([event_of(actor, "erase.refused", request, {})], [book.put_request(request)])
-            event = event_of(actor, "erase", request, {"overrides": sorted(overrides)})
+            request = replace(request, reference=reference or request.reference)
+            details = {"received": str(request.received), "reference": request.reference}
+            if book.holds(request.digest):
+                return Change([event_of(actor, "erase.refused", request, details)], [book.put_request(request)])
+            event = event_of(actor, "erase", request, {"overrides": sorted(overrides), **details})
             return Change([event], [book.put_request(replace(request, carried_out=False))])
 
         book = self._requests.change(begin)
         request = self._request_for(subject, book, actor, received)
-        _refuse_if_held(book, request)
-        return request, book
+        _refuse_if_held(book, request, book.holds())
+        return request
 
-    def _suppress(self, request: Request, scope: Scope) -> None:
-        topics = [topic for topic in scope.topics.values() if not topic.is_quarantine]
-        named = [(topic.name, each) for topic in topics for each in topic.fields if scope.names(each)]
-        offset = 0
-        for space, texts in scope.spaces.items():
-            places = [Place(topic, each.part, each.path) for topic, each in named if each.space == space]
-            suffix = f"/{space}" if space else ""
-            offset = self._vault.suppress(request.id + suffix, request.tag + suffix, texts, places)
-        deadline = time.monotonic() + WORKER_SECONDS
-        while behind := self._vault.workers_behind(offset):
-            if time.monotonic() > deadline:
-                raise TidegateError(
-                    f"these workers have not taken up the suppression: {', '.join(behind)}. See to them, or stop them,"
-                    f" and resume the request {request.id}; nothing was deleted yet"
-                )
-            time.sleep(0.2)
+    def _note(
+        self, request: Request, actor: str, action: str, details: dict[str, Any], edit: Callable[[Request], Request]
+    ) -> Book:
+        """What is done is stored at once, so that a hold or a crash finds it."""
+        event = event_of(actor, action, request, details)
+        return self._requests.change(lambda book: Change([event], [book.put_request(edit(book.request(request.id)))]))
 
     def _assess(
         self, scope: Scope, request: Request, book: Book, overrides: Collection[Override], progress: Progress | None
     ) -> Assessment:
         search = Search(self._cluster, scope, self._schemas, committed=False, progress=progress)
-        configs, errors = self._cluster.configs(scope.topics.keys() & self._cluster.topics())
-        erased, holdings = book.keys(request.id), {}
-        for name in scope.topics:
+        existing = scope.topics.keys() & self._cluster.topics()
+        (configs, errors), described = self._cluster.configs(existing), self._cluster.describe(existing)
+        erased, holdings, held = book.keys(request.id), {}, HeldPeople(book, self._master, scope.subject)
+        for name, topic in scope.topics.items():
             if name in errors:
                 holdings[name] = Holding(TopicConfig({}), Gaps(failure=errors[name]))
                 continue
@@ -200,12 +219,13 @@ class Erasures(Register):
                 keys for source, keys in erased.items() if name == source or name in scope.lineage.downstream(source)
             ]
             holdings[name] = survey(search, name, configs.get(name, TopicConfig({})), set[bytes]().union(*feeding))
+            holdings[name].topic_id = getattr(described.get(name), "id", "")
+            held.mark(topic, holdings[name].keys)
         for name, holding in holdings.items():
-            below = (holdings[each] for each in scope.lineage.downstream(name) & holdings.keys())
-            shared = {key.key for each in below for key in each.keys if key.shared}
-            for key in holding.keys:
-                key.shared |= key.key in shared
-        return Assessment(scope, holdings, request, erased.keys(), overrides, self._cluster, self._vault)
+            routed = scope.lineage.downstream(name, via="route")
+            for below in scope.lineage.downstream(name) & holdings.keys():
+                holding.inherit(holdings[below], is_copy=below in routed)
+        return Assessment(scope, holdings, request, erased.keys(), overrides, self._cluster, self._vault, held)
 
     def _destroy_keys(self, scope: Scope, keyspaces: Sequence[str]) -> None:
         for keyspace in keyspaces:
@@ -213,10 +233,36 @@ class Erasures(Register):
                 self._vault.destroy_key(keyspace, text)
 
 
-def _refuse_if_held(book: Book, request: Request) -> None:
-    if hold := book.holds().get(request.digest):
+def _plan(book: Book, request: Request, steps: Sequence[Step]) -> Plan:
+    holds, known = book.holds(request.digest), book.open_request(request.digest)
+    return Plan(
+        [_SUPPRESS, *book.with_sign_offs(request.id, steps)],
+        next(iter(holds), None),
+        holds=holds,
+        resumes=known.id if known else None,
+        done=book.done(request),
+        received=request.received,
+        deadline=request.deadline,
+    )
+
+
+def _keyspaces(steps: Sequence[Step], action: Action) -> list[str]:
+    return [name_of(step.id) for step in steps if (kind_of(step.id), step.action) == ("keyspace", action)]
+
+
+def _refuse_if_held(book: Book, request: Request, considered: Collection[Hold]) -> None:
+    """A hold that was not `considered` may be on someone whose data the erasure would take too."""
+    done = "; ".join(book.done(book.request(request.id)))
+    so_far = f"Done before that: {done}" if done else "Nothing was erased"
+    if reasons := "; ".join(each.reason for each in book.holds(request.digest)):
         raise LegalHold(
-            f"a legal hold stops the erasure: {hold.reason}. Once it is released, resume the request {request.id}"
+            f"the request {request.id} is recorded, but a legal hold stops it: {reasons}. {so_far}."
+            " Resume the request once every hold is released",
+            request.id,
+        )
+    if any(hold not in considered for hold in book.holds()):
+        raise LegalHold(
+            f"a legal hold on someone else was placed meanwhile. {so_far}. Resume the request {request.id}", request.id
         )
 
 

@@ -11,10 +11,19 @@ from tidegate.errors import TidegateError
 Override = Literal["shared-keys", "stopping-sinks", "shared-keyspace"]
 # wait: Kafka or a connector does it. manual: a person does. blocked: it needs an override.
 Action = Literal["suppress", "tombstone", "destroy-key", "wait", "manual", "blocked", "unread", "none"]
+# Of a hold that comes after an erasure has begun.
+STILL_STOPPED = (
+    "The hold still stops further tombstones, the destruction of keys and the request's completion. It does not stop"
+    " Kafka's compaction and retention, or a sink that reads a tombstone, so copy what must be kept now."
+)
 
 
 class LegalHold(TidegateError):
-    """The person is under a legal hold."""
+    """The person is under a legal hold. Their `request` is recorded all the same."""
+
+    def __init__(self, message: str, request: str = "") -> None:
+        super().__init__(message)
+        self.request = request
 
 
 class UnknownRequest(TidegateError):
@@ -26,8 +35,14 @@ class SignOff:
     actor: str
     time: datetime
     note: str
-    # The records that the step had then. More of them need a new sign-off.
+    # The step's, at that time. The first release had no `ends`.
     records: int = 0
+    ends: Mapping[str, int] | None = None
+
+    def covers(self, step: "Step") -> bool:
+        if self.ends is None or step.ends is None:
+            return step.records <= self.records and (step.fed or self.time) <= self.time
+        return all(end <= self.ends.get(partition, 0) for partition, end in step.ends.items())
 
 
 @dataclass(frozen=True)
@@ -43,8 +58,10 @@ class Step:
     # A person may sign it off.
     signable: bool = False
     signed: SignOff | None = None
-    # When the person's data last arrived there. An earlier sign-off does not cover it.
+    # The latest timestamp of the person's records that feed it.
     fed: datetime | None = None
+    # For each `<topic id>/<partition>`, the offset after the last record that it is about.
+    ends: Mapping[str, int] | None = None
 
     @property
     def pending(self) -> bool:
@@ -58,6 +75,7 @@ class Hold:
     reason: str
     actor: str
     time: datetime
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,13 @@ class Plan:
     hold: Hold | None = None
     # The request's id, once the plan has been carried out.
     request: str | None = None
+    # All of them, of which `hold` is the first.
+    holds: Sequence[Hold] = ()
+    # The open request that it goes on with, and what that has done already.
+    resumes: str | None = None
+    done: Sequence[str] = ()
+    received: date | None = None
+    deadline: date | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +107,24 @@ class Status:
     steps: Sequence[Step]
     hold: Hold | None
     overdue: bool
+    reference: str = ""
+    # All of them, of which `hold` is the first.
+    holds: Sequence[Hold] = ()
+    # What has happened so far, and cannot be undone.
+    done: Sequence[str] = ()
+    # Until then its steps are not all known.
+    carried_out: bool = True
+
+
+@dataclass(frozen=True)
+class PastExport:
+    """An export of the person's, as the audit log has it."""
+
+    id: str
+    time: datetime
+    actor: str
+    records: int
+    reference: str
 
 
 @dataclass(frozen=True)
@@ -104,6 +147,11 @@ class Request:
     # Sinks that may never have read their tombstones.
     missed: Sequence[str] = ()
     completed: datetime | None = None
+    # Of the case.
+    reference: str = ""
+    suppressed: bool = False
+    # The keyspaces in which a key was destroyed.
+    destroyed: Sequence[str] = ()
 
     @property
     def deadline(self) -> date:

@@ -27,6 +27,8 @@ Keys = Mapping[str, Collection[bytes]]
 T = TypeVar("T")
 
 _PIECE_CHARACTERS = 500_000
+_NOT_BEGUN = Step("workers", "suppress", "nothing has been erased yet; erase again to carry the request out")
+_INTERRUPTED = Step("workers", "suppress", "the erasure was interrupted, or is running; erase again to resume it")
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
@@ -61,8 +63,25 @@ class Book:
     def put_request(self, request: Request) -> Record:
         return self.put(f"request/{request.id}", request)
 
-    def holds(self) -> dict[str, Hold]:
-        return {hold.digest: hold for hold in (self._get(key, Hold) for key in self._under("hold/"))}
+    def holds(self, digest: str | None = None) -> list[Hold]:
+        """Everybody's or one person's, the oldest first."""
+        stored = (self._get(key, Hold) for key in self._under("hold/"))
+        # The first release gave a hold no id.
+        stored = (replace(hold, id=hold.id or f"{hold.time:%Y%m%d}-{hold.digest[:8]}") for hold in stored)
+        return sorted((hold for hold in stored if digest in (None, hold.digest)), key=lambda hold: hold.time)
+
+    def put_hold(self, hold: Hold, identifier: str) -> list[Record]:
+        """The identifier is sealed. An erasure needs it to know the held person's hashes and tokens."""
+        return [self.put(f"hold/{hold.id}", hold), self.put(f"held/{hold.id}", self._master.seal(identifier.encode()))]
+
+    def forget_hold(self, hold: Hold) -> list[Record]:
+        keys = [f"hold/{hold.id}", f"held/{hold.id}"] if f"hold/{hold.id}" in self._table else [f"hold/{hold.digest}"]
+        return [(REQUESTS, key, None) for key in keys]
+
+    def held_identifier(self, hold: Hold) -> str | None:
+        """None for a hold of the first release."""
+        key = f"held/{hold.id}"
+        return self._master.open(self._get(key, str)).decode() if key in self._table else None
 
     def request(self, request_id: str) -> Request:
         if f"request/{request_id}" not in self._table:
@@ -100,7 +119,7 @@ class Book:
             if not step.signable or (key := f"signed/{request_id}/{step.id}") not in self._table:
                 return None
             found = self._get(key, SignOff)
-            return found if step.records <= found.records and (step.fed or found.time) <= found.time else None
+            return found if found.covers(step) else None
 
         return [replace(step, signed=signed(step)) for step in steps]
 
@@ -114,6 +133,11 @@ class Book:
     def status(self, request: Request) -> Status:
         key = f"check/{request.id}"
         check = self._get(key, Check) if key in self._table else None
+        steps, done = self.with_sign_offs(request.id, check.steps if check else ()), self.done(request)
+        if not request.carried_out:
+            first = _INTERRUPTED if done else _NOT_BEGUN
+            steps = [first, *(step for step in steps if step.id != first.id)]
+        holds = [] if request.completed else self.holds(request.digest)
         return Status(
             request.id,
             request.tag,
@@ -123,10 +147,26 @@ class Book:
             request.deadline,
             "complete" if request.completed else "pending",
             check.time if check else None,
-            self.with_sign_offs(request.id, check.steps if check else ()),
-            None if request.completed else self.holds().get(request.digest),
+            steps,
+            next(iter(holds), None),
             overdue=not request.completed and datetime.now(UTC).date() > request.deadline,
+            reference=request.reference,
+            holds=holds,
+            done=done,
+            carried_out=request.carried_out,
         )
+
+    def done(self, request: Request) -> list[str]:
+        """What a request has done that cannot be undone. The first release noted only that it was carried out."""
+        unsure = sorted(self.keys(request.id).keys() - request.tombstoned.keys())
+        facts = {
+            "workers drop the person's later records": request.suppressed or request.carried_out or request.tombstoned,
+            f"tombstones are written to {', '.join(sorted(request.tombstoned))}": request.tombstoned,
+            f"tombstones may have been written to {', '.join(unsure)}": unsure,
+            f"the person's key is destroyed in {', '.join(request.destroyed)}": request.destroyed,
+            "any encryption key of the person's is destroyed": request.carried_out and not request.suppressed,
+        }
+        return [text for text, holds in facts.items() if holds]
 
 
 class RequestTable:

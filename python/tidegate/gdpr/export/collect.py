@@ -12,9 +12,10 @@ from tidegate.errors import TidegateError
 from tidegate.gdpr.export.archive import Archive
 from tidegate.gdpr.export.model import Export, TopicCopy
 from tidegate.gdpr.export.unlocking import Unlocker
-from tidegate.gdpr.hash_keys import check_hash_keys
+from tidegate.gdpr.hash_keys import checked_scope
 from tidegate.gdpr.lineage import Lineage
-from tidegate.gdpr.scope import Scope, labels
+from tidegate.gdpr.lineage.model import DOUBTS
+from tidegate.gdpr.scope import labels
 from tidegate.gdpr.search import Progress, Search, counted, moment
 from tidegate.gdpr.subject import Subject, new_request_id
 from tidegate.kafka import Cluster
@@ -34,23 +35,27 @@ def export(
     own: Collection[str] = (),
     audit: AuditLog | None = None,
     progress: Progress | None = None,
+    reference: str = "",
+    verbatim: bool = False,
 ) -> Export:
     """Writes a zip that only its owner can read. Without `master`, encrypted fields stay encrypted.
 
     Identifiers with other tags are withheld, except those of the tags in `own`.
     """
-    scope = Scope(subject, lineage, own)
-    check_hash_keys(scope, cluster)
+    reference = subject.checked_reference(reference, verbatim=verbatim)
+    scope = checked_scope(subject, lineage, cluster, own)
     search = Search(cluster, scope, schemas, committed=True, progress=progress)
     unlocker = Unlocker(scope, cluster, master)
     try:
         with Archive(target) as archive:
             topics = [_copy_topic(name, search, unlocker, archive) for name in scope.topics]
             gaps = [f"{topic.name}: {problem}" for topic in topics for problem in topic.problems]
-            gaps += [f"{each.node} could not be followed: {each.reason}" for each in lineage.unresolved]
-            result = Export(new_request_id(), datetime.now(UTC), subject.tag, topics, scope.stores, gaps)
+            unresolved = (each for each in scope.lineage.unresolved if each.reason not in DOUBTS.values())
+            gaps += [f"{each.node} could not be followed: {each.reason}" for each in unresolved]
+            result = Export(new_request_id(), datetime.now(UTC), subject.tag, topics, scope.stores, gaps, reference)
             archive.pack(subject, result)
             summary = {"tag": subject.tag, "subject": master and subject.digest(master), "records": result.records}
+            summary["reference"] = reference
             # First, so that no copy exists that the log does not know of.
             (audit or AuditLog(cluster)).append(actor, "gdpr.export", f"Export/{result.id}", after=summary)
             archive.publish()
@@ -72,7 +77,7 @@ def _copy_topic(name: str, search: Search, unlocker: Unlocker, archive: Archive)
         head = orjson.dumps(position | {"timestamp": moment(finding["timestamp"])})
         archive.records.write(b"%s,%s\n" % (head[:-1], unlocker.unlock(finding["copy"], topic, locked)[1:]))
     topic.failed = bool(search.gaps[name].failure) and not search.gaps[name].missing
-    topic.problems += search.gaps[name]
+    topic.problems += [*search.gaps[name], *search.gaps[name].doubts.values()]
     topic.problems += (f"{counted(count, 'field')} left encrypted: {why}" for why, count in locked.items())
     if fields := search.scope.unsearchable(search.scope.topics[name]):
         topic.problems.append(f"no identifier says whose these are: {labels(fields)}")

@@ -34,6 +34,8 @@ class Export:
     stores: Sequence[ExternalStore]
     # All that could not be read or followed.
     gaps: Sequence[str]
+    # Of the case.
+    reference: str = ""
 
     @property
     def records(self) -> int:
@@ -53,6 +55,7 @@ class Export:
         return {
             "version": FORMAT_VERSION,
             "id": self.id,
+            "reference": self.reference,
             "time": self.time.isoformat(timespec="seconds"),
             "tag": self.tag,
             "records": self.records,

@@ -53,6 +53,10 @@ class ExternalStore:
     def node(self) -> str:
         return f"store:{self.connector}/{self.name}"
 
+    @property
+    def deleting(self) -> str:
+        return "deletes" if self.deletes else "may not delete" if self.may_delete else "does not delete"
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from tidegate.gdpr.lineage.flow import ExternalStore
+from tidegate.gdpr.lineage.hashes import Hash
 from tidegate.gdpr.lineage.model import (
+    TODAY,
     Edge,
     Keyspace,
     Link,
@@ -19,6 +21,7 @@ from tidegate.gdpr.lineage.model import (
     topic_node,
 )
 from tidegate.gdpr.lineage.resources import Processing
+from tidegate.gdpr.lineage.sources import Sources
 from tidegate.policies.resources import RouteSpec
 
 
@@ -50,6 +53,13 @@ class Lineage:
     # The purposes, recipients and so on of each node that a file gives them.
     processing: Mapping[str, Processing]
     routes: Mapping[str, RouteSpec]
+    # The masks that routes have used on topics whose identifiers are not known, by the topics that they wrote.
+    hashes: Mapping[str, Collection[Hash]] = field(default_factory=dict)
+    # The consumer group and the name of each route that has run.
+    groups: Collection[tuple[str, str]] = ()
+    # What it was traced from, and how far the routes' histories had come. That is None where they were not read.
+    sources: Sources | None = field(default=None, repr=False)
+    history: int | None = None
 
     @property
     def identifiers(self) -> list[str]:
@@ -106,10 +116,22 @@ class Lineage:
             reasons[each.node].append(each.reason)
         return reasons
 
-    def downstream(self, topic: str) -> set[str]:
-        """The other topics that its records reach, personal or not."""
-        nodes = reachable([topic_node(topic)], self.links)
+    def downstream(self, topic: str, *, via: str | None = None) -> set[str]:
+        """The other topics that its records reach, personal or not, perhaps `via` one kind of carrier only."""
+        nodes = reachable([topic_node(topic)], (link for link in self.links if via in (None, kind_of(link.via))))
         return {name_of(node) for node in nodes if kind_of(node) == "topic"} - {topic}
+
+    def outlives_a_topic(self, node: str) -> bool:
+        """Whether it was fed records that their topic has lost since."""
+        fed = (edge.source for edge in self.edges if edge.target.node == node and edge.source.write not in ("", TODAY))
+        return any(each.write not in getattr(self.topics.get(name_of(each.node)), "writes", ()) for each in fed)
+
+    def upstream(self, topic: str) -> set[str]:
+        """The other topics whose personal data reaches it."""
+        backwards = (Link(link.target, link.via, link.source) for link in self.personal_links)
+        return {name_of(node) for node in reachable([topic_node(topic)], backwards) if kind_of(node) == "topic"} - {
+            topic
+        }
 
     def as_json(self) -> dict[str, Any]:
         in_topics = [field for node, fields in self.fields.items() if kind_of(node) == "topic" for field in fields]
@@ -130,6 +152,7 @@ class Lineage:
             "system": store.system,
             "name": store.name,
             "deletes": store.deletes,
+            "mayDelete": store.may_delete,
             "stopsOnTombstone": store.stops_on_tombstone,
             "note": store.note,
             "node": store.node,

@@ -3,18 +3,21 @@
 import os
 import re
 import uuid
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import orjson
 
 from tidegate._native import Engine, Record, evaluate
-from tidegate.errors import UsageError
+from tidegate.errors import TidegateError, UsageError
 from tidegate.outcome import Outcome
 from tidegate.policies.compiler import fingerprint
 from tidegate.policies.resources import HASH_KEY_VARIABLE
 from tidegate.textfile import read_secret
 
+# Any variable whose name starts so holds a key that was replaced, or with _FILE at its end names a file that does.
+OLD_KEY_VARIABLE = "TIDEGATE_OLD_HASH_KEY"
 _PLAN = orjson.dumps({"policies": [], "masking": ["mask"], "format": "json", "key_format": "auto", "keep_marks": False})
 
 
@@ -28,6 +31,9 @@ class Hash:
     method: str = "hash"
     # The mask's other options, as JSON.
     options: str = "{}"
+    # Of a mask in a route's history: the fingerprint of its key, and the variables and files that may hold it.
+    used: str = ""
+    sources: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     def texts(self, text: str) -> set[str]:
         """What the mask can make of a value's text. A UUID field holds the first 128 bits of a hash."""
@@ -43,11 +49,28 @@ class Hash:
         return found
 
     def fingerprint(self) -> str:
-        return fingerprint(self._key())
+        return self.used or fingerprint(self._key())
+
+    @property
+    def is_lost(self) -> bool:
+        """A route once used it with a key that is not at hand."""
+        return bool(self.used) and not self._used_key()
 
     def _key(self) -> bytes:
-        key = read_secret(Path(self.key_file)) if self.key_file else os.fsencode(os.environ.get(self.key_env, ""))
-        if not key:
-            cause = f"{self.key_file} is empty" if self.key_file else f"{self.key_env} is not set"
-            raise UsageError(f"a route hashes the identifier, so its key is needed, but {cause}")
-        return key
+        if key := self._used_key() if self.used else _read(self.key_env, self.key_file):
+            return key
+        cause = f"{self.key_file} is empty" if self.key_file else f"{self.key_env} is not set"
+        cause = f"{OLD_KEY_VARIABLE} does not hold it" if self.used else cause
+        raise UsageError(f"a route hashes the identifier, so its key is needed, but {cause}")
+
+    def _used_key(self) -> bytes | None:
+        old = (name for name in os.environ if name.startswith(OLD_KEY_VARIABLE))
+        keys = [_read(name, os.environ[name] if name.endswith("_FILE") else "") for name in old]
+        for source in [(HASH_KEY_VARIABLE, ""), *self.sources]:
+            with suppress(TidegateError):
+                keys.append(_read(*source))
+        return next((key for key in keys if fingerprint(key) == self.used), None)
+
+
+def _read(variable: str, file: str) -> bytes:
+    return read_secret(Path(file)) if file else os.fsencode(os.environ.get(variable, ""))

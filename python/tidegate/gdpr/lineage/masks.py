@@ -11,10 +11,10 @@ import orjson
 from tidegate._native import Schema
 from tidegate.gdpr.lineage.hashes import Hash
 from tidegate.gdpr.lineage.model import PersonalField
-from tidegate.gdpr.lineage.paths import ANY, ANYWHERE, Steps, parse, within
 from tidegate.gdpr.lineage.shapes import Annotation, Shape
 from tidegate.policies.mask_methods import METHODS
-from tidegate.policies.resources import Mask, MaskingSpec
+from tidegate.policies.paths import ANY, ANYWHERE, Steps, parse, within
+from tidegate.policies.resources import Mask
 
 MaskSteps = Sequence[tuple[str, str]]
 # How many of a field's steps a mask has followed, and whether it has gone on into an array's elements there.
@@ -97,9 +97,9 @@ class Keep:
     from_row: bool
 
     @classmethod
-    def of(cls, spec: MaskingSpec) -> Self:
+    def of(cls, keep: Sequence[str], masks: Sequence[Mask], *, from_row: bool) -> Self:
         """Raises ValueError for a bad path."""
-        return cls(list(map(parse, spec.keep or ())), [mask for mask in spec.masks if mask.when], bool(spec.envelope))
+        return cls(list(map(parse, keep)), [mask for mask in masks if mask.when], from_row)
 
     def hides(self, field: PersonalField, masks: Sequence[RouteMask], shapes: Collection[Shape]) -> bool:
         """Whether nothing can be left of a field, where no mask meets it whole."""

@@ -2,19 +2,37 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from tidegate._native import Schema
-from tidegate.gdpr.lineage import paths
 from tidegate.gdpr.lineage.flow import Part
 from tidegate.gdpr.lineage.hashes import Hash
+from tidegate.gdpr.lineage.shapes import Annotation
+from tidegate.policies import paths
+from tidegate.routes.writes import Stretches
 
 POSSIBLY = "possibly personal"
+# The tag of a field that is personal though nothing annotates it.
+IMPLIED = "personal"
 Form = Literal["clear", "hashed", "encrypted", "partial", "derived", "unknown"]
 # In a quarantine: the route that blocked a record, and its source topic. Empty elsewhere.
 Origin = tuple[str, str] | tuple[()]
+# Why a search can miss a field: it was written under unknown masks, a data contract encrypts it, or some records have
+# it with no identifier.
+Doubt = Literal["", "history", "contract", "nameless"]
+DOUBTS = {
+    "history": "some of its records are from before a route's history began, so their masks are not known",
+    "contract": "a data contract's ENCRYPT rule covers some of its fields, and no search can read those",
+}
+# In place of the id of a route's write: what today's policies would write.
+TODAY = "today"
 _UNITS = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1000, "second"), (1, "millisecond")]
+
+
+def duration(milliseconds: int) -> str:
+    size, unit = next(each for each in _UNITS if milliseconds % each[0] == 0)
+    return f"{milliseconds // size:,} {unit}{'' if milliseconds == size else 's'}"
 
 
 def topic_node(name: str) -> str:
@@ -44,6 +62,11 @@ class PersonalField:
     hashes: tuple[Hash, ...] = ()
     keyspace: str = ""
     origin: Origin = ()
+    # Which of a record's people it is about, where a Topic says so.
+    person: str = ""
+    # The id of the route's write that put it in this topic. Empty where no route did.
+    write: str = ""
+    doubt: Doubt = ""
 
     @classmethod
     def unknown(cls, node: str, part: Part = "value", steps: paths.Steps = ()) -> Self:
@@ -78,9 +101,20 @@ class PersonalField:
         return self.tag if self.form in ("clear", "unknown") else f"{self.tag}, {self.form}"
 
     @property
+    def plain(self) -> Self:
+        """Without what only a search needs, so that fields which read alike are equal."""
+        hashes = tuple(Hash(method=each.method) for each in self.hashes)
+        return replace(self, hashes=hashes, origin=(), person="", write="", doubt="")
+
+    @property
+    def is_token(self) -> bool:
+        """It has the form of an identifier, and so can be someone else's."""
+        return any(each.method != "hash" for each in self.hashes)
+
+    @property
     def space(self) -> str:
         """One person's token is another's identifier, so a text names a person only among fields of one space."""
-        if all(each.method == "hash" for each in self.hashes):
+        if not self.is_token:
             return ""
         return hashlib.sha256(
             repr([(each.method, each.options, each.fingerprint()) for each in self.hashes]).encode()
@@ -122,6 +156,19 @@ class TopicInfo:
     # Some of it could not be followed, so it may hold more than `fields`.
     possibly_personal: bool
     is_quarantine: bool = False
+    # The offsets of each write that it can still hold, by the write's id.
+    writes: Mapping[str, Stretches] = field(default_factory=dict)
+    # Nothing says whether it holds personal data: its schema has no annotation, and no Topic declares it.
+    unannotated: bool = False
+    # Those of all its known schemas.
+    annotations: frozenset[Annotation] = frozenset()
+
+    @property
+    def steady_identifiers(self) -> list[PersonalField]:
+        """Those by which its later records can be told, without an earlier form that someone else's token can have."""
+        tokens = {(each.part, each.steps) for each in self.fields if each.is_token}
+        searchable = (each for each in self.fields if each.searchable and not self.is_quarantine)
+        return [each for each in searchable if each.write in ("", TODAY) or (each.part, each.steps) not in tokens]
 
     @property
     def compacted(self) -> bool:
@@ -142,10 +189,7 @@ class TopicInfo:
     def retention(self) -> str:
         if (milliseconds := self.retention_ms) is None:
             return "not known"
-        if milliseconds < 0:
-            return "for ever"
-        size, unit = next(each for each in _UNITS if milliseconds % each[0] == 0)
-        return f"{milliseconds // size:,} {unit}{'' if milliseconds == size else 's'}"
+        return "for ever" if milliseconds < 0 else duration(milliseconds)
 
 
 @dataclass(frozen=True, order=True)

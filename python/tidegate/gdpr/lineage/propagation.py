@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
-from tidegate.gdpr.lineage import paths
 from tidegate.gdpr.lineage.flow import Flow
 from tidegate.gdpr.lineage.model import Edge, Origin, PersonalField, Unresolved
+from tidegate.policies import paths
 
 # A cycle can nest or hash a field again on every turn.
 MAX_DEPTH = 32
@@ -23,7 +23,7 @@ def along(flow: Flow, field: PersonalField, *, any_case: bool = False) -> Iterat
         return
     target = flow.target
     for rest in paths.rests(field.steps, flow.source.path, any_case=any_case):
-        moved = replace(field, node=target.node, part=target.part, steps=target.path, origin=())
+        moved = replace(field, node=target.node, part=target.part, steps=target.path, origin=(), write="")
         if flow.kind == "equated":
             if rest in ((), (paths.ANYWHERE,)) and field.searchable:
                 yield moved, "equated"

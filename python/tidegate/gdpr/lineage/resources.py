@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
 
 from tidegate.errors import PolicyError, Problem
-from tidegate.gdpr.lineage import paths
+from tidegate.gdpr.lineage.flow import Part
+from tidegate.policies import paths
 from tidegate.policies.documents import Document
 from tidegate.policies.model import invalid, problems_of
 from tidegate.policies.resources import Described, Format, KeyFormat, Metadata, Resource, Text, TopicName
@@ -31,6 +32,14 @@ def _paths(tags: dict[str, str]) -> dict[str, str]:
         except ValueError as error:
             raise invalid(f"a bad path: {error}", field=path) from None
     return tags
+
+
+def parse_label(label: str) -> tuple[Part, paths.Steps]:
+    """A path in the value, or after `key:` or `headers:` in that part. Raises ValueError."""
+    part, _, path = label.partition(":")
+    if part in ("key", "headers"):
+        return cast(Part, part), paths.parse(path)
+    return "value", paths.parse(label)
 
 
 Texts = Annotated[list[Text], BeforeValidator(_listed), Field(default_factory=list)]
@@ -64,6 +73,24 @@ class TopicSpec(Processing):
     key_identifiers: TagsByPath
     header_identifiers: TagsByPath
     personal: TagsByPath
+    # For records that name several people: the fields of each, one of which is that person's identifier.
+    people: dict[Text, list[Text]] = Field(default_factory=dict)
+    # Those of the registry that are not named after the topic.
+    subjects: Texts
+
+    @field_validator("people")
+    @classmethod
+    def _gives_each_field_one_person(cls, people: dict[str, list[str]]) -> dict[str, list[str]]:
+        seen: dict[object, str] = {}
+        for person, labels in people.items():
+            for label in labels:
+                try:
+                    other = seen.setdefault(parse_label(label), person)
+                except ValueError as error:
+                    raise invalid(f'a bad path "{label}": {error}', field=person) from None
+                if other != person:
+                    raise invalid(f'"{label}" is listed under "{other}" too', field=person)
+        return people
 
     @field_validator("configs")
     @classmethod

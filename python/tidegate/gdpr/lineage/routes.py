@@ -1,22 +1,67 @@
 """Our own routes, read without compiling their policies, so that lineage needs none of their keys."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import orjson
-from pydantic import ValidationError
 
 from tidegate._native import Engine, Schema
 from tidegate.errors import PolicyError
 from tidegate.gdpr.lineage.masks import Cover, Keep, RouteMask
-from tidegate.gdpr.lineage.model import Encoding
+from tidegate.gdpr.lineage.model import TODAY, Encoding, Origin
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.policy_set import PolicySet
-from tidegate.policies.rego import hash_key, open_feeds
+from tidegate.policies.rego import hash_key, open_feeds, possible_masks
 from tidegate.policies.resources import Mask, MaskingPolicy, Route
 from tidegate.policies.routing import RouteSource, resolve
 from tidegate.policies.schema_files import read_schema
+from tidegate.routes.applied import Outline
+from tidegate.routes.writes import Write
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One way in which a route passes on a source's records: under today's policies, or as it once did."""
+
+    route: str
+    source: str
+    destination: str
+    quarantine: str | None
+    encoding: Encoding
+    # By rank.
+    masks: Sequence[RouteMask]
+    keeps: Sequence[Keep]
+    # None for today's.
+    write: Write | None = None
+
+    @property
+    def id(self) -> str:
+        return self.write.id if self.write else TODAY
+
+    @property
+    def ends(self) -> list[tuple[str, Origin]]:
+        """Masks run on blocked records too, so the quarantine gets what the destination would have."""
+        ends: list[tuple[str, Origin]] = [(self.destination, ())] if not self.write or self.write.written else []
+        if self.quarantine and (not self.write or self.write.blocked):
+            ends.append((self.quarantine, (self.route, self.source)))
+        return ends
+
+    def after(self, earlier: "Pass") -> "Pass":
+        """For records that an earlier route of a chain wrote, without the masks that this one skipped on them."""
+        if not (self.write and self.write.policies and earlier.write):
+            return self
+        upstream = {policy.name for policy in self.write.policies if policy.upstream}
+        done = [(mask.policy, mask.spec) for mask in earlier.masks if mask.policy in upstream]
+        masks = []
+        for mask in self.masks:
+            if (mask.policy, mask.spec) not in done:
+                masks.append(mask)
+            elif mask.spec.method == "hash":
+                # While two workers disagree on the policies, a record is hashed twice.
+                masks.append(replace(mask, most=Cover.SOME))
+        return replace(self, masks=masks)
 
 
 class Routes:
@@ -39,17 +84,31 @@ class Routes:
     def pairs(self, topics: Collection[str]) -> list[RouteSource]:
         return resolve(self._policies, topics).sources
 
-    def masks(self, pair: RouteSource) -> list[RouteMask]:
+    def today(self, pair: RouteSource) -> Pass:
         masks = [mask for name in pair.selection.masking for mask in self._masks[name]]
         masks += (mask for name in pair.selection.rego for mask in self._rego_masks().get(name, ()))
-        return sorted(masks, key=lambda mask: mask.rank)
+        keeps = [self._keeps[name] for name in pair.selection.masking if name in self._keeps]
+        ends = pair.source, pair.destination or "", pair.route.spec.quarantine
+        return Pass(pair.route_name, *ends, self.encodings[pair.route_name], _by_rank(masks), keeps)
 
-    def keeps(self, pair: RouteSource) -> list[Keep]:
-        return [self._keeps[name] for name in pair.selection.masking if name in self._keeps]
+    def as_written(self, write: Write) -> Pass:
+        """With no mask where they are not known."""
+        sources = tuple({(mask.hash.key_env, mask.hash.key_file) for masks in self._masks.values() for mask in masks})
+        masks, keeps = [], []
+        for policy in write.policies or ():
+            outline = policy.outline or Outline()
+            specs = [Mask.model_validate(each.spec) for each in outline.masks]
+            for spec, each in zip(specs, outline.masks, strict=True):
+                mask = RouteMask.of(policy.name, spec, Path(), from_row=bool(outline.envelope))
+                masks.append(replace(mask, hash=replace(mask.hash, used=each.key or "", sources=sources)))
+            if outline.keep is not None:
+                keeps.append(Keep.of(outline.keep, specs, from_row=bool(outline.envelope)))
+        ends = write.source, write.destination, write.quarantine
+        return Pass(write.route, *ends, Encoding(*write.formats), _by_rank(masks), keeps, write)
 
     def _keep(self, policy: MaskingPolicy) -> Keep:
         try:
-            return Keep.of(policy.spec)
+            return Keep.of(policy.spec.keep or (), policy.spec.masks, from_row=bool(policy.spec.envelope))
         except ValueError as error:
             raise PolicyError([self._catalog.problem(policy, str(error), "spec", "keep")]) from None
 
@@ -80,24 +139,14 @@ class Routes:
         bundles = {
             name: feed.version.contents.bundle for feed in feeds if feed.version for name in feed.version.policies
         }
-        found: dict[str, list[RouteMask]] = {}
-        for name, policy in self._policies.rego.items():
-            found[name] = []
-            if name in bundles and (entrypoint := policy.spec.masking_entrypoint):
-                answer = orjson.loads(bundles[name].ask(entrypoint, [b"{}"])[0] or "[]")
-                if isinstance(answer, dict):
-                    answer = [{"path": path, "with": "remove"} for path in answer]
-                found[name] += _rego_masks(name, answer, Cover.ALL)
-            if policy.spec.decision_entrypoint and hash_key():
-                # Any field may come out hashed, and a search must look for that too.
-                maybe = [{"path": "$", "with": "hash", "as": form} for form in ("hex", "long")]
-                found[name] += _rego_masks(name, maybe, Cover.SOME)
-        return found
+        return {
+            name: [
+                RouteMask.of(name, mask, Path())
+                for mask in possible_masks(policy.spec, bundles.get(name), may_hash=bool(hash_key()))
+            ]
+            for name, policy in self._policies.rego.items()
+        }
 
 
-def _rego_masks(policy: str, answer: Iterable[object], most: Cover) -> Iterator[RouteMask]:
-    for written in answer:
-        try:
-            yield RouteMask.of(policy, Mask.model_validate(written), Path(), most)
-        except ValidationError:
-            continue
+def _by_rank(masks: Sequence[RouteMask]) -> list[RouteMask]:
+    return sorted(masks, key=lambda mask: mask.rank)

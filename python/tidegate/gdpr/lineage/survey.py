@@ -6,11 +6,13 @@ from tidegate.errors import UsageError
 from tidegate.gdpr.lineage.connectors import LiveConnector, read_connector
 from tidegate.gdpr.lineage.flow import Reading
 from tidegate.gdpr.lineage.model import kind_of, name_of
+from tidegate.gdpr.lineage.past import Past
 from tidegate.gdpr.lineage.resources import Processing, Topology
 from tidegate.gdpr.lineage.routes import Routes
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.topic_schemas import TopicSchemas
 from tidegate.policies.routing import RouteSource
+from tidegate.routes.writes import Write
 
 # A pattern can match a topic that something else writes, so reading goes on until no new topic turns up.
 _MAX_ROUNDS = 20
@@ -21,7 +23,8 @@ def _is_internal(topic: str) -> bool:
 
 
 class Survey:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, past: Past | None) -> None:
+        self.past = past
         # None where no cluster was asked.
         self.live = set(sources.cluster.topics()) if sources.cluster else None
         catalog = sources.catalog(self.live or ())
@@ -38,8 +41,11 @@ class Survey:
         if self.live is None:
             self.topics |= self.schemas.registered
             self.topics |= {route.source.head for route in self.routes.routes.values() if not route.source.wild}
+        if sources.cluster:
+            self.schemas.sample(sources.cluster, self.topics.intersection(self.live or ()))
         self.readings: dict[str, Reading] = {}
         self.pairs: list[RouteSource] = []
+        self.writes: list[Write] = []
         for _ in range(_MAX_ROUNDS):
             if not self._read():
                 break
@@ -79,6 +85,11 @@ class Survey:
             if pair.destination:
                 self.schemas.inherit(pair.source, pair.destination)
                 self.topics |= {pair.destination, pair.route.spec.quarantine}
+        if self.past:
+            self.writes = self.past.writes(self.pairs)
+            for write in self.writes:
+                self.schemas.inherit(write.source, write.destination)
+                self.topics |= self.past.live.keys() & {write.source, write.destination, write.quarantine or ""}
         self.readings = self._read_processors()
         created = {
             name: LiveConnector(name, config)

@@ -3,21 +3,33 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tidegate._native import Schema
 from tidegate.errors import PolicyError, Problem, RegistryUnavailable
-from tidegate.gdpr.lineage import paths
 from tidegate.gdpr.lineage.flow import Part
-from tidegate.gdpr.lineage.model import Encoding, PersonalField, topic_node
-from tidegate.gdpr.lineage.resources import Topology
-from tidegate.gdpr.lineage.shapes import Shape, declared_schema
+from tidegate.gdpr.lineage.model import IMPLIED, Encoding, PersonalField, name_of, topic_node
+from tidegate.gdpr.lineage.resources import Topology, parse_label
+from tidegate.gdpr.lineage.shapes import Annotation, Shape
+from tidegate.kafka import Cluster, ClusterError
+from tidegate.kafka.scanner import Scanner
+from tidegate.kafka.spans import spans_of
+from tidegate.policies import paths
+from tidegate.policies.declared import declared_schema
+from tidegate.registry.framing import SCHEMA_HEADERS, split_id
 
 if TYPE_CHECKING:
     from tidegate.registry import Registry
+    from tidegate.registry.schemas import Version
 
 _PARTS: tuple[Part, ...] = ("value", "key")
+_DECLARATIONS = {"identifiers", "keyIdentifiers", "headerIdentifiers", "personal"}
 _REQUESTS_AT_ONCE = 8
+# At each end of a partition.
+_SAMPLED_OFFSETS = 100
 
 
 class TopicSchemas:
@@ -40,6 +52,8 @@ class TopicSchemas:
             self._subjects[topic].append(("key" if suffix == "key" else "value", subject))
             if suffix in _PARTS:
                 self.registered.add(topic)
+        for name, declared in topology.topics.items():
+            self._subjects[name] += (("value", subject) for subject in declared.spec.subjects if registry)
         if problems := [problem for name in topology.topics for problem in self._declare(name)]:
             raise PolicyError(problems)
 
@@ -60,11 +74,16 @@ class TopicSchemas:
             self.encodings[name].append(Encoding(spec.format, spec.key_format, binary.get("value"), binary.get("key")))
         return []
 
-    def add(self, topic: str, part: Part, schema: Schema, *, is_binary: bool = True) -> None:
+    def add(
+        self, topic: str, part: Part, schema: Schema, *, is_binary: bool = True, encrypted: Collection[str] | None = ()
+    ) -> None:
         if schema.cause:
             self.faults[topic].append((part, f"a version of its {part}s cannot be read: {schema.cause}"))
-        elif not (shape := Shape.of(schema, is_binary=is_binary)).says_nothing:
+        elif not (shape := Shape.of(schema, is_binary=is_binary, encrypted=encrypted)).says_nothing:
             self._own[topic][part] = list(dict.fromkeys([*self._own[topic].get(part, ()), shape]))
+
+    def _add_version(self, topic: str, part: Part, version: "Version") -> None:
+        self.add(topic, part, version.schema, is_binary=version.kind != "JSON", encrypted=version.encrypted)
 
     def fetch(self, topics: Collection[str]) -> None:
         wanted = [(topic, *each) for topic in sorted(topics) for each in self._subjects.pop(topic, ())]
@@ -73,10 +92,22 @@ class TopicSchemas:
             for (topic, part, subject), versions in zip(wanted, answers, strict=True):
                 if versions is None:
                     self.faults[topic].append((part, f'the registry does not give the subject "{subject}"'))
-                for kind, schema in reversed(versions or []):
-                    self.add(topic, part, schema, is_binary=kind != "JSON")
+                for version in reversed(versions or []):
+                    self._add_version(topic, part, version)
 
-    def _versions(self, subject: str) -> list[tuple[str, Schema]] | None:
+    def sample(self, cluster: Cluster, topics: Collection[str]) -> None:
+        """Only a topic's records say which subjects it uses, where those are named after the records' types."""
+        if not self._registry or not self._subjects.get(""):
+            return
+        unnamed = [topic for topic in sorted(topics) if topic not in self.registered]
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            for topic, ids in zip(unnamed, pool.map(partial(_schema_ids, cluster), unnamed), strict=True):
+                for part, version in ((part, self._registry.version(id)) for part, id in sorted(ids)):
+                    # Bytes that only look like an id are left to the search, which reports what it cannot decode.
+                    if not version.schema.cause:
+                        self._add_version(topic, part, version)
+
+    def _versions(self, subject: str) -> list["Version"] | None:
         try:
             return self._registry.versions(subject) if self._registry else []
         except RegistryUnavailable:
@@ -107,6 +138,15 @@ class TopicSchemas:
         given = declared.spec.given() if declared else set()
         return "value" in self._own.get(topic, {}) or bool(given & {"identifiers", "personal"})
 
+    def annotations(self, topic: str) -> frozenset[Annotation]:
+        return frozenset(each for part in _PARTS for shape in self.shapes(topic, part) for each in shape.annotations)
+
+    def is_unannotated(self, topic: str) -> bool:
+        """Whether it has a schema, and nobody has said what in it is personal, if only that nothing is."""
+        declared = self._topology.topics.get(topic)
+        given = declared.spec.given() if declared else set()
+        return self.is_described(topic) and not self.annotations(topic) and not given & _DECLARATIONS
+
     def cuts(self, topic: str) -> Iterator[tuple[Part, paths.Steps]]:
         for part, shapes in self._own.get(topic, {}).items():
             yield from (
@@ -115,6 +155,31 @@ class TopicSchemas:
 
     def annotated(self, topic: str, *, only_routed: bool) -> Iterator[PersonalField]:
         """Where only routes write, their sources' annotations are left to pass the masks."""
+        fields = list(self._tagged(topic, only_routed=only_routed))
+        for part, shapes in self._own.get(topic, {}).items():
+            inherited = self._inherited(topic, part) if only_routed else []
+            for steps in {steps for shape in shapes if shape not in inherited for steps in shape.encrypted}:
+                below = [each for each in fields if each.part == part and paths.within(each.steps, steps)]
+                fields += (replace(each, doubt="contract") for each in below)
+        people = self.people(topic)
+        listed = {(each.part, each.steps) for each in fields}
+        fields += (PersonalField(topic_node(topic), *place, IMPLIED) for place in people.keys() - listed)
+        return (self.attributed(each) for each in fields)
+
+    def people(self, topic: str) -> dict[tuple[Part, paths.Steps], str]:
+        """Whose each field is, the deepest first."""
+        declared = self._topology.topics.get(topic)
+        listed = declared.spec.people.items() if declared else ()
+        places = [(parse_label(label), person) for person, labels in listed for label in labels]
+        return dict(sorted(places, key=lambda each: -len(each[0][1])))
+
+    def attributed(self, field: PersonalField) -> PersonalField:
+        for (part, steps), person in self.people(name_of(field.node)).items():
+            if field.part == part and paths.within(field.steps, steps):
+                return replace(field, person=person)
+        return field
+
+    def _tagged(self, topic: str, *, only_routed: bool) -> Iterator[PersonalField]:
         for part, shapes in self._own.get(topic, {}).items():
             found = {annotation for shape in shapes for annotation in shape.annotations}
             if only_routed:
@@ -132,6 +197,19 @@ class TopicSchemas:
             for part, tags, identifies in lists:
                 for path, tag in tags.items():
                     yield PersonalField(topic_node(topic), part, paths.parse(path), tag, identifies)
+
+
+def _schema_ids(cluster: Cluster, topic: str) -> set[tuple[Part, str]]:
+    """Of its oldest and its newest records. A topic that cannot be read stays one that nothing describes."""
+    ids: set[tuple[Part, str]] = set()
+    with suppress(ClusterError), Scanner(cluster.settings) as scanner:
+        spans = spans_of(cluster, [topic])
+        for end in (slice(_SAMPLED_OFFSETS), slice(-_SAMPLED_OFFSETS, None)):
+            for record in scanner.records({partition: span[end] for partition, span in spans.items()}):
+                for (part, header), data in zip(SCHEMA_HEADERS.items(), (record.value, record.key), strict=True):
+                    if found := split_id(dict(record.headers).get(header) or data or b""):
+                        ids.add((part, found[0]))
+    return ids
 
 
 def _all_paths(shapes: Sequence[Shape]) -> Collection[paths.Steps]:

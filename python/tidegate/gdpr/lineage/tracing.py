@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
-from tidegate.gdpr.lineage import paths
-from tidegate.gdpr.lineage.flow import Flow, Part, Reading
+from tidegate.gdpr.lineage.flow import Column, Flow, Part, Reading
 from tidegate.gdpr.lineage.graph import Lineage, reachable
-from tidegate.gdpr.lineage.masks import RouteMask, masked
+from tidegate.gdpr.lineage.hashes import Hash
+from tidegate.gdpr.lineage.masks import masked
 from tidegate.gdpr.lineage.model import (
+    DOUBTS,
+    IMPLIED,
+    TODAY,
     Edge,
     Encoding,
     Keyspace,
@@ -22,59 +26,93 @@ from tidegate.gdpr.lineage.model import (
     name_of,
     topic_node,
 )
+from tidegate.gdpr.lineage.past import Past
 from tidegate.gdpr.lineage.propagation import Carried, Propagation, along
+from tidegate.gdpr.lineage.routes import Pass
+from tidegate.gdpr.lineage.shapes import Shape
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.survey import Survey
-from tidegate.policies.routing import RouteSource
+from tidegate.kafka import Cluster
+from tidegate.policies import paths
+from tidegate.routes.writes import Stretches
 
 _PARTS: tuple[Part, ...] = ("value", "key", "headers")
-_IMPLIED = "personal"
 _CUT = "its schema is recursive or very large, and its deepest fields are not followed"
 _UNREAD = "it has no schema, and no Topic declares its identifiers"
 
 
 def trace(sources: Sources) -> Lineage:
     """Raises PolicyError for a bad file, and another TidegateError where a service is down."""
-    return _Tracer(Survey(sources)).lineage()
+    return _Tracer(sources, Past(sources.cluster) if sources.cluster else None).lineage()
+
+
+def with_history(lineage: Lineage, cluster: Cluster) -> Lineage:
+    """The same, unless it was traced without this cluster's routes' histories, or they have gone on since."""
+    if not lineage.sources or (past := Past(cluster)).position == lineage.history:
+        return lineage
+    return _Tracer(lineage.sources, past).lineage()
 
 
 class _Tracer:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, sources: Sources, past: Past | None) -> None:
+        self._sources, self._past = sources, past
+        self._survey = survey = Survey(sources, past)
         self._schemas = survey.schemas
         self._spread = Propagation()
         self._unresolved = self._spread.unresolved
         self._links: set[Link] = set()
         self._seeds: list[PersonalField] = []
-        self._pairs = [(pair, survey.routes.masks(pair)) for pair in survey.pairs if pair.destination]
+        self._today = {
+            (pair.route_name, pair.source): survey.routes.today(pair) for pair in survey.pairs if pair.destination
+        }
+        self._earlier = {write.id: survey.routes.as_written(write) for write in survey.writes}
+        self._passes = [*self._today.values(), *self._earlier.values()]
+        # For each topic, the offsets of the writes that it can still hold.
+        self._held: dict[str, dict[str, Stretches]] = defaultdict(dict)
+        for write in survey.writes if past else ():
+            ends = [(write.destination, write.written, write.destination_id), (write.quarantine, write.blocked, None)]
+            for topic, stretches, topic_id in ends:
+                if past and topic and past.holds(topic, stretches, topic_id):
+                    self._held[topic][write.id] = stretches
 
     def lineage(self) -> Lineage:
-        survey = self._survey
+        survey, past = self._survey, self._past
         for via, reading in survey.readings.items():
             self._add_reading(via, reading)
-        for pair, masks in self._pairs:
-            self._add_route(pair, masks)
+        for each in self._passes:
+            self._add_route(each)
         self._seed_topics()
         self._spread.spread(self._seeds)
         self._spread.spread(list(self._only_encrypted()))
+        self._spread.spread(list(self._nameless()))
         self._trace_back()
-        fields = _by_node(self._spread.fields)
+        # What a topic has lost still lives on in all that has read it.
+        fields = _by_node(set(filter(self._is_held, self._spread.fields)))
         for topic, reason in survey.config_errors.items():
             if topic_node(topic) in fields:
                 self._unresolved.add(Unresolved(topic_node(topic), reason))
-        keyspaces = sorted(set(self._keyspaces(fields)))
+        self._unresolved.update(self._doubts(fields))
+        keyspaces = sorted(set(self._keyspaces(_by_node(self._spread.fields))))
         repeated = {replace(edge, kind="equated") for edge in self._spread.edges if edge.kind == "copy"}
+        edges = (edge for edge in self._spread.edges - repeated if edge.link in self._links)
         return Lineage(
             fields=fields,
             topics=dict(self._topics(fields)),
             stores=[store for reading in survey.readings.values() for store in reading.stores],
             links=sorted(self._links),
-            edges=sorted(edge for edge in self._spread.edges - repeated if edge.link in self._links),
+            edges=sorted(edge for edge in edges if self._is_held(edge.target)),
             keyspaces=keyspaces,
             unresolved=sorted(self._unresolved),
             processing=survey.processing,
             routes={name: route.spec for name, route in survey.routes.routes.items()},
+            hashes=self._blind_hashes(),
+            groups=past.groups if past else (),
+            sources=self._sources,
+            history=past.position if past else None,
         )
+
+    def _is_held(self, field: PersonalField) -> bool:
+        return field.write in ("", TODAY) or field.write in self._held[name_of(field.node)]
 
     def _add_reading(self, via: str, reading: Reading) -> None:
         self._unresolved.update(Unresolved(via, reason) for reason in reading.unresolved)
@@ -86,25 +124,58 @@ class _Tracer:
                 self._links.add(Link(source.node, via, target.node))
             if flow.kind == "unknown":
                 self._seeds.append(PersonalField.unknown(target.node, target.part, target.path))
-            self._spread.connect(source.node, via, partial(along, flow, any_case=via in self._survey.any_case))
+            self._spread.connect(source.node, via, partial(self._along, flow, via in self._survey.any_case))
 
-    def _add_route(self, pair: RouteSource, masks: Sequence[RouteMask]) -> None:
-        source, via = topic_node(pair.source), f"route:{pair.route_name}"
-        shapes = {part: self._schemas.shapes(pair.source, part) for part in _PARTS}
-        keeps = self._survey.routes.keeps(pair)
+    def _along(self, flow: Flow, any_case: bool, field: PersonalField) -> Iterator[Carried]:
+        return ((self._schemas.attributed(each), kind) for each, kind in along(flow, field, any_case=any_case))
+
+    def _add_route(self, step: Pass) -> None:
+        source, via = topic_node(step.source), f"route:{step.route}"
+        shapes = {part: self._schemas.shapes(step.source, part) for part in _PARTS}
 
         def carry(field: PersonalField) -> Iterator[Carried]:
-            for result in masked(field, masks, shapes[field.part], keeps):
-                for node, origin in _ends(pair):
-                    yield replace(result, node=node, origin=origin), "copy" if result == field else "masked"
+            for result in self._results(step, field, shapes[field.part]):
+                kind: Literal["copy", "masked"] = "copy" if result.plain == field.plain else "masked"
+                yield from ((each, kind) for each in self._arrivals(step, result))
 
-        self._spread.connect(source, via, carry)
-        self._links.update(Link(source, via, node) for node, _ in _ends(pair))
+        if step.source in self._survey.topics or any(each.destination == step.source for each in self._passes):
+            self._spread.connect(source, via, carry)
+            self._links.update(Link(source, via, topic_node(topic)) for topic, _ in step.ends)
+        if step.source not in self._survey.topics:
+            self._seeds += (
+                each for part in _PARTS for each in self._arrivals(step, PersonalField.unknown(source, part))
+            )
+            reason = f'it has records from "{step.source}", which is gone, and which no Topic describes'
+            held = (topic for topic, _ in step.ends if step.id in self._held[topic])
+            self._unresolved.update(Unresolved(topic_node(topic), reason) for topic in held)
+
+    def _results(self, step: Pass, field: PersonalField, shapes: Collection[Shape]) -> Iterator[PersonalField]:
+        """Each form in which a field of the source left the route, or would leave it."""
+        earlier = self._earlier.get(field.write)
+        if not step.write:
+            if self._is_held(field):
+                yield from masked(field, step.masks, shapes, step.keeps)
+        elif field.write == TODAY or (earlier and earlier.write and not step.write.may_have_read(earlier.write)):
+            return
+        elif step.write.policies is None:
+            today = self._today.get((step.route, step.source), step)
+            yield from (replace(each, doubt="history") for each in (field, *masked(field, today.masks, shapes)))
+        else:
+            yield from masked(field, (step.after(earlier) if earlier else step).masks, shapes, step.keeps)
+
+    def _arrivals(self, step: Pass, field: PersonalField) -> Iterator[PersonalField]:
+        for topic, origin in step.ends:
+            yield self._schemas.attributed(replace(field, node=topic_node(topic), origin=origin, write=step.id))
 
     def _seed_topics(self) -> None:
         writers: dict[str, set[str]] = defaultdict(set)
+        routed = {topic for step in self._today.values() for topic, _ in step.ends} | {
+            *filter(self._held.get, self._held)
+        }
         for link in self._links:
-            writers[link.target].add(kind_of(link.via))
+            # Once a route's records have left a topic, whatever it holds is someone else's.
+            if kind_of(link.via) != "route" or name_of(link.target) in routed:
+                writers[link.target].add(kind_of(link.via))
         unread = self._unread(writers.keys())
         for topic in self._survey.topics:
             node = topic_node(topic)
@@ -132,27 +203,59 @@ class _Tracer:
     def _only_encrypted(self) -> Iterator[PersonalField]:
         """A field that is encrypted under a person's key is theirs, annotated or not."""
         known = _by_node(self._spread.fields)
-        for pair, masks in self._pairs:
-            for mask in (mask for mask in masks if mask.spec.keyspace and mask.spec.path):
-                source, shapes = topic_node(pair.source), self._schemas.shapes(pair.source, mask.spec.part)
+        for step in self._passes:
+            for mask in (mask for mask in step.masks if mask.spec.keyspace and mask.spec.path):
+                source, shapes = topic_node(step.source), self._schemas.shapes(step.source, mask.spec.part)
                 if not any(mask.cover(field, shapes) for field in known.get(source, ()) if not field.possibly):
                     row = ("after",) if mask.from_row and mask.spec.part == "value" else ()
-                    implied = PersonalField(source, mask.spec.part, row + paths.parse(mask.spec.path or ""), _IMPLIED)
-                    for result in (each for each in masked(implied, masks, shapes) if each.form == "encrypted"):
-                        yield from (replace(result, node=node, origin=origin) for node, origin in _ends(pair))
+                    implied = PersonalField(source, mask.spec.part, row + paths.parse(mask.spec.path or ""), IMPLIED)
+                    for result in (each for each in masked(implied, step.masks, shapes) if each.form == "encrypted"):
+                        yield from self._arrivals(step, result)
+
+    def _nameless(self) -> Iterator[PersonalField]:
+        """Where only some of a topic's writes kept an identifier, the others would pass for searchable."""
+        written: dict[tuple[str, Origin], list[PersonalField]] = defaultdict(list)
+        for field in self._spread.fields:
+            if field.write and not field.possibly:
+                written[field.node, field.origin].append(field)
+        for fields in written.values():
+            if named := {field.write for field in fields if field.searchable}:
+                yield from (replace(field, doubt="nameless") for field in fields if field.write not in {*named, TODAY})
+
+    def _doubts(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[Unresolved]:
+        """Each where it arises."""
+        inherited = {edge.target for edge in self._spread.edges if edge.source.doubt}
+        for field in (field for each in fields.values() for field in each if field not in inherited):
+            if field.doubt in DOUBTS and kind_of(field.node) == "topic":
+                yield Unresolved(field.node, DOUBTS[field.doubt])
+        for name in self._past.forgotten(self._survey.routes.routes) if self._past else ():
+            reason = "it ran before routes had a history and is not in these files, so what it wrote is not known"
+            yield Unresolved(f"route:{name}", f"{reason}; add it, or run `tidegate route retire {name}`")
+
+    def _blind_hashes(self) -> dict[str, set[Hash]]:
+        """Where a route's source is only possibly personal, any field that it hashed may have been the identifier."""
+        hashes: dict[str, set[Hash]] = defaultdict(set)
+        for node, write in {(field.node, field.write) for field in self._spread.fields if field.possibly}:
+            if (step := self._earlier.get(write)) and (
+                keyed := {mask.hash for mask in step.masks if mask.spec.is_keyed}
+            ):
+                onward = reachable([node], self._links) - (set() if write in self._held[name_of(node)] else {node})
+                for each in onward:
+                    hashes[each] |= keyed
+        return dict(hashes)
 
     def _keyspaces(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[Keyspace]:
-        for pair, mask in ((pair, mask) for pair, masks in self._pairs for mask in masks if mask.spec.keyspace):
-            shapes = self._schemas.shapes(pair.source, part := mask.spec.subject_in)
+        for step, mask in ((each, mask) for each in self._passes for mask in each.masks if mask.spec.keyspace):
+            shapes = self._schemas.shapes(step.source, part := mask.spec.subject_in)
             subjects = tuple(
                 field
-                for field in fields.get(topic_node(pair.source), ())
+                for field in fields.get(topic_node(step.source), ())
                 if field.searchable and field.part == part and mask.reach(mask.subject, field, shapes)
             )
-            if not subjects:
-                reason = f'the subject "{mask.spec.subject}" of an encrypt mask is no identifier of "{pair.source}"'
-                self._unresolved.add(Unresolved(f"route:{pair.route_name}", reason))
-            yield Keyspace(mask.spec.keyspace, pair.route_name, subjects)
+            if not subjects and (not step.write or step.id in self._held[step.destination]):
+                reason = f'the subject "{mask.spec.subject}" of an encrypt mask is no identifier of "{step.source}"'
+                self._unresolved.add(Unresolved(f"route:{step.route}", reason))
+            yield Keyspace(mask.spec.keyspace, step.route, subjects)
 
     def _trace_back(self) -> None:
         """Nothing annotates a source's table, but it holds what its topics got from it."""
@@ -162,20 +265,31 @@ class _Tracer:
                 if kind_of(flow.source.node) == "store" and flow.kind != "equated":
                     entering[flow.target.node].append((via, flow))
         for field in [each for each in self._spread.fields if each.node in entering]:
-            for via, flow in entering[field.node]:
-                backwards = Flow(flow.target, flow.source, "copy" if flow.kind == "copy" else "derived")
-                for origin, kind in along(backwards, field):
-                    self._spread.fields.add(origin)
-                    self._spread.edges.add(Edge(origin, via, field, kind))
+            flows = entering[field.node]
+            found = [(via, each) for via, flow in flows for each in along(_backwards(flow), field)]
+            if not found and field.part == "value" and not field.write:
+                # A converter can lay a record out in a way that is not known, and the data still came from there.
+                whole = ((via, Flow(Column(field.node), Column(flow.source.node), "derived")) for via, flow in flows)
+                found = [(via, each) for via, flow in whole for each in along(flow, field)]
+            for via, (origin, kind) in found:
+                self._spread.fields.add(origin)
+                self._spread.edges.add(Edge(origin, via, field, kind))
 
     def _topics(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[tuple[str, TopicInfo]]:
         survey = self._survey
         encodings: dict[str, list[Encoding]] = defaultdict(list)
         for pair in survey.pairs:
-            encoding = survey.routes.encodings[pair.route_name]
-            for node, origin in [(topic_node(pair.source), ()), *(_ends(pair) if pair.destination else ())]:
-                encodings[name_of(node)].append(replace(encoding, origin=origin))
+            encodings[pair.source].append(survey.routes.encodings[pair.route_name])
+        for step in self._passes:
+            encodings[step.source].append(step.encoding)
+            for topic, origin in step.ends:
+                encodings[topic].append(replace(step.encoding, origin=origin))
         quarantines = {route.spec.quarantine for route in survey.routes.routes.values()}
+        quarantines.update(step.quarantine for step in self._passes if step.quarantine)
+        starts = (topic for topic in survey.topics if topic_node(topic) not in fields)
+        unannotated = reachable(
+            (topic_node(each) for each in starts if self._schemas.is_unannotated(each)), self._links
+        )
         for topic in sorted(survey.topics):
             found = fields.get(topic_node(topic), ())
             ways = dict.fromkeys(encodings[topic] + self._schemas.encodings.get(topic, []))
@@ -189,14 +303,15 @@ class _Tracer:
                     tuple(field for field in found if not field.possibly),
                     any(field.possibly for field in found),
                     topic in quarantines,
+                    self._held[topic],
+                    topic_node(topic) in unannotated and not found,
+                    self._schemas.annotations(topic),
                 ),
             )
 
 
-def _ends(pair: RouteSource) -> list[tuple[str, Origin]]:
-    """Masks run on blocked records too, so the quarantine gets what the destination would have."""
-    origin = (pair.route_name, pair.source)
-    return [(topic_node(pair.destination or ""), ()), (topic_node(pair.route.spec.quarantine), origin)]
+def _backwards(flow: Flow) -> Flow:
+    return Flow(flow.target, flow.source, "copy" if flow.kind == "copy" else "derived")
 
 
 def _by_node(fields: Collection[PersonalField]) -> dict[str, list[PersonalField]]:

@@ -25,6 +25,11 @@ HEADINGS = {
     "security_measures": "Security measures",
     "unresolved": "Could not be read",
 }
+_DELETING = {
+    "deletes": "a tombstone deletes the record",
+    "may not delete": "a person has to confirm that a tombstone deleted the record",
+    "does not delete": "a person has to delete the data",
+}
 _MEASURES = {
     "hashed": "Pseudonymised by a keyed hash",
     "encrypted": "Encrypted under a key for each person",
@@ -102,11 +107,7 @@ class _Writer:
         )
 
     def of_carrier(self, carrier: Carrier) -> Activity:
-        limits = [
-            f"{self._lineage.title(store.node)}: "
-            + ("a tombstone deletes the record" if store.deletes else "a person has to delete the data")
-            for store in carrier.stores
-        ]
+        limits = [f"{self._lineage.title(store.node)}: " + (_DELETING[store.deleting]) for store in carrier.stores]
         return self._activity(
             carrier.node, carrier.fields, carrier.possibly_personal, carrier.reads, carrier.writes, limits, [], []
         )

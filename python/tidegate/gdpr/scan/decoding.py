@@ -11,8 +11,8 @@ from tidegate._native import Schema
 from tidegate.gdpr.lineage import Encoding
 from tidegate.gdpr.lineage.flow import Part
 from tidegate.registry import SchemaSource
+from tidegate.registry.framing import split_id
 
-SCHEMA_HEADERS: dict[Part, str] = {"value": "__value_schema_id", "key": "__key_schema_id"}
 _FRAMING = bytes(5)
 
 
@@ -56,15 +56,14 @@ def as_text(data: bytes) -> str:
 
 
 def _framed(data: bytes, schemas: SchemaSource | None) -> tuple[Any, Schema]:
-    size = 17 if data[0] else 5
-    if data[0] > 1 or len(data) < size:
+    if not (found := split_id(data)):
         raise Undecodable("its schema id header is malformed")
     if schemas is None:
         raise Undecodable("it has a schema id, and no schema registry was given")
-    schema = schemas.schema(str(uuid.UUID(bytes=data[1:size]) if data[0] else int.from_bytes(data[1:size])))
+    schema = schemas.schema(found[0])
     if schema.cause:
         raise Undecodable(schema.cause)
     try:
-        return orjson.loads(schema.to_json(_FRAMING + data[size:])), schema
+        return orjson.loads(schema.to_json(_FRAMING + found[1])), schema
     except ValueError:
         raise Undecodable("its schema does not read it") from None

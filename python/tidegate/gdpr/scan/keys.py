@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tidegate.gdpr.lineage.paths import ANY, Steps
 from tidegate.gdpr.scan.names import is_common, words
+from tidegate.policies.paths import ANY, Steps
 
 _NAME = re.compile(r"(?!(.*\d){4})[@$_]*[^\W\d_][\w. -]{0,63}")
 _ENOUGH_OBJECTS = 3

@@ -6,16 +6,18 @@ from typing import Any
 
 from tidegate._native import Record, Schema
 from tidegate.errors import UsageError
-from tidegate.gdpr.lineage import Encoding, Lineage, TopicInfo, paths
+from tidegate.gdpr.lineage import Encoding, Lineage, TopicInfo
 from tidegate.gdpr.lineage.flow import Part
 from tidegate.gdpr.lineage.shapes import Shape
-from tidegate.gdpr.scan.decoding import SCHEMA_HEADERS, Text, Undecodable, as_text, decode
+from tidegate.gdpr.scan.decoding import Text, Undecodable, as_text, decode
 from tidegate.gdpr.scan.findings import Finding, TopicScan
 from tidegate.gdpr.scan.walk import Walk
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
+from tidegate.policies import paths
 from tidegate.registry import SchemaSource
+from tidegate.registry.framing import SCHEMA_HEADERS
 
 _MAX_SAMPLE_BYTES = 32 * 1024 * 1024
 

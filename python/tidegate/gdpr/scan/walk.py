@@ -8,12 +8,12 @@ from typing import Any, Literal, Self
 
 import orjson
 
-from tidegate.gdpr.lineage import paths
 from tidegate.gdpr.lineage.flow import Part
 from tidegate.gdpr.scan import names
 from tidegate.gdpr.scan.findings import Finding
 from tidegate.gdpr.scan.keys import field_names
 from tidegate.gdpr.scan.values import kinds_in
+from tidegate.policies import paths
 
 _MAX_DEPTH = 64
 Found = tuple[paths.Steps, Finding]

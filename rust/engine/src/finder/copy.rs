@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use bumpalo::Bump;
 use serde::Serialize;
 
-use super::{Finder, Role, Shape};
+use super::{Finder, Place, Role, Shape};
 use crate::document::{Data, Document, Field};
 use crate::identifier;
 use crate::parts::Parts;
 use crate::record::Part;
+use crate::vault::encrypted_for;
 
 /// What a leaf is. Where several places reach one, the first of these stands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,42 +33,38 @@ pub struct Copied {
 }
 
 pub struct Marked<'a> {
+    shape: &'a Shape,
     parts: &'a Parts<'a>,
     arena: &'a Bump,
-    /// By part and order, with the place's path.
-    marks: BTreeMap<(Part, isize), (Mark, &'a str)>,
-    /// The identifiers that are not the person's.
-    others: BTreeSet<&'a [u8]>,
+    /// By part and order, with the leaf's text.
+    marks: BTreeMap<(Part, isize), (Mark, &'a Place, &'a [u8])>,
     /// The key names the person and nobody else, whether or not it is declared an identifier.
     own_key: bool,
 }
 
 impl<'a> Marked<'a> {
     pub fn new(finder: &Finder, shape: &'a Shape, parts: &'a Parts<'a>, arena: &'a Bump) -> Self {
-        let mut marked =
-            Self { parts, arena, marks: BTreeMap::new(), others: BTreeSet::new(), own_key: false };
+        let mut marked = Self { shape, parts, arena, marks: BTreeMap::new(), own_key: false };
         for place in &shape.places {
             let Ok(document) = parts.get(place.part) else { continue };
             identifier::leaves(&place.path, document, arena, |leaf| {
                 let text = document.text_of(leaf, arena);
                 let mark = match place.role {
                     _ if text.is_empty() => return,
-                    Role::Subject
+                    Role::Subject | Role::Ambiguous
                         if finder.is_subject((place.part, place.texts.as_deref()), document, leaf, arena) =>
                     {
                         Mark::Own
                     }
-                    Role::Subject => Mark::Other,
+                    Role::Subject | Role::Ambiguous => Mark::Other,
                     Role::Foreign => Mark::Foreign,
-                    Role::Encrypted => Mark::Encrypted,
-                    Role::Personal => Mark::Personal,
+                    Role::Encrypted if encrypted_for(text).is_some() => Mark::Encrypted,
+                    Role::Encrypted | Role::Personal => Mark::Personal,
                 };
-                if matches!(mark, Mark::Other | Mark::Foreign) {
-                    marked.others.insert(text);
+                let known = marked.marks.entry((place.part, leaf.order())).or_insert((mark, place, text));
+                if (mark, place.person.is_none()) < (known.0, known.1.person.is_none()) {
+                    *known = (mark, place, text);
                 }
-                let new = (mark, place.label.as_str());
-                let known = marked.marks.entry((place.part, leaf.order())).or_insert(new);
-                *known = new.min(*known);
             });
         }
         marked.own_key = parts.get(Part::Key).is_ok_and(|key| {
@@ -78,13 +75,37 @@ impl<'a> Marked<'a> {
         marked
     }
 
+    /// The identifiers that are not the person's.
+    fn other_identifiers(&self) -> impl Iterator<Item = (&'a Place, &'a [u8])> {
+        let others = self.marks.values().filter(|(mark, ..)| matches!(mark, Mark::Other | Mark::Foreign));
+        others.map(|(_, place, text)| (*place, *text))
+    }
+
+    pub fn others(&self) -> Vec<(usize, String)> {
+        let bare =
+            |place: &Place, text| String::from_utf8_lossy(identifier::unquoted(place.part, text)).into();
+        self.other_identifiers().map(|(place, text)| (place.number, bare(place, text))).collect()
+    }
+
+    /// Whether one of the record's people is the subject. None where it stands for others too, as in an array.
+    fn is_subject(&self, person: &str) -> Option<bool> {
+        let theirs = || self.marks.values().filter(|(_, place, _)| place.person.as_deref() == Some(person));
+        let has = |wanted| theirs().any(|(mark, ..)| *mark == wanted);
+        (!(has(Mark::Own) && has(Mark::Other))).then(|| has(Mark::Own))
+    }
+
+    /// One key for all of a record's fields says nothing of whose they are.
+    fn has_a_key_for_each(&self) -> bool {
+        self.marks.values().filter_map(|(.., text)| encrypted_for(text)).collect::<BTreeSet<_>>().len() > 1
+    }
+
     fn below(&self, part: Part, field: Field<'_>) -> impl Iterator<Item = Mark> {
         let end = field.order() + field.node().size as isize;
-        self.marks.range((part, field.order())..(part, end)).map(|(_, (mark, _))| *mark)
+        self.marks.range((part, field.order())..(part, end)).map(|(_, (mark, ..))| *mark)
     }
 
     fn has(&self, wanted: Mark, parts: &[Part]) -> bool {
-        self.marks.iter().any(|((part, _), (mark, _))| *mark == wanted && parts.contains(part))
+        self.marks.iter().any(|((part, _), (mark, ..))| *mark == wanted && parts.contains(part))
     }
 
     /// A tombstone cannot be undone, so here a key that only looks like the identifier is not enough.
@@ -95,7 +116,7 @@ impl<'a> Marked<'a> {
 
     pub fn copy(&self) -> Copied {
         let mut copy = Copied::default();
-        let own = self.own_key || !(self.has(Mark::Other, &Part::ALL) || self.has(Mark::Foreign, &Part::ALL));
+        let own = !self.shape.names_hidden && self.other_identifiers().next().is_none();
         for (opening, part) in [("{", Part::Key), (",", Part::Value), (",", Part::Headers)] {
             copy.json += &format!("{opening}\"{part}\":");
             match self.parts.get(part) {
@@ -142,14 +163,19 @@ impl<'a> Marked<'a> {
         copy: &mut Copied,
     ) {
         let withheld = match self.marks.get(&(part, leaf.order())) {
-            Some((Mark::Own, _)) => None,
-            Some((Mark::Encrypted | Mark::Personal, _)) if own => None,
-            Some((_, path)) => Some(*path),
+            Some((Mark::Own, ..)) => None,
+            Some((mark @ (Mark::Encrypted | Mark::Personal), place, _)) => {
+                let declared = place.person.as_deref().and_then(|person| self.is_subject(person));
+                // Only the person's own key will open a ciphertext.
+                let by_key = || *mark == Mark::Encrypted && self.has_a_key_for_each();
+                (!declared.unwrap_or_else(|| own || by_key())).then_some(place.label.as_str())
+            }
+            Some((_, place, _)) => Some(place.label.as_str()),
             // Keys and headers often repeat an identifier with no schema to say so.
             None if part != Part::Value && !(part == Part::Key && self.own_key) => {
                 let text = document.text_of(leaf, self.arena);
-                let repeats = |other: &&[u8]| text.windows(other.len()).any(|window| window == *other);
-                self.others.iter().any(repeats).then_some("$")
+                let repeats = |other: &[u8]| text.windows(other.len()).any(|window| window == other);
+                self.other_identifiers().any(|(_, other)| repeats(other)).then_some("$")
             }
             None => None,
         };
@@ -160,7 +186,7 @@ impl<'a> Marked<'a> {
         let exact = matches!(leaf.data(), Data::Double(_)).then(|| document.exact_number(leaf)).flatten();
         let text = exact.unwrap_or_else(|| serde_json::to_string(&leaf).unwrap_or_else(|_| "null".into()));
         copy.json += &text;
-        if matches!(self.marks.get(&(part, leaf.order())), Some((Mark::Encrypted, _))) {
+        if matches!(self.marks.get(&(part, leaf.order())), Some((Mark::Encrypted, ..))) {
             copy.encrypted.push((text, matches!(leaf.data(), Data::Bytes(_))));
         }
     }

@@ -15,6 +15,11 @@ use serde::Deserialize;
 use super::{Digester, Key, Person, open, seal};
 
 const PREFIX: &str = "tg1:";
+
+/// The part of a ciphertext that is the same for all of one person's. None for any other text.
+pub fn encrypted_for(text: &[u8]) -> Option<&[u8]> {
+    text.strip_prefix(PREFIX.as_bytes())?.get(..size_of::<Person>() * 4 / 3)
+}
 const FORMAT_VERSION: u32 = 1;
 
 /// Tells one person's keys apart.

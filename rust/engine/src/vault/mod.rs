@@ -8,7 +8,7 @@ use aes_gcm::{Aes256Gcm, Nonce, Tag};
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
-pub use keyring::{Keyring, Undecryptable};
+pub use keyring::{Keyring, Undecryptable, encrypted_for};
 pub use suppression::{Erased, Identifier, Standing, Suppression};
 
 type Key = [u8; 32];

@@ -1,0 +1,103 @@
+"""What the routes have written so far, and which topics can still hold it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from tidegate.kafka import Cluster, Topic
+from tidegate.kafka.cluster import partitions_of
+from tidegate.policies.routing import RouteSource
+from tidegate.routes.events import Began, RouteEvent
+from tidegate.routes.history import Histories
+from tidegate.routes.writes import OPEN, Stretches, Write, overlap, writes_of
+
+
+class Past:
+    """Its methods raise ClusterError."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, histories = cluster, Histories(cluster)
+        histories.refresh(settled=True)
+        # How far the routes topic had come. While it stands there, this is current.
+        self.position = histories.table.position
+        self._histories = [histories.of(each.group, each.name) for each in histories.all()]
+        self.live = cluster.topics()
+        partitions = {name: topic.partitions for name, topic in self.live.items()}
+        self._recorded = [write for each in self._histories for write in writes_of(each, partitions)]
+        self._topics: dict[str, Topic | None] = {}
+        self._held: dict[str, dict[int, range]] = defaultdict(dict)
+
+    def writes(self, pairs: Iterable[RouteSource]) -> list[Write]:
+        """With one under unknown masks wherever a destination has records that no history accounts for."""
+        pairs = [pair for pair in pairs if pair.destination]
+        recorded = self._recorded
+        self._look_at(
+            {name for each in recorded for name in (each.destination, each.quarantine) if name}
+            | {name for pair in pairs for name in (pair.destination or "", pair.route.spec.quarantine)}
+        )
+        return [each for each in (*recorded, *self._unrecorded(pairs)) if each.written or each.blocked]
+
+    @property
+    def groups(self) -> list[tuple[str, str]]:
+        return sorted((each.group, each.name) for each in self._histories)
+
+    def forgotten(self, known: Iterable[str]) -> list[str]:
+        """The routes that ran only before there was a history, and are not among the `known`."""
+        return sorted({each.name for each in self._histories if each.marked and not each.events} - set(known))
+
+    def holds(self, topic: str, stretches: Stretches, topic_id: str | None = None) -> bool:
+        """Whether the topic has some of those offsets, or may get more of them."""
+        if not (found := self._topics.get(topic)) or topic_id not in (None, found.id):
+            return False
+        return overlap(stretches, {number: range(span.start, OPEN) for number, span in self._held[topic].items()})
+
+    def _look_at(self, names: set[str]) -> None:
+        new = self._cluster.describe(names.intersection(self.live) - self._topics.keys())
+        partitions = partitions_of({name: topic for name, topic in new.items() if topic})
+        starts, ends = (self._cluster.offsets(partitions, at, committed_only=False) for at in ("earliest", "latest"))
+        for name, number in partitions:
+            self._held[name][number] = range(starts[name, number], ends[name, number])
+        self._topics |= new
+
+    def _unrecorded(self, pairs: list[RouteSource]) -> Iterator[Write]:
+        by_destination: dict[str | None, list[Write]] = defaultdict(list)
+        by_pair: dict[tuple[str, str, str], list[Write]] = defaultdict(list)
+        for write in self._recorded:
+            by_destination[write.destination_id].append(write)
+            by_pair[write.route, write.source, write.destination].append(write)
+        adopted = {each.name for each in self._histories if any(map(_is_adoption, each.events))}
+        for first, *later in by_pair.values():
+            # A route from before the history may have written among another route's periods.
+            known = [first, *later] if first.route in adopted else by_destination[first.destination_id]
+            written = self._before(first.destination, [each.written for each in known])
+            blocked = (
+                self._before(first.quarantine or "", [each.blocked for each in known]) if first.route in adopted else {}
+            )
+            yield replace(
+                first, id=f"before {first.id}", source_id=None, policies=None, written=written, blocked=blocked
+            )
+        # A worker of the first release has run these, and may still.
+        running = {each.name for each in self._histories if each.marked and all(map(_is_adoption, each.events))}
+        for pair in pairs:
+            name, quarantine = pair.destination or "", pair.route.spec.quarantine
+            if (pair.route_name, pair.source, name) not in by_pair and (topic := self._topics.get(name)):
+                write = Write(f"before {pair}", pair.route_name, pair.source, None, name, topic.id, quarantine)
+                if pair.route_name in running:
+                    write.written, write.blocked = (
+                        {number: [range(OPEN)] for number in self._held[each]} for each in (name, quarantine)
+                    )
+                else:
+                    write.written = self._before(name, [each.written for each in by_destination[topic.id]])
+                yield write
+
+    def _before(self, topic: str, recorded: list[Stretches]) -> Stretches:
+        """The offsets that come before all of those."""
+        firsts = {
+            number: min([held.stop, *(span.start for each in recorded for span in each.get(number, ()))])
+            for number, held in self._held[topic].items()
+        }
+        return {number: [range(first)] for number, first in firsts.items() if first}
+
+
+def _is_adoption(event: RouteEvent) -> bool:
+    return isinstance(event, Began) and event.adopted
