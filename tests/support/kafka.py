@@ -116,20 +116,21 @@ class Kafka:
         eventually(lambda: wire.produce(self.broker.address, topic, value, headers, timestamp) == 0)
 
     def read(self, topic, isolation="read_committed"):
-        """All that the topic holds, by partition and offset."""
-        unfinished = set(range(self.partitions(topic)))
+        """All that a topic holds, or a list of topics, by partition and offset."""
+        names = [topic] if isinstance(topic, str) else topic
+        unfinished = {(name, number) for name in names for number in range(self.partitions(name))}
         settings = {"group.id": "reader", "enable.auto.commit": False, "enable.partition.eof": True}
         settings |= {"isolation.level": isolation, "fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
         messages, deadline = [], time.monotonic() + 60
         with Consumer(self.config | settings) as consumer:
-            consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in unfinished])
+            consumer.assign([TopicPartition(*partition, OFFSET_BEGINNING) for partition in unfinished])
             while unfinished:
                 assert time.monotonic() < deadline
                 for message in consumer.consume(5000, 0.02):
                     if not message.error():
                         messages.append(message)
                     elif message.error().code() == KafkaError._PARTITION_EOF:
-                        unfinished.discard(message.partition())
+                        unfinished.discard((message.topic(), message.partition()))
                     else:
                         raise KafkaException(message.error())
         return sorted(messages, key=lambda message: (message.partition(), message.offset()))

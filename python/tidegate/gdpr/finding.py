@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import pairwise, takewhile
 from typing import Any
 
 import orjson
@@ -13,7 +14,6 @@ from tidegate.gdpr.scope import Scope
 from tidegate.routes.writes import OPEN
 
 _ORIGIN_HEADERS = ("tidegate.route", "tidegate.source.topic")
-_ENVELOPES = ("payload", "data", "before", "after")
 # A partition, its first offset and its end.
 _Span = tuple[int, int, int]
 
@@ -21,14 +21,7 @@ _Span = tuple[int, int, int]
 class TopicFinder:
     def __init__(self, scope: Scope, name: str, *, copies: bool, keys: Collection[bytes]) -> None:
         self._scope, self._topic = scope, scope.topics[name]
-        self._most_people = (
-            max(
-                _people(scope.lineage.topics[each].fields)
-                for each in {name, *scope.lineage.upstream(name)} & scope.lineage.topics.keys()
-            )
-            if copies
-            else 0
-        )
+        self._blind = {each.origin for each in scope.unsearchable(self._topic)}
         # By the number that the finder gives each place.
         self.places: list[PersonalField] = []
         self._encodings: list[Encoding] = []
@@ -40,7 +33,7 @@ class TopicFinder:
         """One for each set of writes that share some offsets, and a last one for all other offsets."""
         topic = self._topic
         fields = [each for each in topic.fields if each.origin in (origin, ())]
-        blind = any(each.origin == origin for each in self._scope.unsearchable(topic))
+        blind = origin in self._blind
         # A quarantine can hold the records of routes that are gone.
         everywhere = topic.possibly_personal or topic.unannotated or blind or (topic.is_quarantine and not origin)
         encodings = [each for each in topic.encodings if each.origin == origin] or [Encoding()]
@@ -57,15 +50,16 @@ class TopicFinder:
                 "offsets": offsets,
                 "formats": [(each.format, each.key_format) for each in encodings],
                 "everywhere": everywhere,
-                "names_hidden": _people(sure) < self._most_people > 1,
+                "names_hidden": any(each.doubt == "misnamed" for each in sure),
                 **self._places(sure, likely),
             }
 
     def _places(self, sure: Sequence[PersonalField], likely: Sequence[PersonalField]) -> dict[str, list[Any]]:
-        """A token looks like an identifier. Where a field can hold either, only a hash is sure to be the person's."""
+        """A token looks like an identifier, so a match says nothing where a field can hold either."""
         scope, spaces = self._scope, defaultdict[object, set[str]](set)
-        for each in (each for each in sure if each.searchable and not _ends_in_hash(each)):
-            spaces[each.part, each.steps].add(each.space)
+        for each in (each for each in sure if each.searchable and scope.has_tag(each)):
+            look, space = _look(each)
+            spaces[look].add(space)
         tokens = {(each.part, each.steps) for each in (*sure, *likely) if each.is_token}
         # With another tag that is the person's own, they are one of the record's people.
         theirs = {each.person for each in sure if each.searchable and each.tag.lower() in scope.own}
@@ -74,7 +68,8 @@ class TopicFinder:
             role, texts, at = self._role(each), set[str](), (each.part, each.steps)
             if role == "subject":
                 texts = scope.forms[each.hashes] if at in tokens else scope.spaces[each.space]
-                if at in tokens and not _ends_in_hash(each) and spaces[at] != {each.space}:
+                look, space = _look(each)
+                if spaces[look] - {space}:
                     role = "ambiguous"
             person = each.person if each.person not in theirs else ""
             places.setdefault((each.part, each.path, role, tuple(sorted(texts)), person or None), each)
@@ -99,19 +94,10 @@ def _origins(topic: TopicInfo) -> list[Origin]:
     return sorted({each.origin for each in topic.encodings} | {each.origin for each in topic.fields} | {()})[::-1]
 
 
-def _ends_in_hash(field: PersonalField) -> bool:
-    return bool(field.hashes) and field.hashes[-1].method == "hash"
-
-
-def _people(fields: Collection[PersonalField]) -> int:
-    """How many people of one kind a value can name. A change event has the same person twice."""
-    named: dict[object, set[tuple[str, ...]]] = defaultdict(set)
-    for each in fields:
-        if each.searchable and each.part == "value":
-            named[each.tag.lower(), each.origin].add(
-                tuple(step.lower() for step in each.steps if step not in _ENVELOPES)
-            )
-    return max(map(len, named.values()), default=0)
+def _look(field: PersonalField) -> tuple[object, str]:
+    """Texts that look alike are equal for two people if they were in different spaces before the first hash."""
+    tokens = tuple(takewhile(lambda each: each.method != "hash", field.hashes))
+    return (field.part, field.steps, len(field.hashes) - len(tokens)), replace(field, hashes=tokens).space
 
 
 def _stretches(topic: TopicInfo, writes: Collection[str]) -> dict[frozenset[str], list[_Span]]:

@@ -1,6 +1,7 @@
 """What lineage says about one person: where to look, for which texts, and what lies beyond Kafka."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from tidegate.errors import UsageError
@@ -38,12 +39,12 @@ class Scope:
         self.topics = {name: topic for name, topic in sorted(lineage.topics.items()) if self._concerns(topic)}
         self.stores = [store for store in lineage.personal_stores if self._reaches(store)]
 
-    def _has_tag(self, field: PersonalField) -> bool:
+    def has_tag(self, field: PersonalField) -> bool:
         return field.tag.lower() == self.subject.tag.lower()
 
     def names(self, field: PersonalField) -> bool:
         """Whether the person can be found by a field."""
-        return field.searchable and self._has_tag(field) and self._lost.isdisjoint(field.hashes)
+        return field.searchable and self.has_tag(field) and self._lost.isdisjoint(field.hashes)
 
     def texts(self, topic: str) -> list[str]:
         """All that may stand for the person in a field that is not known to be an identifier."""
@@ -72,30 +73,32 @@ class Scope:
         return {name: others[name] for name in sorted(tags) if others[name] != tags[name]}
 
     def _concerns(self, topic: TopicInfo) -> bool:
-        named = any(each.searchable and self._has_tag(each) for each in topic.fields)
+        named = any(each.searchable and self.has_tag(each) for each in topic.fields)
         return named or topic.possibly_personal or topic.unannotated or bool(self.unsearchable(topic))
 
     def _reaches(self, store: ExternalStore) -> bool:
-        named = any(map(self._has_tag, self.lineage.known(store.node))) or self.lineage.outlives_a_topic(store.node)
+        named = any(map(self.has_tag, self.lineage.known(store.node))) or self.lineage.outlives_a_topic(store.node)
         return named or bool(self.topics.keys() & store.topics) or self.lineage.possibly(store.node)
 
     def unsearchable(self, topic: TopicInfo) -> list[PersonalField]:
         """Fields that may be about the person, in records with no identifier to find the person by."""
-        found = [each for each in topic.fields if each.doubt == "nameless"]
-        for origin in {each.origin for each in topic.fields}:
-            fields = [each for each in topic.fields if each.origin == origin]
-            if not any(each.searchable and self._has_tag(each) for each in fields):
+        found = [each for each in topic.fields if each.doubt in ("nameless", "misnamed")]
+        by_origin = defaultdict(list)
+        for each in topic.fields:
+            by_origin[each.origin].append(each)
+        for fields in by_origin.values():
+            if not any(each.searchable and self.has_tag(each) for each in fields):
                 nobodys = not any(each.searchable for each in fields)
-                found += [each for each in fields if nobodys or self._has_tag(each) or self.shreds(each)]
+                found += [each for each in fields if nobodys or self.has_tag(each) or self.shreds(each)]
         return found
 
-    def doubts(self, name: str, held: Mapping[int, range]) -> dict[str, str]:
+    def doubts(self, name: str, offsets: Mapping[int, range]) -> dict[str, str]:
         """By kind, why a search of these offsets can have missed the person."""
         topic = self.topics[name]
 
         def is_there(field: PersonalField) -> bool:
-            stretches = topic.writes.get(field.write)
-            return overlap(stretches, held) if stretches else any(held.values())
+            ranges = topic.writes.get(field.write)
+            return overlap(ranges, offsets) if ranges else any(offsets.values())
 
         fields = list(filter(is_there, topic.fields))
         found = {
@@ -103,8 +106,8 @@ class Scope:
             for kind, text in DOUBTS.items()
             if (doubted := [each for each in fields if each.doubt == kind])
         }
-        hashes = {each for field in fields if self._has_tag(field) for each in field.hashes}
-        hashes.update(self.lineage.hashes.get(topic_node(name), ()) if any(held.values()) else ())
+        hashes = {each for field in fields if self.has_tag(field) for each in field.hashes}
+        hashes.update(self.lineage.hashes.get(topic_node(name), ()) if any(offsets.values()) else ())
         if lost := sorted({each.used for each in hashes & self._lost}):
             found["hash-key"] = (
                 f"some of its records were hashed with a key that is not at hand (fingerprint {', '.join(lost)}),"

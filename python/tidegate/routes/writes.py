@@ -2,17 +2,17 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tidegate.routes.applied import AppliedPolicy
 from tidegate.routes.events import Period, Retired
 from tidegate.routes.history import RouteHistory
 
-# The end of a stretch that is still being written, or that nothing is known to have ended.
+# The end of a range that is still being written, or that nothing is known to have ended.
 OPEN = sys.maxsize
-# For each partition, stretches of offsets. Other writers' records can lie among them.
-Stretches = dict[int, list[range]]
+# For each partition, ranges of offsets. Other writers' records can lie among them.
+Ranges = dict[int, list[range]]
 
 
 @dataclass(eq=False)
@@ -32,8 +32,8 @@ class Write:
     policies: tuple[AppliedPolicy, ...] | None = None
     # The lowest offset at which it began to read each partition of the source.
     starts: dict[int, int] = field(default_factory=dict)
-    written: Stretches = field(default_factory=dict)
-    blocked: Stretches = field(default_factory=dict)
+    written: Ranges = field(default_factory=dict)
+    blocked: Ranges = field(default_factory=dict)
 
     def may_have_read(self, earlier: "Write") -> bool:
         """Whether records that another route wrote to the source can have come this way."""
@@ -70,15 +70,11 @@ def _periods(history: RouteHistory) -> Iterator[tuple[Period, int, Period | Reti
     """Each with one partition of its source, and the event that ended it there."""
     running: dict[tuple[str, int], list[Period]] = defaultdict(list)
     for event in history.events:
-        ended: Iterable[tuple[str, int]] = ()
-        if isinstance(event, Retired):
-            ended = list(running)
         # An unknown period is dated back, so what it overlaps may still be the earlier one's.
-        elif isinstance(event, Period) and event.policies is not None:
-            ended = [(event.source, number) for number in event.starts]
-        for source, number in ended:
-            assert isinstance(event, Period | Retired)
-            yield from ((period, number, event) for period in running.pop((source, number), ()))
+        if isinstance(event, Retired) or (isinstance(event, Period) and event.policies is not None):
+            ended = list(running) if isinstance(event, Retired) else [(event.source, each) for each in event.starts]
+            for source, number in ended:
+                yield from ((period, number, event) for period in running.pop((source, number), ()))
         if isinstance(event, Period) and event.destination:
             for number in event.starts:
                 running[event.source, number].append(event)
@@ -95,15 +91,15 @@ def _ends(period: Period, end: Period | Retired | None) -> tuple[Mapping[int, in
     return end.ends.get(period.destination_id or "") if end else None, None
 
 
-def _add(stretches: Stretches, number: int, starts: Mapping[int, int], ends: Mapping[int, int] | None) -> None:
+def _add(ranges: Ranges, number: int, starts: Mapping[int, int], ends: Mapping[int, int] | None) -> None:
     span = range(starts.get(number, 0), OPEN if ends is None else ends.get(number, 0))
-    if span and span not in stretches.get(number, ()):
-        stretches.setdefault(number, []).append(span)
+    if span and span not in ranges.get(number, ()):
+        ranges.setdefault(number, []).append(span)
 
 
-def overlap(stretches: Stretches, held: Mapping[int, range]) -> bool:
+def overlap(ranges: Ranges, offsets: Mapping[int, range]) -> bool:
     return any(
-        max(span.start, held[number].start) < min(span.stop, held[number].stop)
-        for number in stretches.keys() & held.keys()
-        for span in stretches[number]
+        max(span.start, offsets[number].start) < min(span.stop, offsets[number].stop)
+        for number in ranges.keys() & offsets.keys()
+        for span in ranges[number]
     )

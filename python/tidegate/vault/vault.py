@@ -71,27 +71,30 @@ class Vault:
         return [f"{worker.group}/{worker.id}" for worker in workers if worker.marks.get("erasures", 0) < offset]
 
     def destroy_key(self, keyspace: str, text: str) -> None:
-        """Marks the person first, so that no worker makes another key."""
-        person = self._person(keyspace, text)
+        self.destroy_keys(keyspace, [text])
+
+    def destroy_keys(self, keyspace: str, texts: Collection[str]) -> None:
+        """Marks the people first, so that no worker makes another key."""
         keys = Keys(self._cluster, self._master)
         keys.ensure()
-        keys.put({person: encode({"erased": True})})
-        keys.put({name: None for name, is_live in self._keys_of(person).items() if is_live})
+        keys.put({self._person(keyspace, text): encode({"erased": True}) for text in texts})
+        keys.put({name: None for name, is_live in self.wrapped_keys(keyspace, texts).items() if is_live})
 
     def has_key(self, keyspace: str, text: str) -> bool:
-        return any(self._keys_of(self._person(keyspace, text)).values())
+        return any(self.wrapped_keys(keyspace, [text]).values())
 
     def key_on_disk(self, keyspace: str, text: str) -> bool:
         """True until compaction has removed every wrapped key of the person."""
-        return bool(self._keys_of(self._person(keyspace, text)))
+        return bool(self.wrapped_keys(keyspace, [text]))
 
     def _person(self, keyspace: str, text: str) -> str:
         return self._master.digest(key_scope(keyspace), text)
 
-    def _keys_of(self, person: str) -> dict[str, bool]:
+    def wrapped_keys(self, keyspace: str, texts: Collection[str]) -> dict[str, bool]:
         """Each wrapped key that can still be read, with whether no tombstone follows it."""
         found: dict[str, bool] = {}
-        keys, prefix = Keys(self._cluster, self._master), f"{person}/".encode()
+        keys = Keys(self._cluster, self._master)
+        prefixes = tuple(f"{self._person(keyspace, text)}/".encode() for text in texts)
         keys.ensure()
         with Scanner(self._cluster.settings, committed=False) as scanner:
             for batch in scanner.batches(spans_of(self._cluster, [KEYS.name], committed=False)):
@@ -99,6 +102,6 @@ class Vault:
                 # Under another master key the person would have another name, and seem to have no key.
                 keys.absorb([Batch.of([record for record in records if record.value][:8])])
                 for record in records:
-                    if (key := record.key or b"").startswith(prefix) and (record.value or key.decode() in found):
+                    if (key := record.key or b"").startswith(prefixes) and (record.value or key.decode() in found):
                         found[key.decode()] = record.value is not None
         return found

@@ -154,6 +154,23 @@ def test_records_with_no_identifier_are_not_covered_by_those_that_have_one(offic
     assert (steps[f"unsearchable:{clean}"].text.endswith("email"), f"topic:{clean}" in steps) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("hiding", "people", "doubted"),
+    [
+        (mask("id", "remove", when="value.id > 7"), {}, True),
+        (mask("id", "remove"), {}, True),
+        (mask("agent", "remove"), {"customer": ["id", "email"]}, False),
+    ],
+)
+def test_nor_are_fields_whose_own_identifier_a_mask_hid(office, hiding, people, doubted):
+    identifiers = dict.fromkeys(["id"] if "when" in hiding else ["id", "agent"], "customerId")
+    record = {"id": office.id, "agent": 7, "email": "a@b"}
+    raw = office.topic("raw", record, identifiers=identifiers, personal={"email": "PII"}, people=people)
+    office.declare(route("r", raw, f"{raw}.out"), masking("m", raw, hiding))
+    office.run()
+    assert (f"unsearchable:{raw}.out" in pending(office.plan())) == doubted
+
+
 def test_a_quarantine_is_searched_as_it_was_written(office, kafka, routed):
     _, clean = routed
     office.declare(cel("no", "false"), policy("p", ["no"], clean, "block"))
@@ -173,3 +190,14 @@ def test_records_from_before_the_history_are_a_doubt_until_they_are_gone(office,
     assert ["history began" in reason for reason in live(office).reasons(f"topic:{clean}")] == [True]
     delete_records(office, clean, before=2)
     assert not [step for step in pending(office.plan()) if step.endswith(clean)]
+
+
+def test_a_record_that_kept_only_the_persons_key_is_uncertain(office, kafka, routed):
+    raw, clean = routed
+    remask(office, clean, mask("id", "remove"), mask("email", "remove"))
+    office.run()
+    remask(office, clean, mask("$", "hash", "key"))
+    kafka.send(raw, under("b", {"id": 7}))
+    office.run()
+    office.erase()
+    assert "partition 0, offset 0" in pending(office.status())[f"uncertain:{clean}"].text

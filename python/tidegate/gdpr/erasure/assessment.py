@@ -109,8 +109,8 @@ class Assessment:
             if more := holding.uncertain - len(holding.uncertain_at):
                 places += f"; and {more:,} more, which an export lists"
             text = (
-                f"{counted(holding.uncertain)} with the identifier's text in a field that is not known to name the"
-                f" person ({places}); declare that field and erase again, or check them and sign off"
+                f"{counted(holding.uncertain)} with the identifier's text, or the person's key, where no identifier"
+                f" says whose it is ({places}); declare that field and erase again, or check them and sign off"
             )
             ends = holding.by_id(holding.uncertain_ends)
             yield Step(f"uncertain:{name}", "manual", text, holding.uncertain, signable=True, ends=ends)
@@ -183,9 +183,9 @@ class Assessment:
 
     def _keyspace(self, name: str) -> Step | None:
         place = f"keyspace:{name}"
-        texts = [text for text in self.scope.key_texts(name) if self.vault.key_on_disk(name, text)]
+        wrapped = self.vault.wrapped_keys(name, self.scope.key_texts(name))
         fields = labels([each for each in self.scope.fields if each.keyspace == name])
-        if any(self.vault.has_key(name, text) for text in texts):
+        if any(wrapped.values()):
             if self.may_destroy(name):
                 text = f"destroy the person's key, so that no copy of their encrypted fields can be read: {fields}"
                 return Step(place, "destroy-key", text.removesuffix(": "))
@@ -194,7 +194,7 @@ class Assessment:
             if self._is_held(name):
                 return Step(place, "blocked", f"{text}, who is under a legal hold; no override allows it")
             return Step(place, "blocked", text, needs="shared-keyspace")
-        if texts:
+        if wrapped:
             return Step(place, "wait", "the key is destroyed, but its wrapped form is not compacted away yet")
         return Step(place, "none", "the person has no key") if fields else None
 

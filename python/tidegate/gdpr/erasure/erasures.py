@@ -229,8 +229,7 @@ class Erasures(Register):
 
     def _destroy_keys(self, scope: Scope, keyspaces: Sequence[str]) -> None:
         for keyspace in keyspaces:
-            for text in scope.key_texts(keyspace):
-                self._vault.destroy_key(keyspace, text)
+            self._vault.destroy_keys(keyspace, scope.key_texts(keyspace))
 
 
 def _plan(book: Book, request: Request, steps: Sequence[Step]) -> Plan:

@@ -91,7 +91,7 @@ def _tally(findings: Iterable[Match], config: TopicConfig, erased: Collection[by
             holding.newest = max(holding.newest, finding["timestamp"])
             if not tombstone:
                 holding.ends[partition] = offset + 1
-        elif finding["kind"] == "uncertain":
+        elif finding["kind"] == "uncertain" or (raw in erased and not finding["others"]):
             holding.uncertain += 1
             holding.uncertain_ends[partition] = offset + 1
             if len(holding.uncertain_at) < _LISTED_UNCERTAIN:

@@ -126,13 +126,6 @@ class Lineage:
         fed = (edge.source for edge in self.edges if edge.target.node == node and edge.source.write not in ("", TODAY))
         return any(each.write not in getattr(self.topics.get(name_of(each.node)), "writes", ()) for each in fed)
 
-    def upstream(self, topic: str) -> set[str]:
-        """The other topics whose personal data reaches it."""
-        backwards = (Link(link.target, link.via, link.source) for link in self.personal_links)
-        return {name_of(node) for node in reachable([topic_node(topic)], backwards) if kind_of(node) == "topic"} - {
-            topic
-        }
-
     def as_json(self) -> dict[str, Any]:
         in_topics = [field for node, fields in self.fields.items() if kind_of(node) == "topic" for field in fields]
         stores = [(store.role, self.store_as_json(store)) for store in self.personal_stores]

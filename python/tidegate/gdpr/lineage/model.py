@@ -10,7 +10,7 @@ from tidegate.gdpr.lineage.flow import Part
 from tidegate.gdpr.lineage.hashes import Hash
 from tidegate.gdpr.lineage.shapes import Annotation
 from tidegate.policies import paths
-from tidegate.routes.writes import Stretches
+from tidegate.routes.writes import Ranges
 
 POSSIBLY = "possibly personal"
 # The tag of a field that is personal though nothing annotates it.
@@ -18,9 +18,9 @@ IMPLIED = "personal"
 Form = Literal["clear", "hashed", "encrypted", "partial", "derived", "unknown"]
 # In a quarantine: the route that blocked a record, and its source topic. Empty elsewhere.
 Origin = tuple[str, str] | tuple[()]
-# Why a search can miss a field: it was written under unknown masks, a data contract encrypts it, or some records have
-# it with no identifier.
-Doubt = Literal["", "history", "contract", "nameless"]
+# Why a search can miss a field: it was written under unknown masks, a data contract encrypts it, some records have it
+# with no identifier, or they have it beside another person's identifier alone.
+Doubt = Literal["", "history", "contract", "nameless", "misnamed"]
 DOUBTS = {
     "history": "some of its records are from before a route's history began, so their masks are not known",
     "contract": "a data contract's ENCRYPT rule covers some of its fields, and no search can read those",
@@ -157,7 +157,7 @@ class TopicInfo:
     possibly_personal: bool
     is_quarantine: bool = False
     # The offsets of each write that it can still hold, by the write's id.
-    writes: Mapping[str, Stretches] = field(default_factory=dict)
+    writes: Mapping[str, Ranges] = field(default_factory=dict)
     # Nothing says whether it holds personal data: its schema has no annotation, and no Topic declares it.
     unannotated: bool = False
     # Those of all its known schemas.

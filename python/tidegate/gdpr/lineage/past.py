@@ -1,23 +1,28 @@
 """What the routes have written so far, and which topics can still hold it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+from tidegate.gdpr.lineage.model import Unresolved
 from tidegate.kafka import Cluster, Topic
 from tidegate.kafka.cluster import partitions_of
+from tidegate.kafka.failures import Denied
 from tidegate.policies.routing import RouteSource
 from tidegate.routes.events import Began, RouteEvent
 from tidegate.routes.history import Histories
-from tidegate.routes.writes import OPEN, Stretches, Write, overlap, writes_of
+from tidegate.routes.writes import OPEN, Ranges, Write, overlap, writes_of
 
 
 class Past:
     """Its methods raise ClusterError."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, histories = cluster, Histories(cluster)
-        histories.refresh(settled=True)
+        self._cluster, histories, self._denial = cluster, Histories(cluster), None
+        try:
+            histories.refresh(settled=True)
+        except Denied as error:
+            self._denial = str(error)
         # How far the routes topic had come. While it stands there, this is current.
         self.position = histories.table.position
         self._histories = [histories.of(each.group, each.name) for each in histories.all()]
@@ -25,7 +30,7 @@ class Past:
         partitions = {name: topic.partitions for name, topic in self.live.items()}
         self._recorded = [write for each in self._histories for write in writes_of(each, partitions)]
         self._topics: dict[str, Topic | None] = {}
-        self._held: dict[str, dict[int, range]] = defaultdict(dict)
+        self._offsets: dict[str, dict[int, range]] = defaultdict(dict)
 
     def writes(self, pairs: Iterable[RouteSource]) -> list[Write]:
         """With one under unknown masks wherever a destination has records that no history accounts for."""
@@ -41,22 +46,31 @@ class Past:
     def groups(self) -> list[tuple[str, str]]:
         return sorted((each.group, each.name) for each in self._histories)
 
-    def forgotten(self, known: Iterable[str]) -> list[str]:
-        """The routes that ran only before there was a history, and are not among the `known`."""
-        return sorted({each.name for each in self._histories if each.marked and not each.events} - set(known))
+    def unknown(self, routes: Collection[str]) -> Iterator[Unresolved]:
+        """What routes other than these may have written, where no history says."""
+        if self._denial:
+            yield Unresolved("route:*", f"what routes wrote earlier is not known: {self._denial}")
+        for name in {each.name for each in self._histories if each.marked and not each.events}.difference(routes):
+            reason = "it ran before routes had a history and is not in these files, so what it wrote is not known"
+            yield Unresolved(f"route:{name}", f"{reason}; add it, or run `tidegate route retire {name}`")
 
-    def holds(self, topic: str, stretches: Stretches, topic_id: str | None = None) -> bool:
-        """Whether the topic has some of those offsets, or may get more of them."""
-        if not (found := self._topics.get(topic)) or topic_id not in (None, found.id):
-            return False
-        return overlap(stretches, {number: range(span.start, OPEN) for number, span in self._held[topic].items()})
+    def stored(self, write: Write) -> Iterator[tuple[str, Ranges]]:
+        """The topics that have some of its records, or may get more of them."""
+        ends = [(write.destination, write.written, write.destination_id), (write.quarantine or "", write.blocked, None)]
+        for name, ranges, topic_id in ends:
+            topic, kept = (
+                self._topics.get(name),
+                {at: range(span.start, OPEN) for at, span in self._offsets[name].items()},
+            )
+            if topic and topic_id in (None, topic.id) and overlap(ranges, kept):
+                yield name, ranges
 
     def _look_at(self, names: set[str]) -> None:
         new = self._cluster.describe(names.intersection(self.live) - self._topics.keys())
         partitions = partitions_of({name: topic for name, topic in new.items() if topic})
         starts, ends = (self._cluster.offsets(partitions, at, committed_only=False) for at in ("earliest", "latest"))
         for name, number in partitions:
-            self._held[name][number] = range(starts[name, number], ends[name, number])
+            self._offsets[name][number] = range(starts[name, number], ends[name, number])
         self._topics |= new
 
     def _unrecorded(self, pairs: list[RouteSource]) -> Iterator[Write]:
@@ -84,17 +98,17 @@ class Past:
                 write = Write(f"before {pair}", pair.route_name, pair.source, None, name, topic.id, quarantine)
                 if pair.route_name in running:
                     write.written, write.blocked = (
-                        {number: [range(OPEN)] for number in self._held[each]} for each in (name, quarantine)
+                        {number: [range(OPEN)] for number in self._offsets[each]} for each in (name, quarantine)
                     )
                 else:
                     write.written = self._before(name, [each.written for each in by_destination[topic.id]])
                 yield write
 
-    def _before(self, topic: str, recorded: list[Stretches]) -> Stretches:
+    def _before(self, topic: str, recorded: list[Ranges]) -> Ranges:
         """The offsets that come before all of those."""
         firsts = {
-            number: min([held.stop, *(span.start for each in recorded for span in each.get(number, ()))])
-            for number, held in self._held[topic].items()
+            number: min([present.stop, *(span.start for each in recorded for span in each.get(number, ()))])
+            for number, present in self._offsets[topic].items()
         }
         return {number: [range(first)] for number, first in firsts.items() if first}
 

@@ -41,6 +41,8 @@ class TopicSchemas:
         # A route keeps each record's schema, so its destination has the schemas of its source too.
         self._sources: dict[str, set[str]] = defaultdict(set)
         self._subjects: dict[str, list[tuple[Part, str]]] = defaultdict(list)
+        # Whose each field of a topic is, the deepest first.
+        self._people: dict[str, dict[tuple[Part, paths.Steps], str]] = defaultdict(dict)
         self.encodings: dict[str, list[Encoding]] = {}
         # Why some of a topic's schemas could not be read.
         self.faults: dict[str, list[tuple[Part, str]]] = defaultdict(list)
@@ -54,6 +56,10 @@ class TopicSchemas:
                 self.registered.add(topic)
         for name, declared in topology.topics.items():
             self._subjects[name] += (("value", subject) for subject in declared.spec.subjects if registry)
+            places = [
+                (parse_label(label), person) for person, labels in declared.spec.people.items() for label in labels
+            ]
+            self._people[name] = dict(sorted(places, key=lambda each: -len(each[0][1])))
         if problems := [problem for name in topology.topics for problem in self._declare(name)]:
             raise PolicyError(problems)
 
@@ -161,20 +167,13 @@ class TopicSchemas:
             for steps in {steps for shape in shapes if shape not in inherited for steps in shape.encrypted}:
                 below = [each for each in fields if each.part == part and paths.within(each.steps, steps)]
                 fields += (replace(each, doubt="contract") for each in below)
-        people = self.people(topic)
+        people = self._people[topic]
         listed = {(each.part, each.steps) for each in fields}
         fields += (PersonalField(topic_node(topic), *place, IMPLIED) for place in people.keys() - listed)
         return (self.attributed(each) for each in fields)
 
-    def people(self, topic: str) -> dict[tuple[Part, paths.Steps], str]:
-        """Whose each field is, the deepest first."""
-        declared = self._topology.topics.get(topic)
-        listed = declared.spec.people.items() if declared else ()
-        places = [(parse_label(label), person) for person, labels in listed for label in labels]
-        return dict(sorted(places, key=lambda each: -len(each[0][1])))
-
     def attributed(self, field: PersonalField) -> PersonalField:
-        for (part, steps), person in self.people(name_of(field.node)).items():
+        for (part, steps), person in self._people[name_of(field.node)].items():
             if field.part == part and paths.within(field.steps, steps):
                 return replace(field, person=person)
         return field

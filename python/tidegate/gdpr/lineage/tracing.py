@@ -8,17 +8,14 @@ from typing import Literal
 
 from tidegate.gdpr.lineage.flow import Column, Flow, Part, Reading
 from tidegate.gdpr.lineage.graph import Lineage, reachable
-from tidegate.gdpr.lineage.hashes import Hash
 from tidegate.gdpr.lineage.masks import masked
 from tidegate.gdpr.lineage.model import (
     DOUBTS,
     IMPLIED,
-    TODAY,
     Edge,
     Encoding,
     Keyspace,
     Link,
-    Origin,
     PersonalField,
     TopicInfo,
     Unresolved,
@@ -26,15 +23,15 @@ from tidegate.gdpr.lineage.model import (
     name_of,
     topic_node,
 )
+from tidegate.gdpr.lineage.nameless import nameless
+from tidegate.gdpr.lineage.passes import Passes
 from tidegate.gdpr.lineage.past import Past
 from tidegate.gdpr.lineage.propagation import Carried, Propagation, along
 from tidegate.gdpr.lineage.routes import Pass
-from tidegate.gdpr.lineage.shapes import Shape
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.survey import Survey
 from tidegate.kafka import Cluster
 from tidegate.policies import paths
-from tidegate.routes.writes import Stretches
 
 _PARTS: tuple[Part, ...] = ("value", "key", "headers")
 _CUT = "its schema is recursive or very large, and its deepest fields are not followed"
@@ -62,32 +59,20 @@ class _Tracer:
         self._unresolved = self._spread.unresolved
         self._links: set[Link] = set()
         self._seeds: list[PersonalField] = []
-        self._today = {
-            (pair.route_name, pair.source): survey.routes.today(pair) for pair in survey.pairs if pair.destination
-        }
-        self._earlier = {write.id: survey.routes.as_written(write) for write in survey.writes}
-        self._passes = [*self._today.values(), *self._earlier.values()]
-        # For each topic, the offsets of the writes that it can still hold.
-        self._held: dict[str, dict[str, Stretches]] = defaultdict(dict)
-        for write in survey.writes if past else ():
-            ends = [(write.destination, write.written, write.destination_id), (write.quarantine, write.blocked, None)]
-            for topic, stretches, topic_id in ends:
-                if past and topic and past.holds(topic, stretches, topic_id):
-                    self._held[topic][write.id] = stretches
+        self._passes = Passes(survey)
 
     def lineage(self) -> Lineage:
         survey, past = self._survey, self._past
         for via, reading in survey.readings.items():
             self._add_reading(via, reading)
-        for each in self._passes:
+        for each in self._passes.all:
             self._add_route(each)
         self._seed_topics()
         self._spread.spread(self._seeds)
         self._spread.spread(list(self._only_encrypted()))
-        self._spread.spread(list(self._nameless()))
+        self._spread.spread(list(nameless(self._spread.fields, self._spread.edges, self._passes.may_lack)))
         self._trace_back()
-        # What a topic has lost still lives on in all that has read it.
-        fields = _by_node(set(filter(self._is_held, self._spread.fields)))
+        fields = _by_node(set(filter(self._passes.is_stored, self._spread.fields)))
         for topic, reason in survey.config_errors.items():
             if topic_node(topic) in fields:
                 self._unresolved.add(Unresolved(topic_node(topic), reason))
@@ -100,19 +85,16 @@ class _Tracer:
             topics=dict(self._topics(fields)),
             stores=[store for reading in survey.readings.values() for store in reading.stores],
             links=sorted(self._links),
-            edges=sorted(edge for edge in edges if self._is_held(edge.target)),
+            edges=sorted(edge for edge in edges if self._passes.is_stored(edge.target)),
             keyspaces=keyspaces,
             unresolved=sorted(self._unresolved),
             processing=survey.processing,
             routes={name: route.spec for name, route in survey.routes.routes.items()},
-            hashes=self._blind_hashes(),
+            hashes=self._passes.blind_hashes(self._spread.fields, self._links),
             groups=past.groups if past else (),
             sources=self._sources,
             history=past.position if past else None,
         )
-
-    def _is_held(self, field: PersonalField) -> bool:
-        return field.write in ("", TODAY) or field.write in self._held[name_of(field.node)]
 
     def _add_reading(self, via: str, reading: Reading) -> None:
         self._unresolved.update(Unresolved(via, reason) for reason in reading.unresolved)
@@ -129,52 +111,31 @@ class _Tracer:
     def _along(self, flow: Flow, any_case: bool, field: PersonalField) -> Iterator[Carried]:
         return ((self._schemas.attributed(each), kind) for each, kind in along(flow, field, any_case=any_case))
 
-    def _add_route(self, step: Pass) -> None:
-        source, via = topic_node(step.source), f"route:{step.route}"
-        shapes = {part: self._schemas.shapes(step.source, part) for part in _PARTS}
+    def _add_route(self, way: Pass) -> None:
+        source, via = topic_node(way.source), f"route:{way.route}"
+        shapes = {part: self._schemas.shapes(way.source, part) for part in _PARTS}
 
         def carry(field: PersonalField) -> Iterator[Carried]:
-            for result in self._results(step, field, shapes[field.part]):
+            for result in self._passes.results(way, field, shapes[field.part]):
                 kind: Literal["copy", "masked"] = "copy" if result.plain == field.plain else "masked"
-                yield from ((each, kind) for each in self._arrivals(step, result))
+                yield from ((each, kind) for each in self._passes.arrivals(way, result))
 
-        if step.source in self._survey.topics or any(each.destination == step.source for each in self._passes):
+        if way.source in self._survey.topics or any(each.destination == way.source for each in self._passes.all):
             self._spread.connect(source, via, carry)
-            self._links.update(Link(source, via, topic_node(topic)) for topic, _ in step.ends)
-        if step.source not in self._survey.topics:
+            self._links.update(Link(source, via, topic_node(topic)) for topic, _ in way.ends)
+        if way.source not in self._survey.topics:
             self._seeds += (
-                each for part in _PARTS for each in self._arrivals(step, PersonalField.unknown(source, part))
+                each for part in _PARTS for each in self._passes.arrivals(way, PersonalField.unknown(source, part))
             )
-            reason = f'it has records from "{step.source}", which is gone, and which no Topic describes'
-            held = (topic for topic, _ in step.ends if step.id in self._held[topic])
-            self._unresolved.update(Unresolved(topic_node(topic), reason) for topic in held)
-
-    def _results(self, step: Pass, field: PersonalField, shapes: Collection[Shape]) -> Iterator[PersonalField]:
-        """Each form in which a field of the source left the route, or would leave it."""
-        earlier = self._earlier.get(field.write)
-        if not step.write:
-            if self._is_held(field):
-                yield from masked(field, step.masks, shapes, step.keeps)
-        elif field.write == TODAY or (earlier and earlier.write and not step.write.may_have_read(earlier.write)):
-            return
-        elif step.write.policies is None:
-            today = self._today.get((step.route, step.source), step)
-            yield from (replace(each, doubt="history") for each in (field, *masked(field, today.masks, shapes)))
-        else:
-            yield from masked(field, (step.after(earlier) if earlier else step).masks, shapes, step.keeps)
-
-    def _arrivals(self, step: Pass, field: PersonalField) -> Iterator[PersonalField]:
-        for topic, origin in step.ends:
-            yield self._schemas.attributed(replace(field, node=topic_node(topic), origin=origin, write=step.id))
+            reason = f'it has records from "{way.source}", which is gone, and which no Topic describes'
+            stored = (topic for topic, _ in way.ends if way.id in self._passes.stored[topic])
+            self._unresolved.update(Unresolved(topic_node(topic), reason) for topic in stored)
 
     def _seed_topics(self) -> None:
         writers: dict[str, set[str]] = defaultdict(set)
-        routed = {topic for step in self._today.values() for topic, _ in step.ends} | {
-            *filter(self._held.get, self._held)
-        }
         for link in self._links:
             # Once a route's records have left a topic, whatever it holds is someone else's.
-            if kind_of(link.via) != "route" or name_of(link.target) in routed:
+            if kind_of(link.via) != "route" or name_of(link.target) in self._passes.written:
                 writers[link.target].add(kind_of(link.via))
         unread = self._unread(writers.keys())
         for topic in self._survey.topics:
@@ -203,24 +164,14 @@ class _Tracer:
     def _only_encrypted(self) -> Iterator[PersonalField]:
         """A field that is encrypted under a person's key is theirs, annotated or not."""
         known = _by_node(self._spread.fields)
-        for step in self._passes:
-            for mask in (mask for mask in step.masks if mask.spec.keyspace and mask.spec.path):
-                source, shapes = topic_node(step.source), self._schemas.shapes(step.source, mask.spec.part)
+        for way in self._passes.all:
+            for mask in (mask for mask in way.masks if mask.spec.keyspace and mask.spec.path):
+                source, shapes = topic_node(way.source), self._schemas.shapes(way.source, mask.spec.part)
                 if not any(mask.cover(field, shapes) for field in known.get(source, ()) if not field.possibly):
                     row = ("after",) if mask.from_row and mask.spec.part == "value" else ()
                     implied = PersonalField(source, mask.spec.part, row + paths.parse(mask.spec.path or ""), IMPLIED)
-                    for result in (each for each in masked(implied, step.masks, shapes) if each.form == "encrypted"):
-                        yield from self._arrivals(step, result)
-
-    def _nameless(self) -> Iterator[PersonalField]:
-        """Where only some of a topic's writes kept an identifier, the others would pass for searchable."""
-        written: dict[tuple[str, Origin], list[PersonalField]] = defaultdict(list)
-        for field in self._spread.fields:
-            if field.write and not field.possibly:
-                written[field.node, field.origin].append(field)
-        for fields in written.values():
-            if named := {field.write for field in fields if field.searchable}:
-                yield from (replace(field, doubt="nameless") for field in fields if field.write not in {*named, TODAY})
+                    for result in (each for each in masked(implied, way.masks, shapes) if each.form == "encrypted"):
+                        yield from self._passes.arrivals(way, result)
 
     def _doubts(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[Unresolved]:
         """Each where it arises."""
@@ -228,34 +179,20 @@ class _Tracer:
         for field in (field for each in fields.values() for field in each if field not in inherited):
             if field.doubt in DOUBTS and kind_of(field.node) == "topic":
                 yield Unresolved(field.node, DOUBTS[field.doubt])
-        for name in self._past.forgotten(self._survey.routes.routes) if self._past else ():
-            reason = "it ran before routes had a history and is not in these files, so what it wrote is not known"
-            yield Unresolved(f"route:{name}", f"{reason}; add it, or run `tidegate route retire {name}`")
-
-    def _blind_hashes(self) -> dict[str, set[Hash]]:
-        """Where a route's source is only possibly personal, any field that it hashed may have been the identifier."""
-        hashes: dict[str, set[Hash]] = defaultdict(set)
-        for node, write in {(field.node, field.write) for field in self._spread.fields if field.possibly}:
-            if (step := self._earlier.get(write)) and (
-                keyed := {mask.hash for mask in step.masks if mask.spec.is_keyed}
-            ):
-                onward = reachable([node], self._links) - (set() if write in self._held[name_of(node)] else {node})
-                for each in onward:
-                    hashes[each] |= keyed
-        return dict(hashes)
+        yield from self._past.unknown(self._survey.routes.routes) if self._past else ()
 
     def _keyspaces(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[Keyspace]:
-        for step, mask in ((each, mask) for each in self._passes for mask in each.masks if mask.spec.keyspace):
-            shapes = self._schemas.shapes(step.source, part := mask.spec.subject_in)
+        for way, mask in ((each, mask) for each in self._passes.all for mask in each.masks if mask.spec.keyspace):
+            shapes = self._schemas.shapes(way.source, part := mask.spec.subject_in)
             subjects = tuple(
                 field
-                for field in fields.get(topic_node(step.source), ())
+                for field in fields.get(topic_node(way.source), ())
                 if field.searchable and field.part == part and mask.reach(mask.subject, field, shapes)
             )
-            if not subjects and (not step.write or step.id in self._held[step.destination]):
-                reason = f'the subject "{mask.spec.subject}" of an encrypt mask is no identifier of "{step.source}"'
-                self._unresolved.add(Unresolved(f"route:{step.route}", reason))
-            yield Keyspace(mask.spec.keyspace, step.route, subjects)
+            if not subjects and (not way.write or way.id in self._passes.stored[way.destination]):
+                reason = f'the subject "{mask.spec.subject}" of an encrypt mask is no identifier of "{way.source}"'
+                self._unresolved.add(Unresolved(f"route:{way.route}", reason))
+            yield Keyspace(mask.spec.keyspace, way.route, subjects)
 
     def _trace_back(self) -> None:
         """Nothing annotates a source's table, but it holds what its topics got from it."""
@@ -280,31 +217,32 @@ class _Tracer:
         encodings: dict[str, list[Encoding]] = defaultdict(list)
         for pair in survey.pairs:
             encodings[pair.source].append(survey.routes.encodings[pair.route_name])
-        for step in self._passes:
-            encodings[step.source].append(step.encoding)
-            for topic, origin in step.ends:
-                encodings[topic].append(replace(step.encoding, origin=origin))
+        for way in self._passes.all:
+            encodings[way.source].append(way.encoding)
+            for topic, origin in way.ends:
+                encodings[topic].append(replace(way.encoding, origin=origin))
         quarantines = {route.spec.quarantine for route in survey.routes.routes.values()}
-        quarantines.update(step.quarantine for step in self._passes if step.quarantine)
+        quarantines.update(way.quarantine for way in self._passes.all if way.quarantine)
         starts = (topic for topic in survey.topics if topic_node(topic) not in fields)
         unannotated = reachable(
             (topic_node(each) for each in starts if self._schemas.is_unannotated(each)), self._links
         )
         for topic in sorted(survey.topics):
             found = fields.get(topic_node(topic), ())
+            exists = None if survey.live is None else topic in survey.live
             ways = dict.fromkeys(encodings[topic] + self._schemas.encodings.get(topic, []))
             yield (
                 topic,
                 TopicInfo(
                     topic,
-                    None if survey.live is None else topic in survey.live,
+                    exists,
                     survey.configs.get(topic, {}),
                     tuple(ways) or (Encoding(),),
                     tuple(field for field in found if not field.possibly),
                     any(field.possibly for field in found),
                     topic in quarantines,
-                    self._held[topic],
-                    topic_node(topic) in unannotated and not found,
+                    self._passes.stored[topic],
+                    topic_node(topic) in unannotated and not found and exists is not False,
                     self._schemas.annotations(topic),
                 ),
             )
