@@ -49,7 +49,7 @@ def office(kafka, tmp_path_factory):
     env = KEYS | {"TMPDIR": str(folder)}
     with ServerProcess(kafka, folder, "--topology", write(folder / "t.yaml", *TOPOLOGY), env=env) as office:
         office.apply(
-            route("privacy", "privacy.people", "privacy.hashed", quarantine="privacy.blocked"),
+            route("privacy", "privacy.people", "privacy.hashed", quarantine="privacy.quarantine"),
             masking("privacy", "privacy.people", mask("id", "hash")),
         )
         following = ["--follow", "--until-end", "-b", kafka.broker.address]
