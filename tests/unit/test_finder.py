@@ -168,7 +168,7 @@ def test_the_key_says_whose_record_it_is_but_not_whose_its_fields_are(key, decla
         (42, 7, {"payerIban"}),
         (7, 42, {"payeeIban"}),
         (42, 42, {"payerIban", "payeeIban", "note"}),
-        (42, None, {"payerIban", "note"}),
+        (42, None, {"payerIban"}),
     ],
 )
 def test_a_field_goes_to_the_person_whose_it_is_declared_to_be(payer, payee, shown):

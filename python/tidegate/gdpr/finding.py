@@ -10,6 +10,7 @@ import orjson
 
 from tidegate._native import Finder
 from tidegate.gdpr.lineage.model import TODAY, Encoding, Origin, PersonalField, TopicInfo
+from tidegate.gdpr.lineage.nameless import count_people, slot_of
 from tidegate.gdpr.scope import Scope
 from tidegate.routes.writes import OPEN
 
@@ -63,6 +64,7 @@ class TopicFinder:
         tokens = {(each.part, each.steps) for each in (*sure, *likely) if each.is_token}
         # With another tag that is the person's own, they are one of the record's people.
         theirs = {each.person for each in sure if each.searchable and each.tag.lower() in scope.own}
+        several = count_people([each for each in sure if scope.names(each)]) > 1
         places: dict[tuple[Any, ...], PersonalField] = {}
         for each in (*sure, *likely):
             role, texts, at = self._role(each), set[str](), (each.part, each.steps)
@@ -72,6 +74,8 @@ class TopicFinder:
                 if spaces[look] - {space}:
                     role = "ambiguous"
             person = each.person if each.person not in theirs else ""
+            if not person and several and each.part == "value" and scope.names(each):
+                person = f"the one at {slot_of(each)}"
             places.setdefault((each.part, each.path, role, tuple(sorted(texts)), person or None), each)
         self.places += places.values()
         return {
@@ -86,7 +90,9 @@ class TopicFinder:
             return "subject"
         if field.form == "encrypted":
             return "encrypted" if scope.shreds(field) else "foreign"
-        return "foreign" if field.searchable and field.tag.lower() not in scope.own else "personal"
+        if field.searchable:
+            return "claimed" if field.tag.lower() in scope.own else "foreign"
+        return "personal"
 
 
 def _origins(topic: TopicInfo) -> list[Origin]:

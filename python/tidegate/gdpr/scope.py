@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import Lineage
 from tidegate.gdpr.lineage.flow import ExternalStore
-from tidegate.gdpr.lineage.hashes import OLD_KEY_VARIABLE
+from tidegate.gdpr.lineage.hashes import OLD_KEY_VARIABLE, texts_after
 from tidegate.gdpr.lineage.model import DOUBTS, PersonalField, TopicInfo, topic_node
 from tidegate.gdpr.subject import Subject
+from tidegate.policies.resources import HASH_KEY_VARIABLE
 from tidegate.routes.writes import overlap
 
 
@@ -26,8 +27,8 @@ class Scope:
                 hint = f'did you mean "{close[0]}"?' if close else f"those known are: {', '.join(known) or 'none'}"
                 raise UsageError(f"no field is an identifier with that tag; {hint}")
         self.own = {tag.lower() for tag in own}
-        used = {each for field in self.fields for each in field.hashes}.union(*lineage.hashes.values())
-        self._lost = {each for each in used if each.is_lost}
+        chains = {field.hashes for field in self.fields}.union(*lineage.hashes.values())
+        self._lost = {each for each in set().union(*chains) if each.is_lost}
         forms = {each.hashes: each for each in self.fields if self.names(each)}
         # The person's texts after each sequence of masks, and in each space of identifiers.
         self.forms = {hashes: each.texts(subject.value) for hashes, each in forms.items()}
@@ -48,8 +49,10 @@ class Scope:
 
     def texts(self, topic: str) -> list[str]:
         """All that may stand for the person in a field that is not known to be an identifier."""
-        blind = set(self.lineage.hashes.get(topic_node(topic), ())) - self._lost
-        return sorted(set[str]().union(*self.spaces.values(), *(each.texts(self.subject.value) for each in blind)))
+        blind = filter(self._lost.isdisjoint, self.lineage.hashes.get(topic_node(topic), ()))
+        return sorted(
+            set[str]().union(*self.spaces.values(), *(texts_after(each, self.subject.value) for each in blind))
+        )
 
     def shreds(self, field: PersonalField) -> bool:
         """Whether destroying the person's keys makes a field unreadable."""
@@ -100,18 +103,18 @@ class Scope:
             ranges = topic.writes.get(field.write)
             return overlap(ranges, offsets) if ranges else any(offsets.values())
 
-        fields = list(filter(is_there, topic.fields))
+        fields = list(filter(is_there, self.lineage.fields.get(topic_node(name), ())))
         found = {
             kind: f"{text}: {labels(doubted)}"
             for kind, text in DOUBTS.items()
             if (doubted := [each for each in fields if each.doubt == kind])
         }
         hashes = {each for field in fields if self.has_tag(field) for each in field.hashes}
-        hashes.update(self.lineage.hashes.get(topic_node(name), ()) if any(offsets.values()) else ())
+        hashes.update(*self.lineage.hashes.get(topic_node(name), ()) if any(offsets.values()) else ())
         if lost := sorted({each.used for each in hashes & self._lost}):
             found["hash-key"] = (
                 f"some of its records were hashed with a key that is not at hand (fingerprint {', '.join(lost)}),"
-                f" and are searched only if {OLD_KEY_VARIABLE} holds that key"
+                f" and are searched only if {HASH_KEY_VARIABLE} or {OLD_KEY_VARIABLE} holds that key"
             )
         return found
 

@@ -1,5 +1,6 @@
 """Reading topics for one person's records. The filtering is in Rust."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -91,6 +92,8 @@ class Search:
     # Of the latest search of each topic.
     gaps: dict[str, Gaps] = field(default_factory=dict)
     offsets: dict[str, dict[int, range]] = field(default_factory=dict)
+    # The labels of the personal fields that its copies had.
+    met: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def topic(self, name: str, *, copies: bool = False, keys: Collection[bytes] = ()) -> Iterator[Match]:
         """In order within a partition. Records with one of `keys` are found too."""
@@ -116,6 +119,7 @@ class Search:
                     gaps.undecodable += result["undecodable"]
                     gaps.undecodable_ends |= {int(number): end for number, end in result["undecodable_ends"].items()}
                     for found in result["found"]:
+                        self.met[name].update(finder.places[at].label for at in (found["copy"] or {}).get("met", ()))
                         yield found | {"others": [(finder.places[at].tag, text) for at, text in found["others"]]}
         except (ClusterError, RegistryUnavailable) as error:
             gaps.failure = str(error)

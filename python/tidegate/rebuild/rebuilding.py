@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tidegate.errors import TidegateError, UsageError
-from tidegate.kafka import Cluster
+from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.cluster import partitions_of
 from tidegate.kafka.spans import settled_ends
 from tidegate.policies import PolicySet, Selection
@@ -19,6 +19,8 @@ from tidegate.routes.events import Began, Emptying, Period, Retired
 from tidegate.routes.history import RouteHistory, by_name
 from tidegate.routes.last_masks import missing_masks
 from tidegate.routes.plans import build_plan
+from tidegate.storage import Table, versioned
+from tidegate.storage.topics import REQUESTS
 from tidegate.vault import Guard, MasterKey
 from tidegate.worker import WorkerOptions
 
@@ -272,7 +274,17 @@ class Rebuild:
         )
         return bool(upstream and unknown) or any(done & (masks - upstream) for _, done in stretches)
 
+    def _may_have_holds(self) -> bool:
+        holds = Table(self._cluster, REQUESTS, versioned, lambda key: key.startswith("hold/"))
+        try:
+            holds.refresh()
+        except ClusterError:
+            return True
+        return bool(holds.entries)
+
     def _notes(self, sources: list[RouteSource]) -> Iterator[str]:
+        if self._may_have_holds():
+            yield "People may be under a legal hold, and their records are deleted from the destination like any other."
         for name in self.left:
             yield f'The earlier destination "{name}" is left as it is. Delete it if it holds a leak.'
         for source in self._sources:

@@ -40,7 +40,8 @@ class MasterKey:
     @classmethod
     def from_environment(cls) -> Self:
         if (master := cls.if_configured()) is None:
-            raise UsageError(f"neither {VARIABLE} nor {_FILE_VARIABLE} is set; {_HINT}")
+            hint = f"give it the key that the workers have, or if there is none yet, {_HINT}"
+            raise UsageError(f"neither {VARIABLE} nor {_FILE_VARIABLE} is set; {hint}")
         return master
 
     def digest(self, scope: str, text: str) -> str:

@@ -59,6 +59,8 @@ enum Role {
     Ambiguous,
     /// An identifier of another kind.
     Foreign,
+    /// The same, of a kind that is said to be the person's own.
+    Claimed,
     Encrypted,
     Personal,
 }

@@ -93,6 +93,8 @@ class Office:
         self.audit = AuditLog(cluster)
         self.erasures = Erasures(cluster, master, audit=self.audit)
         self.file, self.resources, self.workers = folder / "topology.yaml", [], []
+        # The settings that internal topics get back, since they outlast the test.
+        self.restored = {}
 
     def declare(self, *resources):
         self.resources += resources
@@ -139,6 +141,8 @@ class Office:
         return self.workers[-1]
 
     def alter(self, topic, settings):
+        if topic.startswith("_"):
+            self.restored.setdefault(topic, {name: self.kafka.settings(topic)[name] for name in settings})
         change = admin.AlterConfigOpType.SET
         entries = [
             admin.ConfigEntry(name, str(value), incremental_operation=change) for name, value in settings.items()
@@ -155,6 +159,8 @@ def office(kafka, cluster, master, tmp_path):
         if worker.process.poll() is None:
             worker.stop()
         assert "Traceback" not in worker.log
+    for topic, settings in office.restored.items():
+        office.alter(topic, settings)
     for hold in office.erasures.holds():
         office.erasures.release(hold.id, actor="test")
     if topics := [name for name in cluster.topics() if not name.startswith(("__", "_tidegate."))]:

@@ -290,3 +290,15 @@ def test_the_day_of_compaction_counts_from_the_tombstone(office, monkeypatch):
     monkeypatch.setattr(assessment, "time", SimpleNamespace(time=lambda: 4e9))
     office.kafka.send(topic, under("a", None, timestamp=int(time.time() * 1000) + 1_800_000))
     assert f"due by {due:%Y-%m-%d %H:%M} UTC" in pending(office.status())[f"topic:{topic}"].text
+
+
+def test_a_request_is_amended_and_once_complete_says_how_old_its_scan_is(office, cli):
+    office.topic("events")
+    request = office.erase(received=date(2020, 1, 1), reference="A").request
+    for reference in ("B", "A", ""):
+        office.erase(reference=reference)
+    assert office.erasures.get(request).reference == "A and B"
+    assert cli(*office.command("amend", request, "--received", "2021-01-01", "--reference", "C"))[0] == 0
+    status = office.status()
+    assert (status.received, status.reference, status.state) == (date(2021, 1, 1), "C", "complete")
+    assert f"as of the scan of {status.checked:%Y-%m-%d %H:%M}" in cli(*office.command("status", request))[1]

@@ -276,3 +276,17 @@ def test_a_field_that_a_data_contract_encrypts_is_a_doubt(office, kafka, registr
         step.id: step for step in Erasures(office.cluster, office.master, schemas).plan(office.subject, lineage).steps
     }
     assert (steps[f"contract:{topic}"].signable, f"topic:{topic}" in steps) == (True, False)
+
+
+def test_a_payee_with_no_identifier_is_still_someone_else(office):
+    absent = {"payerId": office.id, **PAYMENT, "payeeId": None}
+    office.topic("payments", absent, absent | {"payeeId": office.id}, **PAYMENTS)
+    assert [each["payeeIban"] for each in copied(office.export()[1])] == ["[withheld]", "DE-bob"]
+
+
+def test_a_list_with_no_identifier_or_a_misspelt_field_is_reported(office):
+    people = PEOPLE | {"payee": ["payeeName", "payeeIBAN"]}
+    office.topic("payments", {"payerId": office.id, **PAYMENT}, identifiers={"payerId": "customerId"}, people=people)
+    result, files = office.export()
+    assert (result.topics[0].unmet, copied(files)[0]["payeeName"]) == (["payeeIBAN"], "[withheld]")
+    assert result.gaps[0].endswith("no identifier says whose these are: payeeIBAN, payeeName")

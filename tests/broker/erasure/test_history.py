@@ -201,3 +201,15 @@ def test_a_record_that_kept_only_the_persons_key_is_uncertain(office, kafka, rou
     office.run()
     office.erase()
     assert "partition 0, offset 0" in pending(office.status())[f"uncertain:{clean}"].text
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_a_chain_from_a_source_that_nothing_describes_is_followed_through_both_hashes(office, kafka, routed, is_gone):
+    (raw, clean), copy = routed, f"copy{office.number}"
+    office.declare(route("on", clean, copy), *(masking(each, each, mask("id", "hash")) for each in (clean, copy)))
+    office.run()
+    office.withdraw("Route", "MaskingPolicy", "Topic")
+    office.topic("other")
+    kafka.delete(*[raw, clean] * is_gone)
+    steps = pending(office.plan())
+    assert (f"uncertain:{copy}" in steps, f"source:{copy}" in steps) == (True, is_gone)

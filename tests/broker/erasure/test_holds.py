@@ -93,6 +93,23 @@ def test_a_late_hold_says_what_is_done_and_what_it_still_stops(office, cli):
         assert (f"tombstones are written to {topic}" in output, "still stops further" in output) == (True, True)
 
 
+def test_a_late_hold_names_anothers_request_that_took_a_shared_record(office, cli):
+    office.topic("people", under("k", {"id": office.id, "other": 7}), config=COMPACT, **TWO)
+    request = office.erase("shared-keys").request
+    outputs = [cli(*office.command("hold", "--subject", f"customerId={each}", "--reason", "x"))[1] for each in (7, 8)]
+    assert [request in each for each in outputs] == [True, False]
+
+
+def test_a_rebuild_warns_of_holds(office, kafka, cli):
+    raw = office.topic("raw", {"id": 7})
+    office.declare(route("r", raw, f"{raw}.out", passthrough=True))
+    office.run()
+    plan = ["route", "rebuild", "r", "-f", office.file, "-b", kafka.broker.address, "--group", f"g{office.number}"]
+    assert "legal hold" not in "".join(cli(*plan)[1:])
+    office.erasures.hold(office.subject, "a case", actor="ann")
+    assert "legal hold" in "".join(cli(*plan)[1:])
+
+
 def test_a_reason_that_reads_like_the_identifier_gets_a_warning_or_is_kept(office, cli):
     office.topic("people")
     hold = office.command("hold", "--subject", "customerId=44", "--reason", "case 44/2026")

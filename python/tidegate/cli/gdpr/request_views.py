@@ -61,7 +61,9 @@ def show_export(export: Export) -> None:
     ]
     table(["Topic", "Records", "Uncertain", "Withheld"], rows)
     if any(each.withheld for each in export.topics):
-        say("Withheld fields may be other people's. If an identifier of another tag is this person's, give --own TAG.")
+        say("Withheld fields may be other people's. A Topic's `people` says whose each is, and --own TAG claims a tag.")
+    for each in (each for each in export.topics if each.unmet):
+        say(f"Check the spelling in `people`: no record of {each.name} had {', '.join(each.unmet)}.", "yellow")
     if export.uncertain:
         say("Uncertain records have the text in a field that is not known to be an identifier, and were left out.")
     for store in export.stores:
@@ -114,6 +116,12 @@ def show_status(status: Status) -> None:
     due = f", {'overdue since' if status.overdue else 'due by'} {status.deadline}" if status.state == "pending" else ""
     about = ", ".join(filter(None, [status.tag, status.reference]))
     say(f"Request {status.id} ({about}): {status.state}{due}", "red" if status.overdue else "bold")
+    if status.state == "complete" and status.checked:
+        say(
+            f"That is as of the scan of {status.checked:%Y-%m-%d %H:%M} UTC, and it is not scanned again. To look for"
+            " newer records, plan a new erasure with: tidegate gdpr erase --subject",
+            "yellow",
+        )
     _steps(status.steps)
     _held(status)
 

@@ -209,6 +209,29 @@ def requests(
     return views.show_holds(holds)
 
 
+@commands.command()
+@with_sources(needs_kafka=True)
+def amend(
+    sources: "Sources",
+    request: Annotated[str, typer.Argument(metavar="ID")],
+    received: Annotated[
+        datetime | None, option("--received", formats=["%Y-%m-%d"], help="When the person asked.")
+    ] = None,
+    reference: Annotated[str | None, option("--reference", metavar="TEXT", help="Your case's reference.")] = None,
+    verbatim: Verbatim = False,
+    actor: Actor = None,
+) -> None:
+    """Correct an open request's day of receipt, or its reference."""
+    from tidegate.cli.gdpr import request_views as views
+
+    if received is None and reference is None:
+        raise UsageError("give --received, --reference or both")
+    day, who = received.date() if received else None, actor or getpass.getuser()
+    views.show_requests(
+        [_erasures(sources).amend(request, actor=who, received=day, reference=reference, verbatim=verbatim)], []
+    )
+
+
 @commands.command("sign-off")
 @with_sources(needs_kafka=True)
 def sign_off(
@@ -237,6 +260,7 @@ def hold(
 ) -> None:
     """Place a legal hold, which stops a person's erasure."""
     from tidegate.cli.gdpr import request_views as views
+    from tidegate.gdpr.erasure.model import SHARED_ALREADY
     from tidegate.gdpr.lineage import trace
     from tidegate.gdpr.subject import Subject
 
@@ -250,8 +274,12 @@ def hold(
         else:
             views.say(f"This person has the open request {request.id}.")
             views.show_what_a_hold_stops(request.done)
+    for other in erasures.reaching(person):
+        views.say(SHARED_ALREADY.format(other), "yellow")
     try:
-        if person.tag.lower() not in map(str.lower, trace(sources).identifiers):
+        if not (known := trace(sources).identifiers):
+            print("The tag's spelling was not checked, as no identifier is known here; give -f for that.")
+        elif person.tag.lower() not in map(str.lower, known):
             print("warning: no identifier that is known here has that tag; check its spelling", file=sys.stderr)
     except TidegateError as error:
         print(f"warning: the tag's spelling could not be checked: {error}", file=sys.stderr)

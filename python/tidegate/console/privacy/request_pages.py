@@ -11,7 +11,7 @@ from tidegate.console.privacy.api import NewPlan
 from tidegate.console.privacy.jobs import Job
 from tidegate.console.privacy.service import CONFIRMATION, Privacy, PrivacyService
 from tidegate.errors import TidegateError
-from tidegate.gdpr.erasure.model import STILL_STOPPED
+from tidegate.gdpr.erasure.model import SHARED_ALREADY, STILL_STOPPED
 from tidegate.gdpr.scan import render
 from tidegate.gdpr.subject import Subject
 from tidegate.server.refusals import Invalid
@@ -217,7 +217,8 @@ def hold(visit: Visit, privacy: Privacy) -> Response:
             erasures.hold(subject, visit.typed.text("reason"), actor=visit.who.name, verbatim=_is_verbatim(visit))
             # That page says what the hold has come too late for.
             begun = [f"/privacy/requests/{each.id}" for each in erasures.requests(subject) if each.done and each.holds]
-            return redirect(next(iter(begun), "/privacy/holds"), "The hold is placed")
+            said = ["The hold is placed", *map(SHARED_ALREADY.format, erasures.reaching(subject)[:1])]
+            return redirect(next(iter(begun), "/privacy/holds"), ". ".join(said))
     return _holds(visit, privacy, warning)
 
 

@@ -183,9 +183,7 @@ class PrivacyService:
 
     def resume(self, actor: str, request_id: str) -> Job:
         with self.erasures(request_id) as erasures:
-            return self.plan(
-                actor, Intent(erasures.subject_of(request_id), reference=erasures.get(request_id).reference)
-            )
+            return self.plan(actor, Intent(erasures.subject_of(request_id)))
 
     def check(self, actor: str, request_id: str) -> Job:
         def work(job: Job) -> object:

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from tidegate.audit import AuditLog, Change
-from tidegate.errors import TidegateError, UsageError
+from tidegate.errors import TidegateError
 from tidegate.gdpr.erasure.assessment import Assessment
 from tidegate.gdpr.erasure.held import HeldPeople
 from tidegate.gdpr.erasure.model import (
@@ -19,7 +19,7 @@ from tidegate.gdpr.erasure.model import (
     Status,
     Step,
 )
-from tidegate.gdpr.erasure.register import Register, event_of
+from tidegate.gdpr.erasure.register import Register, checked_day, event_of
 from tidegate.gdpr.erasure.request_table import Book
 from tidegate.gdpr.erasure.suppression import await_workers, cover, suppress, worker_steps
 from tidegate.gdpr.erasure.survey import Holding, survey
@@ -30,7 +30,7 @@ from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.lineage.tracing import with_history
 from tidegate.gdpr.scope import Scope
 from tidegate.gdpr.search import Gaps, Progress, Search
-from tidegate.gdpr.subject import Subject, new_request_id
+from tidegate.gdpr.subject import Subject, digest_of, new_request_id
 from tidegate.kafka import Cluster
 from tidegate.kafka.cluster import TopicConfig
 from tidegate.registry import SchemaSource
@@ -39,6 +39,8 @@ from tidegate.vault import MasterKey, Vault
 WORKER_SECONDS = 60
 # A status waits only as long as a healthy worker takes.
 _STATUS_SECONDS = 8
+# A request is one record.
+_MAX_OTHERS = 5000
 _SUPPRESS = Step("workers", "suppress", "workers and replay drop the person's later records")
 
 
@@ -98,10 +100,12 @@ class Erasures(Register):
         assessment = self._assess(scope, request, book, overrides, progress)
         steps, holds = [*workers, *assessment.steps()], book.holds()
         due = {name: keys for name in scope.topics if (keys := assessment.tombstones(name))}
+        others = {digest_of(self._master, *each) for keys in due.values() for key in keys for each in key.others}
 
         def announce(book: Book) -> Change:
             _refuse_if_held(book, request, holds)
             planned = assessment.remembered(book.request(request.id))
+            planned = replace(planned, others=sorted({*planned.others, *others})[:_MAX_OTHERS])
             keys = book.add_keys(request.id, {name: [each.key for each in due[name]] for name in due})
             counts = {"tombstones": {name: len(keys) for name, keys in due.items()}}
             return Change([event_of(actor, "erase.plan", request, counts)], [book.put_request(planned), *keys])
@@ -154,7 +158,7 @@ class Erasures(Register):
                     [event_of(actor, "status", request, {"pending": pending})], [*records, book.put_request(known)]
                 )
             records += [
-                book.put_request(replace(known, sealed=None, completed=datetime.now(UTC))),
+                book.put_request(replace(known, sealed=None, others=(), completed=datetime.now(UTC))),
                 *book.forget_keys(request_id),
             ]
             return Change([event_of(actor, "complete", request, {})], records)
@@ -167,10 +171,7 @@ class Erasures(Register):
         return cover(self._vault, with_history(lineage, self._cluster))
 
     def _request_for(self, subject: Subject, book: Book, actor: str, received: date | None) -> Request:
-        today, digest = datetime.now(UTC).date(), subject.digest(self._master)
-        # A day's grace, for those whose date is ahead of UTC.
-        if received and (received - today).days > 1:
-            raise UsageError("a request cannot have been received in the future")
+        today, digest, received = datetime.now(UTC).date(), subject.digest(self._master), checked_day(received)
         if request := book.open_request(digest):
             # To ask again does not give more time.
             return replace(request, received=min(request.received, received or request.received))
@@ -184,7 +185,9 @@ class Erasures(Register):
 
         def begin(book: Book) -> Change:
             request = self._request_for(subject, book, actor, received)
-            request = replace(request, reference=reference or request.reference)
+            # The same person may ask again under another case.
+            references = dict.fromkeys(filter(None, [*request.reference.split(" and "), reference]))
+            request = replace(request, reference=" and ".join(references))
             details = {"received": str(request.received), "reference": request.reference}
             if book.holds(request.digest):
                 return Change([event_of(actor, "erase.refused", request, details)], [book.put_request(request)])

@@ -16,6 +16,10 @@ STILL_STOPPED = (
     "The hold still stops further tombstones, the destruction of keys and the request's completion. It does not stop"
     " Kafka's compaction and retention, or a sink that reads a tombstone, so copy what must be kept now."
 )
+SHARED_ALREADY = (
+    "The request {} has already written tombstones over records that name this person too. Kafka will compact those"
+    " records away, so copy what must be kept now."
+)
 
 
 class LegalHold(TidegateError):
@@ -152,6 +156,8 @@ class Request:
     suppressed: bool = False
     # The keyspaces in which a key was destroyed.
     destroyed: Sequence[str] = ()
+    # The digests of other people whose records share a key with a tombstone, until the request is complete.
+    others: Sequence[str] = ()
 
     @property
     def deadline(self) -> date:

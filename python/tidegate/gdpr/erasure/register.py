@@ -1,7 +1,8 @@
 """The paperwork of erasure: requests, sign-offs and legal holds."""
 
 import sys
-from datetime import UTC, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from typing import Any
 
 from tidegate.audit import AuditLog, Change, Event
@@ -61,6 +62,33 @@ class Register:
     def subject_of(self, request_id: str) -> Subject:
         return self._subject(self._requests.read().request(request_id))
 
+    def reaching(self, subject: Subject) -> list[str]:
+        """The ids of other people's open requests whose tombstones cover records that name this person."""
+        digest = subject.digest(self._master)
+        return [each.id for each in self._requests.read().requests() if digest in each.others]
+
+    def amend(
+        self,
+        request_id: str,
+        *,
+        actor: str,
+        received: date | None = None,
+        reference: str | None = None,
+        verbatim: bool = False,
+    ) -> Status:
+        """Corrects an open request's day of receipt, or its reference."""
+
+        def correct(book: Book) -> Change:
+            old = book.request(request_id)
+            checked = self._subject(old).checked_reference(reference or "", verbatim=verbatim)
+            new = replace(old, received=checked_day(received) or old.received)
+            new = replace(new, reference=old.reference if reference is None else checked)
+            before, after = ({"received": str(each.received), "reference": each.reference} for each in (old, new))
+            return Change([replace(event_of(actor, "amend", new, after), before=before)], [book.put_request(new)])
+
+        book = self._requests.change(correct)
+        return book.status(book.request(request_id))
+
     def sign_off(self, request_id: str, step_id: str, *, actor: str, note: str = "", verbatim: bool = False) -> Status:
         """Says that a person has done a step. Unless it is `verbatim`, the note loses the identifier."""
 
@@ -119,6 +147,13 @@ class Register:
         if request.sealed is None:
             raise UsageError(f"the request {request.id} is complete")
         return Subject(request.tag, self._master.open(request.sealed).decode())
+
+
+def checked_day(received: date | None) -> date | None:
+    # A day's grace, for those whose date is ahead of UTC.
+    if received and (received - datetime.now(UTC).date()).days > 1:
+        raise UsageError("a request cannot have been received in the future")
+    return received
 
 
 def event_of(actor: str, action: str, request: Request, details: dict[str, Any]) -> Event:

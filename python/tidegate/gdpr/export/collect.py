@@ -76,6 +76,8 @@ def _copy_topic(name: str, search: Search, unlocker: Unlocker, archive: Archive)
         topic.withheld.update(finding["copy"]["withheld"])
         head = orjson.dumps(position | {"timestamp": moment(finding["timestamp"])})
         archive.records.write(b"%s,%s\n" % (head[:-1], unlocker.unlock(finding["copy"], topic, locked)[1:]))
+    listed = {each.label for each in search.scope.topics[name].fields if each.person and not each.write}
+    topic.unmet = sorted(listed - search.met[name]) if topic.records else []
     topic.failed = bool(search.gaps[name].failure) and not search.gaps[name].missing
     topic.problems += [*search.gaps[name], *search.gaps[name].doubts.values()]
     topic.problems += (f"{counted(count, 'field')} left encrypted: {why}" for why, count in locked.items())

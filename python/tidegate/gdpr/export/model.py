@@ -22,6 +22,8 @@ class TopicCopy:
     problems: list[str] = field(default_factory=list)
     # Nothing of it, or only some, could be fetched.
     failed: bool = False
+    # The fields of a Topic's `people` that none of the records had. A misspelt one withholds nothing.
+    unmet: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from tidegate.gdpr.lineage.flow import ExternalStore
-from tidegate.gdpr.lineage.hashes import Hash
+from tidegate.gdpr.lineage.hashes import Hashes
 from tidegate.gdpr.lineage.model import (
     TODAY,
     Edge,
@@ -54,7 +54,7 @@ class Lineage:
     processing: Mapping[str, Processing]
     routes: Mapping[str, RouteSpec]
     # The masks that routes have used on topics whose identifiers are not known, by the topics that they wrote.
-    hashes: Mapping[str, Collection[Hash]] = field(default_factory=dict)
+    hashes: Mapping[str, Collection[Hashes]] = field(default_factory=dict)
     # The consumer group and the name of each route that has run.
     groups: Collection[tuple[str, str]] = ()
     # What it was traced from, and how far the routes' histories had come. That is None where they were not read.

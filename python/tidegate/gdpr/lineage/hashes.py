@@ -72,5 +72,16 @@ class Hash:
         return next((key for key in keys if fingerprint(key) == self.used), None)
 
 
+# Masks in the order in which they ran.
+Hashes = tuple[Hash, ...]
+
+
+def texts_after(hashes: Hashes, identifier: str) -> set[str]:
+    texts = {identifier}
+    for each in hashes:
+        texts = {hashed for text in texts for hashed in each.texts(text)}
+    return texts
+
+
 def _read(variable: str, file: str) -> bytes:
     return read_secret(Path(file)) if file else os.fsencode(os.environ.get(variable, ""))

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from tidegate._native import Schema
 from tidegate.gdpr.lineage.flow import Part
-from tidegate.gdpr.lineage.hashes import Hash
+from tidegate.gdpr.lineage.hashes import Hash, texts_after
 from tidegate.gdpr.lineage.shapes import Annotation
 from tidegate.policies import paths
 from tidegate.routes.writes import Ranges
@@ -18,12 +18,13 @@ IMPLIED = "personal"
 Form = Literal["clear", "hashed", "encrypted", "partial", "derived", "unknown"]
 # In a quarantine: the route that blocked a record, and its source topic. Empty elsewhere.
 Origin = tuple[str, str] | tuple[()]
-# Why a search can miss a field: it was written under unknown masks, a data contract encrypts it, some records have it
-# with no identifier, or they have it beside another person's identifier alone.
-Doubt = Literal["", "history", "contract", "nameless", "misnamed"]
+# Why a search can miss a field. A `nameless` one has no identifier in some records, and a `misnamed` one only another
+# person's.
+Doubt = Literal["", "history", "contract", "source", "nameless", "misnamed"]
 DOUBTS = {
     "history": "some of its records are from before a route's history began, so their masks are not known",
     "contract": "a data contract's ENCRYPT rule covers some of its fields, and no search can read those",
+    "source": "some of its records came from a topic that is gone, and that no Topic describes",
 }
 # In place of the id of a route's write: what today's policies would write.
 TODAY = "today"
@@ -122,10 +123,7 @@ class PersonalField:
 
     def texts(self, identifier: str) -> set[str]:
         """The texts that a searchable field can have for this identifier. Raises UsageError without a hash's key."""
-        texts = {identifier}
-        for each in self.hashes:
-            texts = {hashed for text in texts for hashed in each.texts(text)}
-        return texts
+        return texts_after(self.hashes, identifier)
 
     def altered(self, form: Form) -> Self:
         """After a change that leaves it personal, but that no search can follow."""

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from tidegate.gdpr.lineage.graph import reachable
-from tidegate.gdpr.lineage.hashes import Hash
+from tidegate.gdpr.lineage.hashes import Hashes
 from tidegate.gdpr.lineage.masks import masked
-from tidegate.gdpr.lineage.model import TODAY, Link, PersonalField, name_of, topic_node
+from tidegate.gdpr.lineage.model import TODAY, Link, PersonalField, kind_of, name_of, topic_node
+from tidegate.gdpr.lineage.propagation import MAX_HASHES
 from tidegate.gdpr.lineage.routes import Pass
 from tidegate.gdpr.lineage.shapes import Shape
 from tidegate.gdpr.lineage.survey import Survey
@@ -56,14 +56,20 @@ class Passes:
         masks = [mask for mask in way.masks if mask.spec.when and not mask.spec.is_keyed] if way else []
         return any(mask.cover(field, self._schemas.shapes(name_of(field.node), field.part)) for mask in masks)
 
-    def blind_hashes(self, fields: Iterable[PersonalField], links: Collection[Link]) -> dict[str, set[Hash]]:
+    def blind_hashes(self, fields: Iterable[PersonalField], links: Collection[Link]) -> dict[str, set[Hashes]]:
         """Where a route's source is only possibly personal, any field that it hashed may have been the identifier."""
-        hashes: dict[str, set[Hash]] = defaultdict(set)
-        for node, write in {
-            (each.node, each.write) for each in fields if each.possibly and each.write in self._earlier
-        }:
-            keyed = {mask.hash for mask in self._earlier[write].masks if mask.spec.is_keyed}
-            for reached in reachable([node], links) if keyed else ():
-                if reached != node or write in self.stored[name_of(node)]:
-                    hashes[reached] |= keyed
-        return dict(hashes)
+        blind = {(each.node, each.write) for each in fields if each.possibly and each.write in self._earlier}
+        passed: dict[str, set[Hashes]] = defaultdict(set)
+        stored: dict[str, set[Hashes]] = defaultdict(set)
+        known = -1
+        while known < (known := sum(map(len, passed.values()))):
+            for node, write in blind:
+                way = self._earlier[write]
+                keyed, before = {mask.hash for mask in way.masks if mask.spec.is_keyed}, passed[topic_node(way.source)]
+                after = before | {(*each, last) for each in {*before, ()} for last in keyed if len(each) < MAX_HASHES}
+                passed[node] |= after
+                stored[node] |= after if write in self.stored[name_of(node)] else set()
+            for link in (each for each in links if kind_of(each.via) != "route"):
+                passed[link.target] |= passed[link.source]
+                stored[link.target] |= passed[link.source]
+        return {node: found for node, found in stored.items() if found}

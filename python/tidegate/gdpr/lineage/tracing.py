@@ -124,12 +124,8 @@ class _Tracer:
             self._spread.connect(source, via, carry)
             self._links.update(Link(source, via, topic_node(topic)) for topic, _ in way.ends)
         if way.source not in self._survey.topics:
-            self._seeds += (
-                each for part in _PARTS for each in self._passes.arrivals(way, PersonalField.unknown(source, part))
-            )
-            reason = f'it has records from "{way.source}", which is gone, and which no Topic describes'
-            stored = (topic for topic, _ in way.ends if way.id in self._passes.stored[topic])
-            self._unresolved.update(Unresolved(topic_node(topic), reason) for topic in stored)
+            unknown = (replace(PersonalField.unknown(source, part), doubt="source") for part in _PARTS)
+            self._seeds += (each for field in unknown for each in self._passes.arrivals(way, field))
 
     def _seed_topics(self) -> None:
         writers: dict[str, set[str]] = defaultdict(set)

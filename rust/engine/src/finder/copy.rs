@@ -30,6 +30,8 @@ pub struct Copied {
     withheld: BTreeSet<String>,
     /// The encrypted leaves as they stand in `json`, each with whether it is bytes.
     encrypted: Vec<(String, bool)>,
+    /// The numbers of the places that the record has.
+    met: BTreeSet<usize>,
 }
 
 pub struct Marked<'a> {
@@ -40,15 +42,18 @@ pub struct Marked<'a> {
     marks: BTreeMap<(Part, isize), (Mark, &'a Place, &'a [u8])>,
     /// The key names the person and nobody else, whether or not it is declared an identifier.
     own_key: bool,
+    met: BTreeSet<usize>,
 }
 
 impl<'a> Marked<'a> {
     pub fn new(finder: &Finder, shape: &'a Shape, parts: &'a Parts<'a>, arena: &'a Bump) -> Self {
-        let mut marked = Self { shape, parts, arena, marks: BTreeMap::new(), own_key: false };
+        let mut marked =
+            Self { shape, parts, arena, marks: BTreeMap::new(), own_key: false, met: BTreeSet::new() };
         for place in &shape.places {
             let Ok(document) = parts.get(place.part) else { continue };
             identifier::leaves(&place.path, document, arena, |leaf| {
                 let text = document.text_of(leaf, arena);
+                marked.met.insert(place.number);
                 let mark = match place.role {
                     _ if text.is_empty() => return,
                     Role::Subject | Role::Ambiguous
@@ -59,7 +64,7 @@ impl<'a> Marked<'a> {
                     Role::Subject | Role::Ambiguous => Mark::Other,
                     Role::Foreign => Mark::Foreign,
                     Role::Encrypted if encrypted_for(text).is_some() => Mark::Encrypted,
-                    Role::Encrypted | Role::Personal => Mark::Personal,
+                    Role::Claimed | Role::Encrypted | Role::Personal => Mark::Personal,
                 };
                 let known = marked.marks.entry((place.part, leaf.order())).or_insert((mark, place, text));
                 if (mark, place.person.is_none()) < (known.0, known.1.person.is_none()) {
@@ -115,8 +120,13 @@ impl<'a> Marked<'a> {
     }
 
     pub fn copy(&self) -> Copied {
-        let mut copy = Copied::default();
-        let own = !self.shape.names_hidden && self.other_identifiers().next().is_none();
+        let mut copy = Copied { met: self.met.clone(), ..Copied::default() };
+        // Someone whose identifier is missing can have their other fields here all the same.
+        let identifiers = self.shape.places.iter().filter(|place| place.role.identifies());
+        let mut people = identifiers.filter_map(|place| place.person.as_deref());
+        let own = !self.shape.names_hidden
+            && self.other_identifiers().next().is_none()
+            && people.all(|person| self.is_subject(person) == Some(true));
         for (opening, part) in [("{", Part::Key), (",", Part::Value), (",", Part::Headers)] {
             copy.json += &format!("{opening}\"{part}\":");
             match self.parts.get(part) {
@@ -168,7 +178,8 @@ impl<'a> Marked<'a> {
                 let declared = place.person.as_deref().and_then(|person| self.is_subject(person));
                 // Only the person's own key will open a ciphertext.
                 let by_key = || *mark == Mark::Encrypted && self.has_a_key_for_each();
-                (!declared.unwrap_or_else(|| own || by_key())).then_some(place.label.as_str())
+                let claimed = || place.role == Role::Claimed && self.other_identifiers().next().is_none();
+                (!declared.unwrap_or_else(|| own || by_key() || claimed())).then_some(place.label.as_str())
             }
             Some((_, place, _)) => Some(place.label.as_str()),
             // Keys and headers often repeat an identifier with no schema to say so.
