@@ -49,6 +49,7 @@ class Period(_RouteEvent):
     # Where each partition of the destination ended just before.
     destination_offsets: Mapping[int, int] = Field(default_factory=dict)
     quarantine: str | None = None
+    quarantine_id: str | None = None
     quarantine_offsets: Mapping[int, int] = Field(default_factory=dict)
     # Of values and of keys.
     formats: tuple[str, str] = ("auto", "auto")

@@ -27,6 +27,7 @@ class Write:
     destination: str
     destination_id: str | None
     quarantine: str | None
+    quarantine_id: str | None = None
     formats: tuple[str, str] = ("auto", "auto")
     # Those that mask. None where they are not known.
     policies: tuple[AppliedPolicy, ...] | None = None
@@ -53,7 +54,7 @@ def writes_of(history: RouteHistory, partitions: Mapping[str, int]) -> list[Writ
             masking = tuple(each for each in period.policies if each.kind != "DataQualityPolicy")
             masking = masking if all(each.outline for each in masking) else None
         source, to = (period.source, period.source_id), (period.destination or "", period.destination_id)
-        what = (*source, *to, period.quarantine, period.formats, masking)
+        what = (*source, *to, period.quarantine, period.quarantine_id, period.formats, masking)
         write = writes.setdefault(repr(what), Write(period.id, history.name, *what))
         write.starts[number] = min(period.starts[number], write.starts.get(number, OPEN))
         written_to, blocked_to = _ends(period, end)
@@ -86,7 +87,7 @@ def _ends(period: Period, end: Period | Retired | None) -> tuple[Mapping[int, in
     if isinstance(end, Period):
         return (
             end.destination_offsets if end.destination_id == period.destination_id else None,
-            end.quarantine_offsets if end.quarantine == period.quarantine else None,
+            end.quarantine_offsets if end.quarantine_id == period.quarantine_id else None,
         )
     return end.ends.get(period.destination_id or "") if end else None, None
 

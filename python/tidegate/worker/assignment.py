@@ -39,6 +39,7 @@ class Layout:
     by_key: bool = False
     # Of its values and of its keys.
     formats: tuple[str, str] = ("auto", "auto")
+    quarantine_id: str | None = None
 
 
 @dataclass

@@ -21,7 +21,7 @@ from tidegate.worker.status import log
 # Each committed offset names its run and its topic's id after this. One that does not was set by something else.
 _OWN = "tidegate/"
 # A change of one of these starts a new period.
-_RECORDED_LAYOUT = ("source_id", "destination_id", "by_key", "quarantine", "formats")
+_RECORDED_LAYOUT = ("source_id", "destination_id", "by_key", "quarantine_id", "formats")
 
 
 class Checkpoint:
@@ -256,6 +256,7 @@ class Checkpoint:
                 destination_id=layout.destination_id,
                 destination_offsets={partition[1]: ends[partition] for partition in written},
                 quarantine=layout.quarantine,
+                quarantine_id=layout.quarantine_id,
                 quarantine_offsets={partition[1]: ends[partition] for partition in blocked},
                 formats=layout.formats,
                 by_key=layout.by_key,

@@ -53,7 +53,7 @@ class Planner:
         self._provisioner = Provisioner(cluster)
         self._guard = Guard(cluster, MasterKey.if_configured())
         self._resolve = lru_cache(1)(resolve)
-        # The sources and destinations, with their ids.
+        # The sources, destinations and quarantines, with their ids.
         self._described: dict[str, Topic | None] = {}
         self._plans: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]] = {}
         # Why no route may run, for each internal topic that is missing, unfit or lost.
@@ -113,6 +113,7 @@ class Planner:
             return
         self._history.forget_retired(self._options.group)
         ends = {name for each in routing.sources for name in (each.source, each.destination) if name}
+        ends.update(each.route.spec.quarantine for each in routing.sources if each.destination)
         self._described = self._cluster.describe(ends)
         self._begin(
             [route for name, route in policies.routes.items() if self._options.only_route in (None, name)], schedule
@@ -262,4 +263,5 @@ class Planner:
             outputs.quarantine.partitions,
             by_key,
             (spec.format, spec.key_format),
+            quarantine.id if (quarantine := self._described.get(spec.quarantine)) else None,
         )

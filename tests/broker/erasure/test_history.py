@@ -176,7 +176,14 @@ def test_a_quarantine_is_searched_as_it_was_written(office, kafka, routed):
     office.declare(cel("no", "false"), policy("p", ["no"], clean, "block"))
     office.run()
     office.withdraw("Route", "DataQualityPolicy")
-    assert copied(office.export()[1], f"blocked{office.number}") == [{"id": office.id, "email": "a@b"}]
+    blocked = f"blocked{office.number}"
+    assert copied(office.export()[1], blocked) == [{"id": office.id, "email": "a@b"}]
+    kafka.recreate(blocked)
+    assert held(live(office), blocked) == [
+        "the headers: possibly personal",
+        "the key: possibly personal",
+        "the value: possibly personal",
+    ]
 
 
 def test_records_from_before_the_history_are_a_doubt_until_they_are_gone(office, kafka, routed):

@@ -39,7 +39,10 @@ class Assessment:
             reasons = "; ".join(self.scope.lineage.reasons(node))
             text = f"it could not be followed, so a person must check where it sends data: {reasons}"
             steps.append(Step(f"unresolved:{node}", "manual", text, signable=True))
-        text = "it was in the plan, but is not in this lineage; give the same files and Connect, or sign it off"
+        text = (
+            "it was in the plan, but is not in this lineage; give the same files and Connect,"
+            " or sign it off if it no longer holds personal data"
+        )
         return steps + [
             Step(lost, "unread", text, signable=True) for lost in self.request.places if lost not in self.places
         ]

@@ -56,7 +56,10 @@ class Past:
 
     def stored(self, write: Write) -> Iterator[tuple[str, Ranges]]:
         """The topics that have some of its records, or may get more of them."""
-        ends = [(write.destination, write.written, write.destination_id), (write.quarantine or "", write.blocked, None)]
+        ends = [
+            (write.destination, write.written, write.destination_id),
+            (write.quarantine or "", write.blocked, write.quarantine_id),
+        ]
         for name, ranges, topic_id in ends:
             topic, kept = (
                 self._topics.get(name),
