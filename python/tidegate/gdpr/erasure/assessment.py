@@ -235,7 +235,7 @@ class Assessment:
         return whole and holding.config.values.get("cleanup.policy") == "compact" and not any(self._gaps(name))
 
     def _lag(self, store: ExternalStore) -> str | None:
-        group, written = store.group or f"connect-{store.connector}", self.request.tombstoned
+        group, written = store.group, self.request.tombstoned
         ends = {(name, number): end for name in store.topics for number, end in written.get(name, {}).items()}
         try:
             committed = self.cluster.committed(group) if ends else {}

@@ -27,6 +27,7 @@ from tidegate.gdpr.erasure.tombstones import write_tombstones
 from tidegate.gdpr.hash_keys import checked_scope
 from tidegate.gdpr.lineage import Lineage
 from tidegate.gdpr.lineage.model import kind_of, name_of
+from tidegate.gdpr.lineage.past import Past
 from tidegate.gdpr.lineage.tracing import with_history
 from tidegate.gdpr.scope import Scope
 from tidegate.gdpr.search import Gaps, Progress, Search
@@ -168,7 +169,7 @@ class Erasures(Register):
 
     def cover(self, lineage: Lineage) -> list[str]:
         """Has workers drop all erased people on the topics that have come since. Returns those topics."""
-        return cover(self._vault, with_history(lineage, self._cluster))
+        return cover(self._vault, with_history(lineage, Past(self._cluster)))
 
     def _request_for(self, subject: Subject, book: Book, actor: str, received: date | None) -> Request:
         today, digest, received = datetime.now(UTC).date(), subject.digest(self._master), checked_day(received)

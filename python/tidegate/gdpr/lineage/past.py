@@ -12,17 +12,19 @@ from tidegate.policies.routing import RouteSource
 from tidegate.routes.events import Began, RouteEvent
 from tidegate.routes.history import Histories
 from tidegate.routes.writes import OPEN, Ranges, Write, overlap, writes_of
+from tidegate.storage.topics import ROUTES
 
 
 class Past:
     """Its methods raise ClusterError."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, histories, self._denial = cluster, Histories(cluster), None
+        self._cluster, histories = cluster, Histories(cluster)
+        self._denial: Denied | None = None
         try:
             histories.refresh(settled=True)
         except Denied as error:
-            self._denial = str(error)
+            self._denial = error
         # How far the routes topic had come. While it stands there, this is current.
         self.position = histories.table.position
         self._histories = [histories.of(each.group, each.name) for each in histories.all()]
@@ -35,16 +37,22 @@ class Past:
     def writes(self, pairs: Iterable[RouteSource]) -> list[Write]:
         """With one under unknown masks wherever a destination has records that no history accounts for."""
         pairs = [pair for pair in pairs if pair.destination]
-        recorded = self._recorded
         self._look_at(
-            {name for each in recorded for name in (each.destination, each.quarantine) if name}
+            {name for each in self._recorded for name in (each.destination, each.quarantine) if name}
             | {name for pair in pairs for name in (pair.destination or "", pair.route.spec.quarantine)}
         )
-        return [each for each in (*recorded, *self._unrecorded(pairs)) if each.written or each.blocked]
+        return [each for each in (*self._recorded, *self._unrecorded(pairs)) if each.written or each.blocked]
 
     @property
     def groups(self) -> list[tuple[str, str]]:
         return sorted((each.group, each.name) for each in self._histories)
+
+    def hash_keys(self, route: str, source: str) -> set[str]:
+        """The fingerprints that routes of this name last recorded for a source."""
+        if self._denial and ROUTES.name in self.live:
+            raise self._denial
+        named = (each for each in self._histories if each.name == route)
+        return {key for each in named for key in each.hash_keys.get(source, {}).values()}
 
     def unknown(self, routes: Collection[str]) -> Iterator[Unresolved]:
         """What routes other than these may have written, where no history says."""

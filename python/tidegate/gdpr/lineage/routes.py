@@ -79,6 +79,8 @@ class Routes:
         self._keeps = {
             name: self._keep(each) for name, each in self._policies.masking.items() if each.spec.keep is not None
         }
+        hashes = (mask.hash for masks in self._masks.values() for mask in masks)
+        self._key_sources = tuple({(each.key_env, each.key_file) for each in hashes})
         self._rego_masks = cache(self._ask_rego)
 
     def pairs(self, topics: Collection[str]) -> list[RouteSource]:
@@ -93,14 +95,13 @@ class Routes:
 
     def as_written(self, write: Write) -> Pass:
         """With no mask where they are not known."""
-        sources = tuple({(mask.hash.key_env, mask.hash.key_file) for masks in self._masks.values() for mask in masks})
         masks, keeps = [], []
         for policy in write.policies or ():
             outline = policy.outline or Outline()
             specs = [Mask.model_validate(each.spec) for each in outline.masks]
             for spec, each in zip(specs, outline.masks, strict=True):
                 mask = RouteMask.of(policy.name, spec, Path(), from_row=bool(outline.envelope))
-                masks.append(replace(mask, hash=replace(mask.hash, used=each.key or "", sources=sources)))
+                masks.append(replace(mask, hash=replace(mask.hash, used=each.key or "", sources=self._key_sources)))
             if outline.keep is not None:
                 keeps.append(Keep.of(outline.keep, specs, from_row=bool(outline.envelope)))
         ends = write.source, write.destination, write.quarantine

@@ -140,18 +140,18 @@ class TopicSchemas:
 
     def is_described(self, topic: str) -> bool:
         """Whether something says what its values hold, if only `identifiers: {}`."""
-        declared = self._topology.topics.get(topic)
-        given = declared.spec.given() if declared else set()
-        return "value" in self._own.get(topic, {}) or bool(given & {"identifiers", "personal"})
+        return "value" in self._own.get(topic, {}) or self._declares(topic, {"identifiers", "personal"})
 
     def annotations(self, topic: str) -> frozenset[Annotation]:
         return frozenset(each for part in _PARTS for shape in self.shapes(topic, part) for each in shape.annotations)
 
     def is_unannotated(self, topic: str) -> bool:
         """Whether it has a schema, and nobody has said what in it is personal, if only that nothing is."""
+        return self.is_described(topic) and not self.annotations(topic) and not self._declares(topic, _DECLARATIONS)
+
+    def _declares(self, topic: str, names: set[str]) -> bool:
         declared = self._topology.topics.get(topic)
-        given = declared.spec.given() if declared else set()
-        return self.is_described(topic) and not self.annotations(topic) and not given & _DECLARATIONS
+        return bool(declared and declared.spec.given() & names)
 
     def cuts(self, topic: str) -> Iterator[tuple[Part, paths.Steps]]:
         for part, shapes in self._own.get(topic, {}).items():

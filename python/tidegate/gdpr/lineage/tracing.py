@@ -30,7 +30,6 @@ from tidegate.gdpr.lineage.propagation import Carried, Propagation, along
 from tidegate.gdpr.lineage.routes import Pass
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.survey import Survey
-from tidegate.kafka import Cluster
 from tidegate.policies import paths
 
 _PARTS: tuple[Part, ...] = ("value", "key", "headers")
@@ -43,16 +42,16 @@ def trace(sources: Sources) -> Lineage:
     return _Tracer(sources, Past(sources.cluster) if sources.cluster else None).lineage()
 
 
-def with_history(lineage: Lineage, cluster: Cluster) -> Lineage:
-    """The same, unless it was traced without this cluster's routes' histories, or they have gone on since."""
-    if not lineage.sources or (past := Past(cluster)).position == lineage.history:
+def with_history(lineage: Lineage, past: Past) -> Lineage:
+    """The same, unless it was traced without the routes' histories, or they have gone on since."""
+    if not lineage.sources or past.position == lineage.history:
         return lineage
     return _Tracer(lineage.sources, past).lineage()
 
 
 class _Tracer:
     def __init__(self, sources: Sources, past: Past | None) -> None:
-        self._sources, self._past = sources, past
+        self._sources = sources
         self._survey = survey = Survey(sources, past)
         self._schemas = survey.schemas
         self._spread = Propagation()
@@ -62,7 +61,7 @@ class _Tracer:
         self._passes = Passes(survey)
 
     def lineage(self) -> Lineage:
-        survey, past = self._survey, self._past
+        survey, past = self._survey, self._survey.past
         for via, reading in survey.readings.items():
             self._add_reading(via, reading)
         for each in self._passes.all:
@@ -175,7 +174,8 @@ class _Tracer:
         for field in (field for each in fields.values() for field in each if field not in inherited):
             if field.doubt in DOUBTS and kind_of(field.node) == "topic":
                 yield Unresolved(field.node, DOUBTS[field.doubt])
-        yield from self._past.unknown(self._survey.routes.routes) if self._past else ()
+        if past := self._survey.past:
+            yield from past.unknown(self._survey.routes.routes)
 
     def _keyspaces(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[Keyspace]:
         for way, mask in ((each, mask) for each in self._passes.all for mask in each.masks if mask.spec.keyspace):
