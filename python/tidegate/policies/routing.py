@@ -54,10 +54,6 @@ class Routing:
         """Sources that wait for a policy."""
         return self._causes("paused")
 
-    @property
-    def missing(self) -> list[str]:
-        return self._causes("missing")
-
     def stop(self, source: RouteSource, kind: Literal["skipped", "paused"], cause: str) -> None:
         self.stopped[source] = kind, f"{source} is {kind}: {cause}"
 

@@ -1,8 +1,9 @@
 """Which workers are alive, and what they run."""
 
-from tidegate.presence.heartbeat import Heartbeat, RouteActivity
+from tidegate.presence.heartbeat import Heartbeat, RouteActivity, Sighting
 from tidegate.presence.publisher import HeartbeatPublisher
 from tidegate.presence.reader import LIVE_SECONDS, LiveWorkers, live_workers
+from tidegate.presence.states import RouteState, route_states
 from tidegate.storage import topics
 
 WORKERS = topics.WORKERS.name
@@ -18,5 +19,8 @@ __all__ = [
     "LiveWorkers",
     "Roster",
     "RouteActivity",
+    "RouteState",
+    "Sighting",
     "live_workers",
+    "route_states",
 ]

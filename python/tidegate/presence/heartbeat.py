@@ -4,9 +4,24 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+State = Literal["running", "starting", "paused", "stalled", "unknown"]
+
 
 def usual_client_id(worker_id: str) -> str:
     return f"tidegate-{worker_id}"
+
+
+class Sighting(BaseModel):
+    """A suspected leak, or a field that `keep` does not list, since the worker started."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    part: str
+    path: str
+    # What the field seems to hold. None for an unlisted field.
+    kind: str | None = None
+    # At least so many. A worker looks for leaks in a sample, and counts only the first record with an unlisted field.
+    records: int
 
 
 class RouteActivity(BaseModel):
@@ -23,6 +38,18 @@ class RouteActivity(BaseModel):
     # This worker's share, in records a second and in offsets.
     rate: float = 0
     lag: int = 0
+    # The rest is absent from an earlier release's heartbeats.
+    state: State | None = None
+    # Whether some sources or partitions wait while others are read. Their lag is in no heartbeat.
+    partly_paused: bool = False
+    # The partitions of `sources`, and how many of them `lag` covers.
+    partitions: int = 0
+    measured_partitions: int = 0
+    problems: list[str] = []
+    leaks: list[Sighting] = []
+    unlisted: list[Sighting] = []
+    # Whether there are more of those two than fit here.
+    more_sightings: bool = False
 
 
 class Heartbeat(BaseModel):
@@ -41,7 +68,12 @@ class Heartbeat(BaseModel):
     # Each as Kind/name: the policies in force, and the resources of any kind that come from its own files.
     policies: list[str] = []
     from_files: list[str] = []
+    # All of them. The next two, and each route's own, say whose they are.
     problems: list[str] = []
+    # Why the latest policies did not load. The last good ones, if any, are still in force.
+    load_problems: list[str] = []
+    # Those that belong to no one route, such as an unusable internal topic.
+    own_problems: list[str] = []
     routes: list[RouteActivity] = []
     marks: dict[str, Any] = {}
 

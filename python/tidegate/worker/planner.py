@@ -25,6 +25,7 @@ from tidegate.vault import Guard, MasterKey
 from tidegate.vault.guard import Unguarded
 from tidegate.worker.assignment import Layout, RouteAssignment
 from tidegate.worker.options import WorkerOptions
+from tidegate.worker.status import Trouble
 
 _SETTINGS_SECONDS = 30
 
@@ -34,17 +35,33 @@ class Schedule:
     assignments: dict[str, RouteAssignment] = field(default_factory=dict)
     running: list[RouteSource] = field(default_factory=list)
     # What may be wrong with this worker alone.
-    faults: list[str] = field(default_factory=list)
+    faults: list[Trouble] = field(default_factory=list)
     # What every worker of the group meets alike.
-    paused: list[str] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
+    paused: list[Trouble] = field(default_factory=list)
+    missing: list[Trouble] = field(default_factory=list)
+    # Why a route leaves a source alone, or has none. It is no problem of the worker's.
+    idle: list[Trouble] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    changed_keys: list[str] = field(default_factory=list)
+    changed_keys: list[Trouble] = field(default_factory=list)
     erasures: int = 0
 
 
 class _Paused(TidegateError):
     """A source must wait."""
+
+
+def _of_routing(policies: PolicySet, routing: Routing) -> Schedule:
+    schedule = Schedule(warnings=routing.skipped)
+    by_kind = {"paused": schedule.paused, "missing": schedule.missing, "skipped": schedule.idle}
+    for source, (kind, cause) in routing.stopped.items():
+        by_kind[kind].append(Trouble(cause, source.route_name))
+    matched = {source.route_name for source in (*routing.sources, *routing.stopped)}
+    schedule.idle += [
+        Trouble(f'route "{name}": no topic that this user may describe matches "{route.source}"', name)
+        for name, route in policies.routes.items()
+        if name not in matched
+    ]
+    return schedule
 
 
 class Planner:
@@ -71,18 +88,18 @@ class Planner:
         routing = self._resolve(policies, frozenset(self._provisioner.topics))
         if only := self._options.only_route:
             routing = routing.of_route(only)
-        schedule = Schedule(paused=[*routing.paused], missing=routing.missing, warnings=[*routing.skipped])
+        schedule = _of_routing(policies, routing)
         try:
             if reachable:
                 self._prepare(policies, routing, schedule)
         except ClusterError as error:
-            schedule.faults.append(str(error))
+            schedule.faults.append(Trouble(str(error)))
         if self._unusable:
-            schedule.faults += self._unusable.values()
+            schedule.faults += map(Trouble, self._unusable.values())
             return schedule
         if reachable:
             encrypts = any(each.destination and policies.encrypts(each.met) for each in routing.sources)
-            schedule.faults += self._guard.refresh(encrypts=encrypts)
+            schedule.faults += map(Trouble, self._guard.refresh(encrypts=encrypts))
         if not self._records_positions:
             schedule.warnings.append(
                 f'routes will pause if their offsets are lost, since this user may not create or write "{POSITIONS}"'
@@ -94,11 +111,11 @@ class Planner:
                 if self._described.get(source.source):
                     self._assign(policies, source, schedule, earlier)
             except _Paused as cause:
-                schedule.paused.append(f"{source} is paused: {cause}")
+                schedule.paused.append(Trouble(f"{source} is paused: {cause}", source.route_name))
             except KeyChanged as error:
-                schedule.changed_keys.append(str(error))
+                schedule.changed_keys.append(Trouble(str(error), source.route_name))
             except (Unguarded, ClusterError) as cause:
-                schedule.faults.append(f"{source} is paused: {cause}")
+                schedule.faults.append(Trouble(f"{source} is paused: {cause}", source.route_name))
         schedule.faults += schedule.changed_keys
         return schedule
 
@@ -248,10 +265,8 @@ class Planner:
         available, by_key = outputs.destination.partitions, spec.partitioning == "key"
         if (open_partitions := topic.partitions if by_key else min(topic.partitions, available)) < topic.partitions:
             cause = self._provisioner.errors.get(source.destination, "it is being grown")
-            schedule.paused.append(
-                f"{source}: the partitions from {available} on wait until the destination has "
-                f"{topic.partitions} too; {cause}"
-            )
+            wait = f"the partitions from {available} on wait until the destination has {topic.partitions} too"
+            schedule.paused.append(Trouble(f"{source}: {wait}; {cause}", source.route_name))
         return Layout(
             topic.id,
             topic.partitions,

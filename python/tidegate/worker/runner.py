@@ -27,6 +27,8 @@ class RouteRunner(Supervised):
         self.joined = False
         # Why it has input and commits nothing.
         self.stall: str | None = None
+        # Of the partitions that it reads, as last measured.
+        self.lags: dict[Partition, int] = {}
         # The partitions that have input, each with its offset and since when.
         self._behind: dict[Partition, tuple[int, float]] = {}
         self._well_at = self._renewed_at = self._watched_at = time.monotonic()
@@ -55,9 +57,11 @@ class RouteRunner(Supervised):
         now, task, patience = time.monotonic(), self._task, _STALL_SECONDS + self._context.options.commit_interval
         # The time during which the whole process was frozen says nothing of the route.
         earlier, self._watched_at = self._behind if now - self._watched_at < patience else {}, now
+        offsets = self.offsets()
+        self.lags = {at: max(0, ends[at] - offset) for at, offset in offsets.items() if at in ends}
         self._behind = {
             at: earlier[at] if at in earlier and earlier[at][0] == offset else (offset, now)
-            for at, offset in self.offsets().items()
+            for at, offset in offsets.items()
             if offset < ends.get(at, 0)
         }
         self._well_at = self._well_at if self.problem else now

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterable
 from enum import IntEnum
+from typing import NamedTuple
 
 from tidegate.metrics import Metrics
 
@@ -18,20 +19,28 @@ class Level(IntEnum):
     FAULT = 2
 
 
+class Trouble(NamedTuple):
+    text: str
+    # None if it is the whole worker's.
+    route: str | None = None
+
+
 class WorkerStatus:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._lock = threading.Lock()
         self._reported: dict[str, list[str]] = {}
-        self._problems: dict[str, list[tuple[Level, str]]] = {}
+        self._problems: dict[str, list[tuple[Level, Trouble]]] = {}
 
-    def report(self, scope: str, problems: Iterable[str], level: Level = Level.FAULT, *, quiet: bool = False) -> None:
+    def report(
+        self, scope: str, problems: Iterable[str | Trouble], level: Level = Level.FAULT, *, quiet: bool = False
+    ) -> None:
         """Replaces the problems of one scope."""
-        problems = list(problems)
+        troubles = [Trouble(each) if isinstance(each, str) else each for each in problems]
         if not quiet:
-            self.warn(scope, problems)
+            self.warn(scope, [each.text for each in troubles])
         with self._lock:
-            if (found := [(level, problem) for problem in problems]) != self._problems.get(scope):
+            if (found := [(level, each) for each in troubles]) != self._problems.get(scope):
                 self._problems[scope] = found
                 self._metrics.set("problems", value=sum(map(len, self._problems.values())))
 
@@ -46,7 +55,11 @@ class WorkerStatus:
 
     def levelled(self) -> list[tuple[Level, str]]:
         with self._lock:
-            return [problem for problems in self._problems.values() for problem in problems]
+            return [(level, each.text) for problems in self._problems.values() for level, each in problems]
+
+    def of_no_route(self) -> list[str]:
+        with self._lock:
+            return [each.text for problems in self._problems.values() for _, each in problems if not each.route]
 
     def problems(self) -> list[str]:
         return [problem for _, problem in self.levelled()]

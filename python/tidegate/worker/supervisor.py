@@ -14,7 +14,7 @@ from tidegate.presence.heartbeat import usual_client_id
 from tidegate.registry import SchemaSource
 from tidegate.routes.history import Histories, KeyChanged
 from tidegate.store import Store
-from tidegate.worker.activity import RouteRates, in_force
+from tidegate.worker.activity import RouteAccounts, in_force, told
 from tidegate.worker.assignment import Context
 from tidegate.worker.end_of_input import EndOfInput
 from tidegate.worker.http import serving
@@ -24,7 +24,7 @@ from tidegate.worker.planner import Planner, Schedule
 from tidegate.worker.process import raise_file_limit
 from tidegate.worker.reloader import Loaded, Reloader
 from tidegate.worker.runner import RouteRunner
-from tidegate.worker.status import Level, WorkerStatus, log
+from tidegate.worker.status import Level, Trouble, WorkerStatus, log
 
 _TICK_SECONDS = 0.15
 _DISCOVERY_SECONDS = 2
@@ -35,8 +35,6 @@ _STORE_PATIENCE_SECONDS = 15
 _MAX_FAILURES = 5
 # Open files: of the worker itself, of a route, and of a route for each broker.
 _OWN_FILES, _ROUTE_FILES, _BROKER_FILES = 100, 12, 6
-_MAX_TOLD_PROBLEMS = 50
-_MAX_TOLD_CHARACTERS = 2000
 
 
 class Worker:
@@ -66,7 +64,7 @@ class Worker:
         self._schedule = Schedule()
         self._scheduled: PolicySet | None = None
         self._in_force: Loaded | None = None
-        self._activity = RouteRates(self.metrics)
+        self._activity = RouteAccounts(self.metrics)
         self._reachable = False
         # A plain flag, because a signal handler sets it and must take no lock.
         self._stopping = False
@@ -103,21 +101,24 @@ class Worker:
         while self._store and not self._reloader.loaded and not self._stopping:
             waited, error = time.monotonic() - started_at, self._reloader.error
             cause = self._store.problem or self._reloader.problem or "loading the policies"
-            problems = self._faults("the policies are bad") or [cause]
+            problems = [f"the policies are bad: {each}" for each in self._load_problems()] or [cause]
             self.status.report("kafka", problems, quiet=bool(error) or waited < _DISCOVERY_SECONDS)
             if self._options.until_end and (error or self._store.lost or waited > _STORE_PATIENCE_SECONDS):
                 raise error or TidegateError(f"not all input was read: {problems[0]}")
             time.sleep(_TICK_SECONDS)
 
-    def _faults(self, summary: str) -> list[str]:
+    def _load_problems(self) -> list[str]:
         """Without the quoted lines, which may hold a secret."""
         error = self._reloader.error
-        return [f"{summary}: {each.message} at {each.place}" for each in (error.problems if error else ())]
+        return [f"{each.message} at {each.place}" for each in (error.problems if error else ())]
 
     def _heartbeat(self, worker_id: str) -> Heartbeat:
-        problems, loaded = self.status.problems(), self._in_force
+        problems, load_problems, loaded = self.status.problems(), self._load_problems(), self._in_force
+        routes = []
         if loaded:
-            problems += self._faults("the policies are bad, so the last good ones stay in force")
+            problems += [f"the policies are bad, so the last good ones stay in force: {each}" for each in load_problems]
+            runners = dict(self._runners)
+            routes = self._activity.of_routes(loaded.policies, self._schedule, runners, reachable=self._reachable)
         return Heartbeat(
             group=self._options.group,
             id=worker_id,
@@ -127,8 +128,11 @@ class Worker:
             revision=loaded.revision if loaded else None,
             policies=in_force(loaded.policies) if loaded else [],
             from_files=loaded.policies.catalog.from_files() if loaded else [],
-            problems=[problem[:_MAX_TOLD_CHARACTERS] for problem in problems[:_MAX_TOLD_PROBLEMS]],
-            routes=self._activity.of_routes(loaded.policies, self._schedule.running) if loaded else [],
+            problems=told(problems),
+            load_problems=told(load_problems),
+            # Before the first good load, the status only repeats why there has been none.
+            own_problems=told(self.status.of_no_route()) if loaded or not load_problems else [],
+            routes=routes,
             marks=self.marks,
         )
 
@@ -152,12 +156,12 @@ class Worker:
 
     def _report_threads(self) -> None:
         self.status.report("threads", filter(None, [each.problem for each in (self._reloader, self._store) if each]))
-        joining = [
-            f'route "{name}" is joining its group' for name, runner in self._runners.items() if not runner.joined
-        ]
+        runners = self._runners.items()
+        joining = [Trouble(f'route "{name}" is joining its group', name) for name, each in runners if not each.joined]
         self.status.report("joining", joining, quiet=True)
-        self.status.report("runners", [fault for runner in self._runners.values() for fault in runner.faults])
-        self.status.report("gaps", [gap for each in self._runners.values() for gap in each.gaps.values()], Level.PAUSED)
+        self.status.report("runners", [Trouble(fault, name) for name, each in runners for fault in each.faults])
+        gaps = [Trouble(gap, name) for name, each in runners for gap in each.gaps.values()]
+        self.status.report("gaps", gaps, Level.PAUSED)
 
     def _watch_for_stalls(self) -> None:
         partitions = {partition for runner in self._runners.values() for partition in runner.offsets()}
@@ -167,6 +171,8 @@ class Worker:
                 runner.watch(self._cluster, ends)
             self.status.report("stalls", [])
         except ClusterError as error:
+            for runner in self._runners.values():
+                runner.lags = {}
             self.status.report("stalls", [f"whether the routes keep up is unknown: {error}"])
         self.metrics.replace("route_stalled", {(name,): bool(each.stall) for name, each in self._runners.items()})
 
@@ -190,11 +196,11 @@ class Worker:
             return
         if self._store and self._store.lost:
             # Any route may have had a stored mask.
-            schedule = Schedule(faults=["every route is paused until the stored resources are back"])
+            schedule = Schedule(faults=[Trouble("every route is paused until the stored resources are back")])
         else:
             schedule = self._planner.schedule(policies, reachable=True)
         if first and schedule.changed_keys:
-            raise KeyChanged("\n".join(schedule.changed_keys))
+            raise KeyChanged("\n".join(each.text for each in schedule.changed_keys))
         self._hand_out(context, schedule)
         earlier = set(self._schedule.running)
         for source in (each for each in schedule.running if each not in earlier):
@@ -230,10 +236,11 @@ class Worker:
         each = _ROUTE_FILES + _BROKER_FILES * self._cluster.brokers
         routes = sorted(schedule.assignments, key=lambda route: route not in self._runners)
         if excess := routes[max(1, (self._file_limit - _OWN_FILES) // each) :]:
-            schedule.faults.append(
+            cause = (
                 f"{len(excess)} of {len(routes)} routes do not run: they need about {_OWN_FILES + each * len(routes)} "
                 f"open files, and the limit is {self._file_limit}; raise it with ulimit -n"
             )
+            schedule.faults.append(Trouble(cause))
             schedule.assignments = {route: each for route, each in schedule.assignments.items() if route not in excess}
             schedule.running = [source for source in schedule.running if source.route_name not in excess]
 
