@@ -8,6 +8,7 @@ from tidegate.metrics import Metrics
 from tidegate.policies import load
 from tidegate.presence import Heartbeat, RouteActivity, Sighting, route_states
 from tidegate.worker.activity import RouteAccounts
+from tidegate.worker.blocks import BlockWatch
 from tidegate.worker.planner import Schedule
 from tidegate.worker.status import Trouble
 
@@ -67,6 +68,6 @@ def test_any_number_of_problems_and_sightings_fits_a_heartbeat(tmp_path):
             metrics.add("suspected_leaks_total", name, "value", f"{number}{'語' * 1000}", "email", amount=number)
             metrics.add("unlisted_fields_total", name, "value", f"{number}{'語' * 1000}")
             schedule.paused.append(Trouble(f"{number}{'語' * 3000}", name))
-    routes = RouteAccounts(metrics).of_routes(policies, schedule, {}, reachable=True)
+    routes = RouteAccounts(metrics, BlockWatch()).of_routes(policies, schedule, {}, reachable=True)
     assert len(Heartbeat(group="g", id="w", time=0, routes=routes).model_dump_json().encode()) < 300_000
     assert all(each.problems and each.more_sightings and each.leaks[0].records == 299 for each in routes)

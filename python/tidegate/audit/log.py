@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from tidegate.audit.chain import AuditEntry, Event, Verification, verify
@@ -84,14 +85,15 @@ class AuditLog:
         self._last = entries[-1]
         return entries, {topic: end for (topic, _), end in ends.items()}
 
-    def entries(self, limit: int = 100, before: int | None = None) -> list[AuditEntry]:
-        """The newest first. With `before`, only those with a lower sequence number."""
+    def entries(self, limit: int = 100, before: int | None = None, search: str = "") -> list[AuditEntry]:
+        """The newest first. Only those with a sequence number below `before`, and with every word of `search`."""
         found: list[AuditEntry] = []
         (first, end), window = self._bounds(), 2 * limit + 8
         while end > first and len(found) < limit:
             start = max(first, end - window)
             read = filter(None, (AuditEntry.decode(value) for _, value in self._read(start, end)))
-            found += reversed([entry for entry in read if before is None or entry.sequence < before])
+            older = (entry for entry in read if before is None or entry.sequence < before)
+            found += reversed([entry for entry in older if not search or _mentions(entry, search)])
             end, window = start, min(window * 4, 20_000)
         return found[:limit]
 
@@ -114,6 +116,13 @@ class AuditLog:
     def _read(self, start: int, end: int) -> Iterator[tuple[int, bytes | None]]:
         with Scanner(self._cluster.settings) as scanner:
             yield from ((record.offset, record.value) for record in scanner.records({(AUDIT, 0): range(start, end)}))
+
+
+def _mentions(entry: AuditEntry, search: str) -> bool:
+    """Not in its hashes, which hold every short number."""
+    parts = entry.time, entry.actor, entry.action, entry.target, orjson.dumps([entry.before, entry.after]).decode()
+    text = " ".join(parts).casefold()
+    return all(word in text for word in search.casefold().split())
 
 
 def _in_context(error: ClusterError) -> ClusterError:

@@ -6,18 +6,32 @@ from typing import Annotated
 import typer
 
 from tidegate._native import VERSION
-from tidegate.cli import audit, backtest, check, demo, gdpr, quarantine, remote, route, run, serve, test, validate
+from tidegate.cli import (
+    audit,
+    backtest,
+    check,
+    demo,
+    gdpr,
+    quarantine,
+    remote,
+    route,
+    run,
+    schema,
+    serve,
+    test,
+    validate,
+)
+from tidegate.cli.gdpr.scan import scan
 from tidegate.errors import PolicyError, TidegateError, UsageError
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     # A traceback with local variables could show a record.
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, run.run, check.check, validate.validate, test.test):
+for command in (demo.demo, scan, run.run, check.check, validate.validate, test.test, schema.schema):
     app.command()(command)
 for module in (route, backtest, quarantine, serve, remote, gdpr, audit):
     app.add_typer(module.commands)

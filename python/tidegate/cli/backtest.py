@@ -46,6 +46,7 @@ def backtest(
     registry_ca: shared.RegistryCa = None,
     cluster: shared.ClusterName = None,
     output: shared.Output = "text",
+    strict: shared.Strict = False,
 ) -> None:
     """Show what policies would have done to a topic's history. Writes nothing."""
     from tidegate.backtest import backtest
@@ -84,7 +85,25 @@ def backtest(
         print(f"warning: {warning}", file=sys.stderr)
     for problem in result.problems:
         print(f"error: {problem}", file=sys.stderr)
-    raise typer.Exit(1 if result.problems else 0)
+    findings = [each for route in result.routes for each in _findings(route)] if strict else []
+    for finding in findings:
+        print(f"finding: {finding}", file=sys.stderr)
+    raise typer.Exit(1 if result.problems or findings or (strict and result.warnings) else 0)
+
+
+def _findings(result: "RouteResult") -> list[str]:
+    """What --strict fails on."""
+    # A path that stands for any field cannot be misspelt.
+    idle = [mask for mask in result.masks if mask.never_matched and mask.path not in ("$", "*")]
+    found = {
+        "it has no record to try the policies on": not result.records,
+        "records would be blocked": result.blocked,
+        "records violate a policy": any(policy.violations for policy in result.policies.values()),
+        "a mask never matched": idle,
+        "a leak is suspected": result.suspected_leaks,
+        "keep does not list every field": result.unlisted_fields,
+    }
+    return [f'"{result.source}": {finding}' for finding, holds in found.items() if holds]
 
 
 def _print_route(result: "RouteResult") -> None:

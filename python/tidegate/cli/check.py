@@ -1,7 +1,6 @@
-import codecs
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
@@ -9,7 +8,8 @@ from typing import Annotated, Any, Literal, cast
 import orjson
 import typer
 
-from tidegate._native import MAX_PART_BYTES, Record, Verdict
+from tidegate._native import Record, Verdict
+from tidegate.blocking import remedy
 from tidegate.cli.options import (
     ClusterName,
     Files,
@@ -24,9 +24,9 @@ from tidegate.cli.options import (
     print_json,
 )
 from tidegate.errors import UsageError
+from tidegate.jsontext import Value
 from tidegate.outcome import Outcome
-
-_CHUNK_BYTES = 1024 * 1024
+from tidegate.sample_input import Layout, read_samples
 
 
 def check(
@@ -34,7 +34,9 @@ def check(
     topic: Annotated[
         str, option("--topic", "-t", metavar="TOPIC", help="Apply what a record on this topic would meet.")
     ],
-    file: Annotated[Path | None, typer.Argument(help="One record value a line; by default standard input.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="Record values, as lines or JSON; by default standard input.")
+    ] = None,
     format: Annotated[
         Literal["auto", "json", "string", "bytes"], option("--format", help="How to read each line.")
     ] = "auto",
@@ -50,8 +52,11 @@ def check(
     route: Annotated[
         str | None, option("--route", metavar="NAME", help="The route to follow, where several read the topic.")
     ] = None,
+    layout: Annotated[
+        Layout, option("--input", help="lines: a record a line. json: values and arrays of records, laid out any way.")
+    ] = "auto",
 ) -> None:
-    """Try policies on JSON lines, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
+    """Try policies on sample records, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
     from tidegate.policies import load
     from tidegate.policies.schema_files import read_schema
     from tidegate.samples import SampleEncoding, passages
@@ -77,59 +82,51 @@ def check(
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
     outcomes: Counter[Outcome] = Counter()
     flagged: Counter[Outcome] = Counter()
+    as_text, latest_reasons = passage.format in ("string", "bytes"), []
     with stream:
-        for lines in _numbered_lines(stream, name):
+        for samples in read_samples(stream, name, "lines" if as_text and layout == "auto" else layout):
+            if samples and not outcomes and layout == "auto" and not as_text:
+                _warn_of_an_array(name, samples[0])
             verdicts = passage.evaluate(
-                [Record(topic, encoding.encode(line, f"{name}:{number}"), offset=number - 1) for number, line in lines]
+                [
+                    Record(topic, encoding.encode(each.text, _place(name, each)), offset=each.line - 1)
+                    for each in samples
+                ]
             )
-            for (number, _), verdict in zip(lines, verdicts, strict=True):
+            for sample, verdict in zip(samples, verdicts, strict=True):
                 outcomes[verdict.outcome] += 1
-                flagged[verdict.outcome] += bool(verdict.reasons)
+                flagged[verdict.outcome] += bool(latest_reasons := verdict.reasons)
                 value = encoding.decode(verdict.value)
                 if output == "json":
-                    print_json(_as_json(number, verdict, value, as_text=passage.format in ("string", "bytes")))
+                    print_json(_as_json(sample, verdict, value, as_text=as_text))
                     continue
                 if verdict.outcome is Outcome.FORWARD:
                     sys.stdout.buffer.write((value or b"") + b"\n")
                 for reason in verdict.reasons:
-                    print(
-                        f"{name}:{number}: {'blocked' if verdict.outcome is Outcome.BLOCK else 'violation'}: {reason}",
-                        file=sys.stderr,
-                    )
+                    kind = "blocked" if verdict.outcome is Outcome.BLOCK else "violation"
+                    print(f"{_place(name, sample)}: {kind}: {reason}", file=sys.stderr)
             sys.stdout.buffer.flush()
     forwarded, blocked = outcomes[Outcome.FORWARD], outcomes[Outcome.BLOCK]
     summary = f"{forwarded:,} forwarded ({flagged[Outcome.FORWARD]:,} with violations), {blocked:,} blocked"
     if dropped := outcomes[Outcome.DROP]:
         summary += f", {dropped:,} dropped"
     print(f"{counted(outcomes.total(), 'record')}: {summary}", file=sys.stderr)
+    if blocked and blocked == outcomes.total():
+        print(f"Every record was blocked. What to try: {remedy(latest_reasons, samples=True)}.", file=sys.stderr)
     raise typer.Exit(1 if flagged.total() else 0)
 
 
-def _numbered_lines(stream: BufferedIOBase, name: str) -> Iterator[list[tuple[int, bytes]]]:
-    """The lines that have arrived, in batches, so that a slow pipe gets its answers at once."""
-    number, unfinished = 0, b""
-    while True:
-        chunk = stream.read1(_CHUNK_BYTES)
-        if number == 0 and not unfinished and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise UsageError(f"{name}:1: the input is not UTF-8 text; save it as UTF-8")
-        *lines, rest = (chunk or b"\n").split(b"\n")
-        if lines:
-            lines[0], unfinished = unfinished + lines[0], b""
-        unfinished += rest
-        if len(unfinished) > 4 * MAX_PART_BYTES:
-            raise UsageError(
-                f"{name}:{number + 1}: the line is far past the limit of {MAX_PART_BYTES >> 20} MiB for a record"
-            )
-        numbered = [
-            (at, line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\r")) for at, line in enumerate(lines, number + 1)
-        ]
-        number += len(lines)
-        yield [(at, line) for at, line in numbered if line.strip()]
-        if not chunk:
-            return
+def _place(name: str, sample: Value) -> str:
+    return f"{name}:{sample.line}" + ("" if sample.element is None else f"[{sample.element}]")
 
 
-def _as_json(line: int, verdict: Verdict, content: bytes | None, *, as_text: bool) -> dict[str, Any]:
+def _warn_of_an_array(name: str, first: Value) -> None:
+    if first.element is None and re.match(rb"\s*\[\s*\{", first.text):
+        advice = "pass --input json if each element is a record, or --input lines if the array is one"
+        print(f"warning: {_place(name, first)} is an array, and is taken as one record; {advice}", file=sys.stderr)
+
+
+def _as_json(sample: Value, verdict: Verdict, content: bytes | None, *, as_text: bool) -> dict[str, Any]:
     value: Any = content and content.decode(errors="replace")
     if content and not as_text:
         try:
@@ -139,7 +136,8 @@ def _as_json(line: int, verdict: Verdict, content: bytes | None, *, as_text: boo
         except orjson.JSONDecodeError:
             pass
     return {
-        "line": line,
+        "line": sample.line,
+        **({} if sample.element is None else {"element": sample.element}),
         "outcome": verdict.outcome,
         "value": value,
         "headers": {name: header and header.decode(errors="replace") for name, header in verdict.headers},

@@ -26,6 +26,7 @@ ClusterName = Annotated[
     str | None, option("--cluster", metavar="NAME", help="Leave out targets that name another cluster.")
 ]
 Output = Annotated[Literal["text", "json"], option("--output", "-o", help="How to print the result.")]
+Strict = Annotated[bool, option("--strict", help="Exit 1 on a warning or a finding.")]
 Guarantee = Annotated[
     Literal["exactly-once", "at-least-once"], option("--guarantee", help="At least once needs no transactions.")
 ]

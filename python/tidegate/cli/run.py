@@ -100,7 +100,7 @@ def run(
             pool = WorkerPool(files, kafka, options, registry, workers=workers, logs=logs)
             stop_on_signals(pool.stop)
             pool.run()
-            _print_totals(pool.metrics.read("records_total"))
+            _print_totals(pool.metrics.read("records_total"), pool.blocking())
             return
         with identified(options) as (worker_id, options):
             logs.apply(worker_id)
@@ -108,7 +108,7 @@ def run(
             stop_on_signals(worker.stop)
             relax_garbage_collection()
             clean = worker.run()
-            _print_totals(worker.metrics.read("records_total"))
+            _print_totals(worker.metrics.read("records_total"), worker.blocking())
             if not clean:
                 # A thread that is stuck inside librdkafka would hang or crash the interpreter's own exit.
                 os._exit(0)
@@ -123,10 +123,12 @@ def _errors_in_the_log() -> Iterator[None]:
         raise SystemExit(2 if isinstance(error, PolicyError | UsageError) else 1) from None
 
 
-def _print_totals(records: Mapping[tuple[str, ...], int]) -> None:
+def _print_totals(records: Mapping[tuple[str, ...], int], blocking: Mapping[str, str]) -> None:
     for (route, outcome), count in sorted(records.items()):
         if count:
             print(f"{route}: {outcome.replace('_', ' ')} {count}", flush=True)
+            if outcome == "block" and route in blocking and not records.get((route, "forward")):
+                print(f"  {blocking[route]}", flush=True)
 
 
 def _seconds(text: str) -> float:

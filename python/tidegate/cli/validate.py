@@ -1,5 +1,7 @@
 import sys
 
+import typer
+
 from tidegate.cli.options import (
     ClusterName,
     Files,
@@ -8,6 +10,7 @@ from tidegate.cli.options import (
     RegistryCa,
     RegistryToken,
     SchemaRegistry,
+    Strict,
     counted,
     open_registry,
     print_json,
@@ -22,6 +25,7 @@ def validate(
     registry_ca: RegistryCa = None,
     cluster: ClusterName = None,
     output: Output = "text",
+    strict: Strict = False,
 ) -> None:
     """Compile policies, and print the ones that apply on each route."""
     from tidegate.policies import load
@@ -39,9 +43,10 @@ def validate(
         print(warning.render("warning"), file=sys.stderr)
     for note in notes:
         print(f"warning: {note}", file=sys.stderr)
+    failed = strict and bool(warnings or notes)
     if output == "json":
         print_json({"routes": routes, "warnings": [f"{each.message} at {each.place}" for each in warnings] + notes})
-        return
+        raise typer.Exit(int(failed))
     for route in routes:
         print(f"route {route.name}: {route.source} -> {route.destination or '(watch only)'}")
         print(f"  policies: {', '.join(route.policies) or 'none'}")
@@ -54,3 +59,4 @@ def validate(
         counted(len(policies.catalog.all(PolicyTest)), "test"),
     ]
     print(f"valid: {', '.join(counts)}")
+    raise typer.Exit(int(failed))

@@ -1,6 +1,5 @@
 """What lineage says about one person: where to look, for which texts, and what lies beyond Kafka."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
@@ -10,6 +9,7 @@ from tidegate.gdpr.lineage.flow import ExternalStore
 from tidegate.gdpr.lineage.hashes import OLD_KEY_VARIABLE, texts_after
 from tidegate.gdpr.lineage.model import DOUBTS, PersonalField, TopicInfo, topic_node
 from tidegate.gdpr.subject import Subject
+from tidegate.policies.model import did_you_mean
 from tidegate.policies.resources import HASH_KEY_VARIABLE
 from tidegate.routes.writes import overlap
 
@@ -23,8 +23,7 @@ class Scope:
         known = lineage.identifiers
         for tag in (subject.tag, *own):
             if tag.lower() not in map(str.lower, known):
-                close = difflib.get_close_matches(tag, known, 1)
-                hint = f'did you mean "{close[0]}"?' if close else f"those known are: {', '.join(known) or 'none'}"
+                hint = did_you_mean(tag, known) or f"those known are: {', '.join(known) or 'none'}"
                 raise UsageError(f"no field is an identifier with that tag; {hint}")
         self.own = {tag.lower() for tag in own}
         chains = {field.hashes for field in self.fields}.union(*lineage.hashes.values())

@@ -1,6 +1,5 @@
 """What all resource models share: strictness about fields, and errors in the user's terms."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -9,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from tidegate._native import meant
 from tidegate.errors import Problem
 from tidegate.policies.documents import Document
 
 # What a Conduktor export adds. None of it can change what is enforced.
-_READ_ONLY = re.compile(
+READ_ONLY = re.compile(
     r"(created|updated|lastUpdated?)(At|By|Time)|status|attached\w+|nameForDisplay|\w+Counts?|counts?|id|builtIn"
     r"|resourceVersion"
 )
@@ -25,13 +25,30 @@ _TYPE_NAMES = {
     "bool_type": "true or false",
     "bool_parsing": "true or false",
 }
+# Words that are no slip of the keys, each with the names that it can stand for.
+_MEANINGS = {
+    "condition": ("when", "celExpression"),
+    "expression": ("celExpression",),
+    "ksqldb": ("ksql",),
+    "mask": ("masks",),
+    "method": ("with",),
+    "topics": ("targets", "topic"),
+}
+
+
+def did_you_mean(written: str, known: Iterable[str]) -> str | None:
+    """None unless one name is clearly the one, since a wrong hint is worse than none."""
+    names = list(known)
+    if written in _MEANINGS:
+        name = next((each for each in _MEANINGS[written] if each in names), None)
+    else:
+        name = meant(written.encode(errors="replace").decode(), names)
+    return name and f'did you mean "{name}"?'
 
 
 def suggest(written: str, known: Iterable[str]) -> str:
-    by_lower = {name.lower(): name for name in known}
-    if close := difflib.get_close_matches(written.lower(), by_lower, n=1):
-        return f'did you mean "{by_lower[close[0]]}"?'
-    return f"expected one of: {', '.join(by_lower.values())}"
+    names = list(known)
+    return did_you_mean(written, names) or f"expected one of: {', '.join(names)}"
 
 
 def invalid(message: str, *, field: str | None = None, hint: str | None = None) -> PydanticCustomError:
@@ -47,7 +64,7 @@ class Model(BaseModel):
     def _refuse_unknown_fields(cls, data: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for name in data if isinstance(data, dict) else ():
-            if name not in known and not (cls.ignores_read_only and _READ_ONLY.fullmatch(name)):
+            if name not in known and not (cls.ignores_read_only and READ_ONLY.fullmatch(name)):
                 raise invalid(f'unknown field "{name}"', field=name, hint=suggest(name, known))
         return data
 
@@ -74,8 +91,7 @@ def _problem(details: ErrorDetails, document: Document, label: str) -> Problem:
         message = f"{name} needs at least one entry"
     elif kind == "literal_error":
         message = f"{name} must be {context['expected']}"
-        hint = suggest(str(details["input"]), re.findall(r"'([^']*)'", context["expected"]))
-        hint = hint if hint.endswith("?") else None
+        hint = did_you_mean(str(details["input"]), re.findall(r"'([^']*)'", context["expected"]))
     elif kind in _TYPE_NAMES:
         message = f"{name} must be {_TYPE_NAMES[kind]}"
     else:

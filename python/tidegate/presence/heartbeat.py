@@ -46,6 +46,8 @@ class RouteActivity(BaseModel):
     partitions: int = 0
     measured_partitions: int = 0
     problems: list[str] = []
+    # While this worker blocks every record of it: why, and what to try.
+    blocking: str | None = None
     leaks: list[Sighting] = []
     unlisted: list[Sighting] = []
     # Whether there are more of those two than fit here.

@@ -30,6 +30,8 @@ class RouteState:
     unlisted: list[Sighting] = field(default_factory=list)
     # Whether the heartbeats had no room for further leaks or unlisted fields.
     more_sightings: bool = False
+    # While it blocks every record: why, and what to try.
+    blocking: str | None = None
 
 
 def route_states(workers: Iterable[Heartbeat]) -> list[RouteState]:
@@ -49,6 +51,7 @@ def _summed(shares: Sequence[tuple[Heartbeat, RouteActivity]]) -> RouteState:
     # The partitions of a worker that has just died belong to nobody, and their lag is in no heartbeat.
     covered = sum(each.measured_partitions for each in routes) == max(each.partitions for each in routes)
     measured = covered and state not in ("starting", "unknown") and any(each.sources for each in routes)
+    forwards = any(each.rate and not each.blocking for each in routes)
     return RouteState(
         group=leader.group,
         name=newest.name,
@@ -65,6 +68,7 @@ def _summed(shares: Sequence[tuple[Heartbeat, RouteActivity]]) -> RouteState:
         leaks=_joined(each.leaks for each in routes),
         unlisted=_joined(each.unlisted for each in routes),
         more_sightings=any(each.more_sightings for each in routes),
+        blocking=next((each.blocking for each in routes if each.blocking and not forwards), None),
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -12,6 +13,10 @@ from tidegate.errors import Place, PolicyError, Problem
 from tidegate.storage import encode, topics, versioned
 
 RESOURCES = topics.RESOURCES.name
+
+
+def iso(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 class Stored(BaseModel):

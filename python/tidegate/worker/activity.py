@@ -9,6 +9,7 @@ from tidegate.policies import PolicySet
 from tidegate.policies.routing import RouteSource
 from tidegate.presence import RouteActivity, Sighting
 from tidegate.presence.heartbeat import State
+from tidegate.worker.blocks import BlockWatch
 from tidegate.worker.planner import Schedule
 from tidegate.worker.runner import RouteRunner
 from tidegate.worker.status import Trouble
@@ -20,8 +21,8 @@ _MAX_PROBLEM_BYTES, _MAX_PATH_BYTES = 2000, 200
 
 
 class RouteAccounts:
-    def __init__(self, metrics: Metrics) -> None:
-        self._metrics = metrics
+    def __init__(self, metrics: Metrics, blocks: BlockWatch) -> None:
+        self._metrics, self._blocks = metrics, blocks
         self._totals: deque[tuple[float, Counter[str]]] = deque(maxlen=_RATE_BEATS + 1)
 
     def of_routes(
@@ -37,7 +38,7 @@ class RouteAccounts:
         problems = _by_route(schedule.idle)
         for name in policies.routes:
             problems[name][:0] = [*held[name], *(runners[name].faults if name in runners else ())]
-        most_problems = _share(_MAX_PROBLEMS, problems.values())
+        most_problems, blocking = _share(_MAX_PROBLEMS, problems.values()), dict(self._blocks.accounts)
         most_sightings = _share(_MAX_SIGHTINGS, [*leaks.values(), *unlisted.values()])
         accounts = []
         for name, route in policies.routes.items():
@@ -58,6 +59,7 @@ class RouteAccounts:
                     partitions=sum(each.source_partitions for each in assignment.layouts.values()) if assignment else 0,
                     measured_partitions=len(lags),
                     problems=told(problems[name][:most_problems]),
+                    blocking=_cut(blocking.get(name, ""), _MAX_PROBLEM_BYTES) or None,
                     leaks=leaks[name][:most_sightings],
                     unlisted=unlisted[name][:most_sightings],
                     more_sightings=max(len(leaks[name]), len(unlisted[name])) > most_sightings,

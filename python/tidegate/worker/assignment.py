@@ -10,6 +10,7 @@ from tidegate.registry import SchemaSource
 from tidegate.routes.applied import AppliedPolicy
 from tidegate.routes.history import Histories
 from tidegate.routes.plans import Plans
+from tidegate.worker.blocks import BlockWatch
 from tidegate.worker.options import WorkerOptions
 
 
@@ -21,6 +22,7 @@ class Context:
     metrics: Metrics
     history: Histories
     schemas: SchemaSource | None
+    blocks: BlockWatch
 
 
 @dataclass(frozen=True)

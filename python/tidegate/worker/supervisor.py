@@ -16,6 +16,7 @@ from tidegate.routes.history import Histories, KeyChanged
 from tidegate.store import Store
 from tidegate.worker.activity import RouteAccounts, in_force, told
 from tidegate.worker.assignment import Context
+from tidegate.worker.blocks import BlockWatch
 from tidegate.worker.end_of_input import EndOfInput
 from tidegate.worker.http import serving
 from tidegate.worker.identity import claim_worker_id
@@ -50,6 +51,7 @@ class Worker:
         self._schemas = schemas
         self.metrics = Metrics()
         self.status = WorkerStatus(self.metrics)
+        self._blocks = BlockWatch()
         # They go out with each heartbeat.
         self.marks: dict[str, Any] = {}
         self._cluster = kafka if isinstance(kafka, Cluster) else Cluster(kafka)
@@ -64,10 +66,14 @@ class Worker:
         self._schedule = Schedule()
         self._scheduled: PolicySet | None = None
         self._in_force: Loaded | None = None
-        self._activity = RouteAccounts(self.metrics)
+        self._activity = RouteAccounts(self.metrics, self._blocks)
         self._reachable = False
         # A plain flag, because a signal handler sets it and must take no lock.
         self._stopping = False
+
+    def blocking(self) -> dict[str, str]:
+        """For each route that blocks every record, why, and what to try."""
+        return dict(self._blocks.accounts)
 
     def stop(self) -> None:
         """Asks `run` to finish the open batch and return. Safe from a signal handler or another thread."""
@@ -80,7 +86,9 @@ class Worker:
         with ExitStack() as stack:
             worker_id = options.worker_id or stack.enter_context(claim_worker_id(options.group))
             log.info("worker %s in group %s, %s", worker_id, options.group, options.guarantee)
-            context = Context(self._cluster, options, worker_id, self.metrics, self._history, self._schemas)
+            context = Context(
+                self._cluster, options, worker_id, self.metrics, self._history, self._schemas, self._blocks
+            )
             if options.http:
                 stack.enter_context(serving(options.http, self.metrics, self.status))
             if self._store:

@@ -218,6 +218,7 @@ class RouteTask:
         self._context.metrics.add_counts(counts)
         self._context.metrics.add("transactions_total", self._route, "committed")
         leaks.report(self._context.metrics, self._route, orjson.loads(self._evaluator.sightings()))
+        self._context.blocks.note(self._route, counts, self._evaluator.block_reasons)
         self._note_refusals(refused)
 
     def _send_counts(self) -> list[Count]:

@@ -13,7 +13,7 @@ use tidegate_engine::counts::Counts;
 use tidegate_engine::document::Schemas;
 use tidegate_engine::outputs::{Refusal, Target};
 use tidegate_engine::plan::{Explain, Scratch};
-use tidegate_engine::verdict::Verdict;
+use tidegate_engine::verdict::{Outcome, Verdict};
 use tidegate_engine::watch::Watch;
 
 use crate::batch::{Batch, Records, by_partition};
@@ -74,6 +74,9 @@ pub struct BatchEvaluator {
     /// How many delivered records their destination could not take. `drain` clears it.
     #[pyo3(get)]
     refused: usize,
+    /// Why the latest delivered record that was blocked was.
+    #[pyo3(get)]
+    block_reasons: Vec<String>,
 }
 
 fn stopped<E>(_: E) -> PyErr {
@@ -121,6 +124,7 @@ impl BatchEvaluator {
             unfinished: HashMap::new(),
             seconds_per_record: 0.0,
             refused: 0,
+            block_reasons: Vec::new(),
         })
     }
 
@@ -190,8 +194,18 @@ impl BatchEvaluator {
             // A few short records that grow must not size a full batch.
             self.output_share = (job.output.len() as f64 / job.size.max(1) as f64).min(2.0);
         }
-        let refused = |(target, _): &&(Target, _)| matches!(target, Target::Quarantine { refused: true, .. });
-        self.refused += job.verdicts.iter().filter(refused).count();
+        let mut blocked = None;
+        for (target, verdict) in &job.verdicts {
+            if let Target::Quarantine { refused, .. } = target {
+                self.refused += usize::from(*refused);
+                blocked = Some(verdict);
+            }
+        }
+        // A route that only watches has no quarantine.
+        let last = job.verdicts.last().map(|(_, verdict)| verdict).filter(|it| it.outcome == Outcome::Block);
+        if let Some(verdict) = last.or(blocked) {
+            self.block_reasons = verdict.block_reasons().cloned().collect();
+        }
         for first in by_partition(job.records.get(judged..).unwrap_or_default()).filter_map(<[Held]>::first) {
             self.unfinished.entry((first.topic.to_string(), first.partition)).or_insert(first.offset);
         }

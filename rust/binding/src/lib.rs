@@ -2,6 +2,7 @@
 
 mod backed;
 mod batch;
+mod diagnostic;
 mod engine;
 mod evaluator;
 mod finder;
@@ -18,6 +19,8 @@ mod verdict;
 mod _native {
     #[pymodule_export]
     use crate::batch::Batch;
+    #[pymodule_export]
+    use crate::diagnostic::meant;
     #[pymodule_export]
     use crate::engine::{CompileError, Engine, Plan};
     #[pymodule_export]

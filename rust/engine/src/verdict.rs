@@ -100,6 +100,12 @@ impl Verdict {
         self.obstacles.push(reason);
     }
 
+    /// Why it is blocked, without the violations that only mark or report. It is empty for any other outcome.
+    pub fn block_reasons(&self) -> impl Iterator<Item = &String> {
+        let blocker = self.violations.iter().filter(|it| self.counted == Counted::ByBlocker(it.policy));
+        blocker.flat_map(|violation| &violation.reasons).chain(&self.obstacles)
+    }
+
     pub fn leave_out(&mut self, part: Part) {
         match part {
             Part::Value => self.value = Change::Null,

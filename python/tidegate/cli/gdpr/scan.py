@@ -1,4 +1,4 @@
-"""`tidegate gdpr scan`."""
+"""`tidegate scan`, which is also `tidegate gdpr scan`."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tidegate.cli.gdpr.sources import with_sources
-from tidegate.cli.options import Output, counted, option, print_json
+from tidegate.cli.options import Output, Strict, counted, option, print_json
 
 if TYPE_CHECKING:
     from tidegate.gdpr.lineage import Sources
@@ -23,6 +23,7 @@ def scan(
     ] = None,
     records: Annotated[int, option("--records", metavar="N", min=1, help="How many of each topic's newest.")] = 1000,
     output: Output = "text",
+    strict: Strict = False,
 ) -> None:
     """Sample topics for personal data that nobody annotated, and print a MaskingPolicy to start from."""
     from rich.console import Console
@@ -49,5 +50,5 @@ def scan(
     if gaps := [each.topic for each in scans if each.error or each.unread]:
         summary += f"; not all could be read of: {', '.join(gaps)}"
     print(summary, file=sys.stderr)
-    if any(each.error for each in scans):
+    if any(each.error for each in scans) or (strict and (gaps or any(each.findings for each in scans))):
         raise typer.Exit(1)

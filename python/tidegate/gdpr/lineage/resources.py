@@ -127,6 +127,9 @@ class Connector(Resource):
     spec: ConnectorSpec
 
 
+TOPOLOGY_MODELS: dict[str, type[Resource]] = {"Topic": TopicResource, "Processor": Processor, "Connector": Connector}
+
+
 class Topology:
     def __init__(self, documents: Iterable[Document]) -> None:
         self.topics: dict[str, TopicResource] = {}
@@ -137,13 +140,13 @@ class Topology:
             raise PolicyError(problems)
 
     def _add(self, document: Document) -> list[Problem]:
-        kinds: dict[str, tuple[type[Resource], dict[str, Any]]] = {
-            "Topic": (TopicResource, self.topics),
-            "Processor": (Processor, self.processors),
-            "Connector": (Connector, self.connectors),
+        by_kind: dict[str, dict[str, Any]] = {
+            "Topic": self.topics,
+            "Processor": self.processors,
+            "Connector": self.connectors,
         }
         kind, metadata = document.data["kind"], document.data.get("metadata")
-        model, known = kinds[kind]
+        model, known = TOPOLOGY_MODELS[kind], by_kind[kind]
         label = f'{kind} "{metadata["name"]}"' if isinstance(metadata, dict) and "name" in metadata else kind
         try:
             resource = model.model_validate(document.data)

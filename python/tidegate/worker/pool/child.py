@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -46,6 +46,7 @@ class WorkerReport:
     worker_id: str
     metrics: list[Metric]
     problems: list[tuple[Level, str]]
+    blocking: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ class _Reporter(threading.Thread):
 
     def _report(self) -> bool:
         metrics = list(self._worker.metrics.registry.collect())
-        return _tell(self._parent, WorkerReport(self._worker_id, metrics, self._worker.status.levelled()))
+        report = WorkerReport(self._worker_id, metrics, self._worker.status.levelled(), self._worker.blocking())
+        return _tell(self._parent, report)
 
 
 def _tell(parent: "Connection[Notice, None]", notice: Notice) -> bool:

@@ -45,6 +45,10 @@ class WorkerPool:
         # A plain flag, because a signal handler sets it and must take no lock.
         self._stopping = False
 
+    def blocking(self) -> dict[str, str]:
+        """For each route of which some worker blocks every record, why, and what to try."""
+        return {route: account for slot in self._slots for route, account in slot.blocking.items()}
+
     def stop(self) -> None:
         """Asks every worker to finish its open batch. Safe from a signal handler or another thread."""
         self._stopping = True

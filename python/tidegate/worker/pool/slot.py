@@ -46,6 +46,8 @@ class Slot(threading.Thread):
         self._absence = "is starting"
         self._earlier_lives: list[Metric] = []
         self.restarts = 0
+        # As last reported. It outlasts the process, for the pool's summary.
+        self.blocking: dict[str, str] = {}
         self.failure: BaseException | None = None
 
     def stop(self) -> None:
@@ -126,6 +128,7 @@ class Slot(threading.Thread):
                     if isinstance(notice := notices.recv(), child.WorkerReport):
                         with self._lock:
                             self._report, self._worker_id, self._heard_at = notice, notice.worker_id, time.monotonic()
+                            self.blocking = notice.blocking
                     else:
                         last_word = notice
         with self._lock:
