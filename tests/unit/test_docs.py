@@ -28,22 +28,24 @@ def test_the_readmes_first_example(monkeypatch):
     assert subprocess.check_output("\n".join(command), shell=True, cwd=ROOT, text=True).strip() == expected
 
 
-def test_the_debezium_guides_example(monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    guide = ROOT / "docs/debezium.md"
-    *commands, expected = blocks(guide, "console")[0].replace("$ ", "").splitlines()
-    script = " && ".join([*commands, "tidegate test -f examples/debezium >&2"])
-    assert subprocess.check_output(script, shell=True, cwd=ROOT, text=True).strip() == expected
-    assert blocks(guide, "yaml")[0] in (ROOT / "examples/debezium/policy.yaml").read_text()
+def test_the_debezium_guide_shows_the_example_whose_test_passes():
+    example = ROOT / "examples/debezium/policy.yaml"
+    assert blocks(GUIDES / "debezium.md", "yaml")[0] in example.read_text()
+    assert [result.diff for result in run_tests(load(example))] == [""]
 
 
-def test_the_policies_load_together_and_their_test_passes(tmp_path):
+@pytest.mark.parametrize("page", ["policies.md", "cel.md", "masks.md"])
+def test_a_reference_pages_commands_print_what_it_shows(page, tmp_path):
+    follow(ROOT / "docs" / page, tmp_path)
+
+
+def test_the_policies_load_together_and_their_tests_pass(tmp_path):
     text = "---\n".join(block for page in PAGES for block in blocks(page, "yaml"))
     (tmp_path / "docs.yaml").write_text(text)
     (tmp_path / "person.proto").write_text('syntax = "proto3"; message Person {}')
     (tmp_path / "people.rego").write_text(blocks(ROOT / "docs/rego.md", "rego")[0])
     (tmp_path / "key.avsc").write_text('"string"')
-    assert [result.diff for result in run_tests(load(tmp_path))] == [""]
+    assert {result.diff for result in run_tests(load(tmp_path))} == {""}
 
 
 @pytest.mark.parametrize("page", GUIDE_PAGES, ids=lambda page: page.name)
