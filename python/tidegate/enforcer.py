@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Self, get_args
 
-from tidegate._native import Batch, Plan, Record, Schema, Verdict, evaluate
+from tidegate._native import Batch, Plan, Record, Verdict, evaluate
 from tidegate.errors import TidegateError
 from tidegate.policies import Paths, PolicySet, Selection, load
 from tidegate.policies.resources import Format, KeyFormat
@@ -57,7 +57,11 @@ class Enforcer:
         for name, given, kind in [("format", format, Format), ("key_format", key_format, KeyFormat)]:
             if given not in get_args(kind):
                 raise ValueError(f"{name} must be one of: {', '.join(get_args(kind))}")
-        self._schemas = schemas
+        self._lookup = None
+        if schemas:
+            from tidegate.registry import schema_lookup
+
+            self._lookup = schema_lookup(schemas)
         self._guard = vault.guard() if vault else None
         self._guarded_at = -math.inf
         self._make_plan = partial(_plan, format=format, key_format=key_format, guard=self._guard, trial=trial)
@@ -103,7 +107,7 @@ class Enforcer:
             self._plans = self._plans.latest()
         if self._guard and time.monotonic() - self._guarded_at > _GUARD_SECONDS:
             self._follow_vault(self._guard)
-        return evaluate(records, self._plans, self._lookup if self._schemas else None)
+        return evaluate(records, self._plans, self._lookup)
 
     def _follow_vault(self, guard: "Guard") -> None:
         policies, before = self._plans.policies, guard.position
@@ -114,6 +118,3 @@ class Enforcer:
         if guard.position != before:
             self._plans = _Plans(policies, self._make_plan)
         self._guarded_at = time.monotonic()
-
-    def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> Schema | None:
-        return self._schemas.schema(schema_id) if self._schemas and needed else None

@@ -22,6 +22,9 @@ from tidegate.cli import (
     validate,
 )
 from tidegate.cli.gdpr.scan import scan
+from tidegate.cli.init import init
+from tidegate.cli.status import status
+from tidegate.cli.tail import tail
 from tidegate.errors import PolicyError, TidegateError, UsageError
 
 app = typer.Typer(
@@ -31,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, scan, run.run, check.check, validate.validate, test.test, schema.schema):
+for command in (demo.demo, init, scan, run.run, status, tail, check.check, validate.validate, test.test, schema.schema):
     app.command()(command)
 for module in (route, backtest, quarantine, serve, remote, gdpr, audit):
     app.add_typer(module.commands)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tidegate.presence.heartbeat import Heartbeat, RouteActivity, Sighting, State
 
@@ -20,7 +21,8 @@ class RouteState:
     # The topics that are being read, and the policies that run on them.
     sources: list[str] = field(default_factory=list)
     policies: list[str] = field(default_factory=list)
-    state: State = "unknown"
+    # Only `tidegate.status` gives "stopped", to a route that no worker has.
+    state: State | Literal["stopped"] = "unknown"
     # In records a second and in offsets. Each is None unless the workers have measured all of it.
     rate: float | None = None
     lag: int | None = None

@@ -1,7 +1,7 @@
 """Writers' schemas by id, each fetched and compiled once."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 from urllib.parse import quote, urljoin
@@ -28,6 +28,11 @@ class SchemaSource(Protocol):
     def cached(self, schema_id: str) -> Schema | None: ...
     def schema(self, schema_id: str) -> Schema: ...
     def register(self, schema_id: str, subject: str) -> str | None: ...
+
+
+def schema_lookup(source: SchemaSource) -> Callable[[str, str, str, bool], Schema | None]:
+    """What the engine asks for a record's schema, where nothing is to be registered."""
+    return lambda _topic, _part, schema_id, needed: source.schema(schema_id) if needed else None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A sampled record's key and value as plain data, read as a route would read them."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,9 +25,14 @@ class Text(str):
 
 
 def decode(
-    data: bytes, part: Part, header: bytes | None, encodings: Sequence[Encoding], schemas: SchemaSource | None
+    data: bytes,
+    part: Part,
+    header: bytes | None,
+    encodings: Sequence[Encoding],
+    schemas: SchemaSource | None,
+    parse: Callable[[bytes], Any] = orjson.loads,
 ) -> tuple[Any, Schema | None]:
-    """With the schema that it was read by. Raises RegistryUnavailable."""
+    """With the schema that it was read by. JSON, also from a schema, goes to `parse`. Raises RegistryUnavailable."""
     formats = {each.key_format if part == "key" else each.format for each in encodings}
     if (len(data) == 8 and "long" in formats) or (len(data) == 4 and "int" in formats):
         return int.from_bytes(data, signed=True), None
@@ -36,14 +41,14 @@ def decode(
     for each in encodings:
         if schema := each.key_schema if part == "key" else each.value_schema:
             with suppress(ValueError):
-                return orjson.loads(schema.to_json(_FRAMING + data)), schema
+                return parse(schema.to_json(_FRAMING + data)), schema
     if part == "key" and not header and len(data) == 8 and data[0] == 0 and "registry" not in formats:
         raise Undecodable("8 bytes that start with zero could be a Java long or a framed key; set keyFormat")
     if header or (data[:1] == b"\0" and len(data) >= len(_FRAMING)):
-        return _framed(header + data if header else data, schemas)
+        return _framed(header + data if header else data, schemas, parse)
     if "string" not in formats and (part == "value" or data.lstrip().startswith(b"{")):
         with suppress(orjson.JSONDecodeError):
-            return orjson.loads(data), None
+            return parse(data), None
     text = as_text(data)
     return text if part == "key" or "string" in formats else Text(text), None
 
@@ -55,7 +60,7 @@ def as_text(data: bytes) -> str:
     raise Undecodable("it is binary, with no schema id")
 
 
-def _framed(data: bytes, schemas: SchemaSource | None) -> tuple[Any, Schema]:
+def _framed(data: bytes, schemas: SchemaSource | None, parse: Callable[[bytes], Any]) -> tuple[Any, Schema]:
     if not (found := split_id(data)):
         raise Undecodable("its schema id header is malformed")
     if schemas is None:
@@ -64,6 +69,6 @@ def _framed(data: bytes, schemas: SchemaSource | None) -> tuple[Any, Schema]:
     if schema.cause:
         raise Undecodable(schema.cause)
     try:
-        return orjson.loads(schema.to_json(_FRAMING + found[1])), schema
+        return parse(schema.to_json(_FRAMING + found[1])), schema
     except ValueError:
         raise Undecodable("its schema does not read it") from None

@@ -39,14 +39,18 @@ def masking_policies(scans: Iterable[TopicScan]) -> list[dict[str, Any]]:
     ]
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return orjson.dumps(text).decode()
 
 
-def _evidence(finding: Finding) -> str:
-    evidence = "by its name" if finding.by == "name" else f"in {finding.matches:,} of {finding.sampled:,} {finding.by}"
+def comment(text: str) -> str:
+    return "# " + "".join(each if each.isprintable() else "?" for each in text)
+
+
+def evidence(finding: Finding) -> str:
+    how = "by its name" if finding.by == "name" else f"in {finding.matches:,} of {finding.sampled:,} {finding.by}"
     advice = "; `hash` would keep keys apart" if finding.part == "key" else ""
-    return f"{', '.join(finding.kinds)}, {evidence}{advice}"
+    return f"{', '.join(finding.kinds)}, {how}{advice}"
 
 
 def _listed(findings: Iterable[Finding]) -> str:
@@ -74,11 +78,11 @@ def render(scans: Iterable[TopicScan]) -> str:
     lines: list[str] = []
     for scan, name in _names(scans):
         lines += ["---"] if scan.findings and lines else []
-        lines += ["# " + "".join(each if each.isprintable() else "?" for each in text) for text in _comments(scan)]
+        lines += map(comment, _comments(scan))
         if scan.findings:
-            lines += ["apiVersion: v1", "kind: MaskingPolicy", f"metadata: {{name: {_quoted(name)}}}", "spec:"]
-            lines += [f"  targets: [{{topic: {_quoted(scan.topic)}}}]", "  masks:"]
+            lines += ["apiVersion: v1", "kind: MaskingPolicy", f"metadata: {{name: {quoted(name)}}}", "spec:"]
+            lines += [f"  targets: [{{topic: {quoted(scan.topic)}}}]", "  masks:"]
         for finding in scan.findings:
-            mask = _mask(finding) | {"path": _quoted(finding.path)}
-            lines.append(f"    - {{{', '.join(map(': '.join, mask.items()))}}}  # {_evidence(finding)}")
+            mask = _mask(finding) | {"path": quoted(finding.path)}
+            lines.append(f"    - {{{', '.join(map(': '.join, mask.items()))}}}  # {evidence(finding)}")
     return "".join(f"{line}\n" for line in lines)

@@ -1,5 +1,6 @@
 """One part of a topic's sampled records, looked at path by path."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -36,6 +37,19 @@ class _Place:
         return replace(self, path=f"{self.path or '$'}[*]", depth=self.depth + 1)
 
 
+@dataclass(frozen=True)
+class Field:
+    """One path of a sample. It holds the records' contents, which must never be shown."""
+
+    steps: paths.Steps
+    path: str
+    # Its strings, numbers and booleans.
+    values: Sequence[Any] = dataclasses.field(default=(), repr=False)
+    # Which of dict and list it is in other records.
+    containers: frozenset[type] = frozenset()
+    is_annotated: bool = False
+
+
 def _leaves(values: Sequence[Any]) -> list[str]:
     """Booleans count as empty."""
     texts, pending = [], list(values)
@@ -50,6 +64,8 @@ def _leaves(values: Sequence[Any]) -> list[str]:
 class Walk:
     def __init__(self, part: Part, declared: Collection[paths.Steps], unread: Counter[str]) -> None:
         self._part, self._declared, self._unread = part, declared, unread
+        # Every path that it has come by, each before those below it.
+        self.fields: list[Field] = []
 
     def findings(self, documents: Sequence[Any], topic: str) -> list[Found]:
         # A topic named for people says that its `name` is a person's, but not what a bare key is.
@@ -64,6 +80,9 @@ class Walk:
         if place.depth > _MAX_DEPTH:
             self._unread[f"{self._part}: it nests deeper than {_MAX_DEPTH}"] += len(values)
             return
+        own = [value for value in values if isinstance(value, str | int | float)]
+        containers = frozenset(map(type, values)) & {dict, list}
+        self.fields.append(Field(place.steps, place.path or "$", own, containers))
         scalars = [str(value) for value in values if isinstance(value, str | int)]
         if kinds := dict(kinds_in(set(scalars), place.name)) | dict(self._in_json_texts(scalars, place)):
             matching = set().union(*kinds.values())
@@ -81,7 +100,8 @@ class Walk:
                 with suppress(orjson.JSONDecodeError):
                     documents[text] = orjson.loads(text)
         if documents:
-            for _, finding in self._visit(list(documents.values()), place.element()):
+            within = Walk(self._part, self._declared, self._unread)
+            for _, finding in within._visit(list(documents.values()), place.element()):
                 yield from ((kind, set(documents)) for kind in finding.kinds if kind != "identifier")
 
     def _members(self, objects: Sequence[dict[str, Any]], place: _Place, is_person: bool) -> Iterator[Found]:
@@ -119,6 +139,7 @@ class Walk:
 
     def _entries(self, entries: dict[str, list[Any]], place: _Place) -> Iterator[Found]:
         if kinds := dict(kinds_in(entries.keys(), "")):
+            self.fields.append(Field(place.steps, place.path))
             yield self._found(place, kinds, "keys", len(set().union(*kinds.values())), len(entries))
             return
         within = list(self._visit([value for values in entries.values() for value in values], place))

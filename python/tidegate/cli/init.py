@@ -1,0 +1,114 @@
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tidegate.cli import options as shared
+from tidegate.cli.history import open_cluster, print_columns, printable
+from tidegate.cli.options import counted, option
+
+if TYPE_CHECKING:
+    from tidegate.kafka import Cluster
+    from tidegate.starter import SetUp
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write the policies.")] = Path("policies"),
+    topics: Annotated[
+        list[str] | None, option("--topic", metavar="NAME", help="A topic to copy, or a prefix and *. May repeat.")
+    ] = None,
+    destination: Annotated[
+        str, option("--destination", metavar="NAME", help="The copy's name, in which * is the topic's.")
+    ] = "safe.*",
+    records: Annotated[int, option("--records", metavar="N", min=1, help="How many of each topic's newest.")] = 1000,
+    bootstrap_servers: shared.BootstrapServers = None,
+    kafka_options: shared.KafkaOptions = None,
+    kafka_config: shared.KafkaConfig = None,
+    schema_registry: shared.SchemaRegistry = None,
+    registry_auth: shared.RegistryAuth = None,
+    registry_token: shared.RegistryToken = None,
+    registry_ca: shared.RegistryCa = None,
+    output: shared.Output = "text",
+) -> None:
+    """List the topics, or write policies for a safe copy of those of --topic."""
+    from rich.console import Console
+    from rich.text import Text
+
+    from tidegate.starter import set_up
+
+    kafka = open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    if not (topics := topics or _list_and_ask(kafka, as_json=output == "json")):
+        return
+    with Console(stderr=True).status("Sampling") as status:
+        result = set_up(
+            kafka,
+            folder,
+            topics,
+            destination=destination,
+            records=records,
+            schemas=shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca),
+            progress=lambda topic: status.update(Text(f"Sampling {topic}")),
+        )
+    if output == "json":
+        shared.print_json(_as_json(result))
+        return
+    _print(result)
+    # A registry's URL may hold a password.
+    registry = schema_registry and re.sub(r"//[^/,]*@", "//", schema_registry)
+    given = {"-f": folder, "-b": bootstrap_servers, "--kafka-config": kafka_config, "--schema-registry": registry}
+    command = shlex.join(str(word) for pair in given.items() if pair[1] for word in pair)
+    has_more = kafka_options or registry_auth or registry_token or registry_ca or registry != schema_registry
+    print(f"\nRead the keep lists, and then start the copy{', with the same credentials' if has_more else ''}:")
+    print(f"  tidegate run {command}")
+
+
+def _list_and_ask(kafka: "Cluster", *, as_json: bool) -> list[str]:
+    from tidegate.starter import sources_of
+
+    topics = sources_of(kafka)
+    if as_json:
+        shared.print_json({"topics": [{"name": name, "partitions": each.partitions} for name, each in topics.items()]})
+    elif not topics:
+        print("This cluster has no topic to copy, as far as this user may see.")
+    else:
+        print_columns([["TOPIC", "PARTITIONS"], *([name, str(each.partitions)] for name, each in topics.items())])
+        if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            return str(typer.prompt("\nWhich topics do you want a safe copy of")).replace(",", " ").split()
+        print("\nNothing was written. Choose topics with --topic.", file=sys.stderr)
+    return []
+
+
+def _print(result: "SetUp") -> None:
+    for draft, file, records in result.written:
+        print(f"Wrote {file}: {draft.source} -> {draft.destination}, from {counted(records, 'record')}")
+        rows = [[each.fate, printable(each.path), each.why] for each in draft.values]
+        rows.sort(key=lambda row: row[0] != "keep")
+        rows += [
+            [each.fate, "(key)" if each.path == "$" else f"(key) {printable(each.path)}", ""] for each in draft.keys
+        ]
+        print_columns([*rows, ["remove", "(headers)", ""]], "  ")
+        for note in draft.notes:
+            print(f"  {printable(note)}")
+    for topic, route in result.skipped.items():
+        print(f'Left {topic} alone, since the route "{route}" copies it already.')
+    if result.new_key_file:
+        print(f"Wrote {result.new_key_file}: the secret key of hashes and tokens. Git ignores it, so back it up.")
+
+
+def _as_json(result: "SetUp") -> dict[str, Any]:
+    written = [
+        {
+            "file": str(file),
+            "route": draft.name,
+            "source": draft.source,
+            "destination": draft.destination,
+            "records": records,
+            "fields": {each.path: each.fate for each in draft.values},
+            "notes": draft.notes,
+        }
+        for draft, file, records in result.written
+    ]
+    return {"written": written, "skipped": result.skipped, "keyFile": result.new_key_file and str(result.new_key_file)}

@@ -1,0 +1,149 @@
+"""From a topic's sample to a draft, which is tried on that sample so that the first run blocks nothing it need not."""
+
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from tidegate._native import Record, evaluate
+from tidegate.blocking import explain
+from tidegate.errors import UsageError
+from tidegate.gdpr.lineage import Encoding
+from tidegate.gdpr.scan.decoding import Text
+from tidegate.gdpr.scan.sampling import Sample
+from tidegate.outcome import Outcome
+from tidegate.policies import load
+from tidegate.policies.routing import resolve
+from tidegate.registry import SchemaSource, schema_lookup
+from tidegate.registry.framing import SCHEMA_HEADERS
+from tidegate.routes.plans import route_plans
+from tidegate.starter.draft import Draft
+from tidegate.starter.fields import Decision, Fate, decide, pseudonym
+
+_BY_LENGTH = {4: "int", 8: "long", 16: "uuid"}
+_KEY = "a key can identify a person; equal keys stay equal"
+_NO_FIELDS = {
+    "string": "Its values are text, so each is redacted whole. To pass all but emails, phone numbers and the like, "
+    'set keep: ["$"] and add the mask {path: "$", with: scrub}, which finds no names.',
+    "bytes": "Its values are binary with no schema id, so each is emptied. "
+    "Name the route's valueSchema in place of its format, and list the fields to keep.",
+}
+
+
+def draft_for(blank: Draft, records: Sequence[Record], schemas: SchemaSource | None) -> Draft:
+    """Raises UsageError if the records need a registry and there is none, and RegistryUnavailable."""
+    if not schemas and 2 * sum(map(_is_framed, records)) > sum(bool(each.value) for each in records):
+        raise UsageError(f'the records of "{blank.source}" have schema ids; pass --schema-registry')
+    sample = Sample.of(blank.source, records, schemas)
+    draft = _with_values(blank, sample, sum(bool(each.value) for each in records))
+    draft, _ = _best(_coarser(draft), records, schemas)
+    draft, blocked = _best(_with_keys(draft, records, schemas), records, schemas)
+    if blocked:
+        share = f"{len(blocked):,} of the {len(records):,} sampled records"
+        return replace(draft, notes=[*draft.notes, f"It would block {share}. {explain(blocked[-1])}"])
+    return draft
+
+
+def _is_framed(record: Record) -> bool:
+    value = record.value or b""
+    # Few ids reach 2 ** 24, and other binary data seldom starts with two zeros.
+    return (value.startswith(bytes(2)) and len(value) > 4) or SCHEMA_HEADERS["value"] in dict(record.headers)
+
+
+def _with_values(draft: Draft, sample: Sample, values: int) -> Draft:
+    documents = [_payload(each) for each in sample.documents["value"] if not isinstance(each, Text)]
+    if not values:
+        note = "The sample has no values, so every field is redacted. Once records flow, `tidegate status` names them."
+        return replace(draft, notes=[note])
+    if 2 * len(documents) < values:
+        format = "string" if 2 * len(sample.documents["value"]) > values else "bytes"
+        return replace(draft, format=format, notes=[_NO_FIELDS[format]])
+    events = list(filter(_is_change_event, documents))
+    if is_debezium := 2 * len(events) > len(documents):
+        documents = [row for event in events for row in _rows(event)]
+    fields, findings = sample.fields("value", documents, ("before", "after") if is_debezium else ())
+    decisions = list(decide(draft.source, fields, findings))
+    notes = [] if any(each.fate == "keep" for each in decisions) else ["No field was found safe to keep."]
+    return replace(draft, is_debezium=is_debezium, values=decisions, notes=notes)
+
+
+def _payload(document: Any) -> Any:
+    """Paths start inside Connect's envelope."""
+    return document["payload"] if isinstance(document, dict) and document.keys() == {"schema", "payload"} else document
+
+
+def _is_change_event(document: Any) -> bool:
+    has_rows = isinstance(document, dict) and bool(document.keys() & {"before", "after"})
+    return has_rows and document.get("op") in ("c", "r", "u", "d", "t", "m")
+
+
+def _rows(event: dict[str, Any]) -> Iterator[Any]:
+    for row in filter(None, (event.get("before"), event.get("after"))):
+        # MongoDB's are JSON in a string.
+        with suppress(orjson.JSONDecodeError):
+            yield orjson.loads(row) if isinstance(row, str) else row
+
+
+def _coarser(draft: Draft) -> Iterator[Draft]:
+    """A schema may have no room for a pseudonym, or a JSON Schema for "****"."""
+    yield draft
+    steps: list[dict[Fate, Fate]] = [
+        {"hash": "redact", "token": "redact"},
+        {"redact": "remove"},
+        {"hash": "remove", "token": "remove", "redact": "remove"},
+    ]
+    for instead in steps:
+        yield replace(draft, values=[replace(each, fate=instead.get(each.fate, each.fate)) for each in draft.values])
+
+
+def _with_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | None) -> Iterator[Draft]:
+    """The ways to hide keys, the most useful first. Each is one to one, as a compacted destination needs."""
+    keyed = [each for each in records if each.key]
+    if records and not keyed:
+        yield replace(
+            draft, keys=[Decision("$", "remove", "the sample has no keys, and a later one could be personal")]
+        )
+        return
+    lengths = {len(each.key or b"") for each in keyed}
+    fixed = [_BY_LENGTH[length] for length in lengths & _BY_LENGTH.keys() if len(lengths) == 1]
+    for key_format in ["auto", *(["registry"] if schemas else []), *fixed]:
+        sample = Sample.of(draft.source, keyed, schemas, Encoding(draft.format, key_format))
+        fields, findings = sample.fields("key", list(map(_payload, sample.documents["key"])))
+        if len(sample.documents["key"]) < len(keyed) or any(each.by == "keys" for each in findings):
+            continue
+        leaves = [Decision(each.path, pseudonym(each.values), _KEY) for each in fields if each.values]
+        if any(each.fate == "token" for each in leaves):
+            # The mask on the whole also covers a field that the key gains, and a hash outranks it.
+            hashes = [each for each in leaves if each.fate == "hash"]
+            yield replace(draft, key_format=key_format, keys=[*hashes, Decision("$", "token", _KEY)])
+        yield replace(draft, key_format=key_format, keys=[Decision("$", "hash", _KEY)])
+    note = "Its keys are hashed as bytes, so readers get each as 64 hex digits, whatever its type was."
+    yield replace(draft, key_format="bytes", keys=[Decision("$", "hash", _KEY)], notes=[*draft.notes, note])
+
+
+def _best(
+    drafts: Iterable[Draft], records: Sequence[Record], schemas: SchemaSource | None
+) -> tuple[Draft, list[list[str]]]:
+    """The first that blocks the fewest records, with the reasons of each."""
+    tried = []
+    for draft in drafts:
+        tried.append((draft, _blocked(draft, records, schemas)))
+        if not tried[-1][1]:
+            break
+    return min(tried, key=lambda trial: len(trial[1]))
+
+
+def _blocked(draft: Draft, records: Sequence[Record], schemas: SchemaSource | None) -> list[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "key").write_text(secrets.token_hex(32))
+        Path(folder, "draft.yaml").write_text(replace(draft, key_file="key").render(), encoding="utf-8")
+        policies = load(folder)
+    [source] = resolve(policies, [draft.source]).sources
+    lookup = schema_lookup(schemas) if schemas else None
+    verdicts = evaluate(records, {draft.source: route_plans(policies, source, None)}, lookup)
+    return [each.reasons for each in verdicts if each.outcome is Outcome.BLOCK]

@@ -1,0 +1,122 @@
+"""Adding drafts to a folder of policies. No file that is there is ever changed, but for a line in .gitignore."""
+
+import os
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from tidegate.errors import TidegateError, UsageError
+from tidegate.gdpr.scan.sampling import matching_topics, newest_records
+from tidegate.kafka import Cluster, Topic
+from tidegate.policies.catalog import Catalog, files_in
+from tidegate.policies.patterns import TOPIC_NAME, Pattern
+from tidegate.policies.resources import HASH_KEY_VARIABLE, Resource, Route, RouteSpec
+from tidegate.registry import SchemaSource
+from tidegate.starter.draft import Draft
+from tidegate.starter.drafting import draft_for
+from tidegate.textfile import read_bytes
+
+KEY_FILE = ".hash-key"
+_QUARANTINE = RouteSpec.model_fields["quarantine"].default
+_MAX_NAME = 190
+
+
+@dataclass
+class SetUp:
+    # Each with its file, and how many records it was drafted from.
+    written: list[tuple[Draft, Path, int]] = field(default_factory=list)
+    # The topics that the folder already has a route for, each with that route.
+    skipped: dict[str, str] = field(default_factory=dict)
+    new_key_file: Path | None = None
+
+
+def sources_of(cluster: Cluster) -> dict[str, Topic]:
+    """The topics that could be copied, by name."""
+    return {name: topic for name, topic in sorted(cluster.topics().items()) if name[0] != "_" and name != _QUARANTINE}
+
+
+def set_up(
+    cluster: Cluster,
+    folder: Path,
+    wanted: Collection[str],
+    *,
+    destination: str = "safe.*",
+    records: int = 1000,
+    schemas: SchemaSource | None = None,
+    progress: Callable[[str], object] = lambda _: None,
+) -> SetUp:
+    """Writes one file for each topic, and none unless every topic could be sampled. It writes nothing to Kafka."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file, and the policies need a folder")
+    catalog, existing, result = _catalog(folder), cluster.topics(), SetUp()
+    routes, pattern = list(catalog.all(Route).values()) if catalog else [], Pattern.parse(destination)
+    outputs = [_QUARANTINE, *(route.spec.quarantine for route in routes)]
+    copies = [*map(Pattern, outputs), *(route.destination for route in routes if route.destination)]
+    copies += [pattern] if pattern.wild else []
+    taken = {*(catalog.all(Resource) if catalog else ()), *(file.stem.lower() for file in folder.glob("*"))}
+    uses_variable = os.environ.get(HASH_KEY_VARIABLE) and not (folder / KEY_FILE).exists()
+    for topic in matching_topics(wanted, existing):
+        if reader := next((route for route in routes if route.source.matches(topic) and route.destination), None):
+            result.skipped[topic] = reader.name
+        # A prefix would otherwise make copies of copies, the second time.
+        elif topic in wanted or not any(each.matches(topic) for each in copies):
+            copy = pattern.fill(topic)
+            _check_destination(topic, copy, existing, [each.destination for each, _, _ in result.written])
+            taken.add(name := _free_name(copy, taken))
+            progress(topic)
+            sample = list(newest_records(cluster, topic, records))
+            draft = draft_for(Draft(name, topic, copy, None if uses_variable else KEY_FILE), sample, schemas)
+            result.written.append((draft, folder / f"{name}.yaml", len(sample)))
+    if not result.written and not result.skipped:
+        raise UsageError("only copies and quarantines match --topic; name such a topic in full to copy it")
+    _write(folder, result)
+    return result
+
+
+def _catalog(folder: Path) -> Catalog | None:
+    has_resources = folder.exists() and any(b"apiVersion" in read_bytes(file) for file in files_in(folder))
+    return Catalog([folder]) if has_resources else None
+
+
+def _check_destination(topic: str, copy: str, existing: Collection[str], others: Sequence[str]) -> None:
+    if topic == _QUARANTINE:
+        raise UsageError(f'"{topic}" is the quarantine, which `tidegate quarantine` reads')
+    if not TOPIC_NAME.fullmatch(copy) or copy[0] == "_" or copy == _QUARANTINE:
+        raise UsageError(f'a route cannot write to "{copy}"; pass another --destination')
+    if copy in others:
+        raise UsageError("with several topics, --destination needs a * to stand for each one's name")
+    if copy in existing:
+        raise UsageError(f'the topic "{copy}" exists, and may hold records in clear; pass another --destination')
+
+
+def _free_name(destination: str, taken: Collection[str]) -> str:
+    """Not the source's name, under which a route on this cluster is more likely to run already."""
+    base = destination.lower().lstrip(".")[:_MAX_NAME] or "copy"
+    return next(name for number in count(1) if (name := base if number == 1 else f"{base}-{number}") not in taken)
+
+
+def _write(folder: Path, result: SetUp) -> None:
+    try:
+        if result.written:
+            folder.mkdir(parents=True, exist_ok=True)
+        if any(draft.key_file and draft.needs_hash_key for draft, _, _ in result.written):
+            # First, so that the key is never there for git to add.
+            _ignore(folder / ".gitignore", KEY_FILE)
+            if not (file := folder / KEY_FILE).exists():
+                file.touch(0o600, exist_ok=False)
+                file.write_text(f"{secrets.token_hex(32)}\n")
+                result.new_key_file = file
+        for draft, file, _ in result.written:
+            with file.open("x", encoding="utf-8") as output:
+                output.write(draft.render())
+    except OSError as error:
+        raise TidegateError(f"cannot write {error.filename or folder}: {error.strerror}") from None
+
+
+def _ignore(gitignore: Path, name: str) -> None:
+    lines = gitignore.read_bytes() if gitignore.exists() else b""
+    if name.encode() not in lines.splitlines():
+        with gitignore.open("a") as output:
+            output.write(f"{name}\n" if not lines or lines.endswith(b"\n") else f"\n{name}\n")
