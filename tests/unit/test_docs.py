@@ -3,7 +3,6 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
@@ -22,10 +21,14 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_the_readmes_first_example(monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    *command, expected = blocks(ROOT / "README.md", "console")[0].rsplit("$ ", 1)[1].splitlines()
-    assert subprocess.check_output("\n".join(command), shell=True, cwd=ROOT, text=True).strip() == expected
+def test_the_readmes_first_example(tmp_path):
+    follow(ROOT / "README.md", tmp_path)
+    assert blocks(ROOT / "README.md", "yaml")[0] in (ROOT / "examples/quickstart/policy.yaml").read_text()
+
+
+def test_the_readme_lists_every_page():
+    linked = {ROOT / target for target in re.findall(r"\]\((docs/[\w/-]+\.md)", (ROOT / "README.md").read_text())}
+    assert linked == {*PAGES, *GUIDE_PAGES} - {ROOT / "README.md"}
 
 
 def test_the_debezium_guide_shows_the_example_whose_test_passes():
