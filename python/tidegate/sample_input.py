@@ -21,11 +21,14 @@ _MAX_BYTES = 4 * MAX_PART_BYTES
 def read_samples(stream: BufferedIOBase, name: str, layout: Layout) -> Iterator[list[Value]]:
     """In batches. Lines are given as they arrive, and JSON once all of it has."""
     batches, seen = _lines(stream, name), list[Value]()
-    while layout == "auto" and _may_go_on(seen[:2]) and len(seen) < 2 and (batch := next(batches, None)) is not None:
-        seen += batch
-    # No record of a file of lines is a bare bracket.
-    is_sure = layout == "json" or (layout == "auto" and bool(seen) and seen[0].text.strip() in (b"{", b"["))
-    if is_sure or (layout == "auto" and _may_go_on(seen[:1]) and len(seen) > 1 and _is_a_start(seen[:2])):
+    is_sure = is_likely = layout == "json"
+    if layout == "auto":
+        while len(seen) < 2 and _may_go_on(seen) and (batch := next(batches, None)) is not None:
+            seen += batch
+        # No record of a file of lines is a bare bracket. After any other open line, the second one tells.
+        is_sure = any(each.text.strip() in (b"{", b"[") for each in seen[:1])
+        is_likely = _may_go_on(seen[:1]) and _fault(seen[:2]) != "malformed"
+    if is_sure or is_likely:
         size = 0
         for batch in batches:
             seen += batch
@@ -43,10 +46,6 @@ def read_samples(stream: BufferedIOBase, name: str, layout: Layout) -> Iterator[
 def _may_go_on(lines: list[Value]) -> bool:
     """Whether they are nothing yet, or an object or array that is still open."""
     return not lines or (lines[0].text.lstrip().startswith((b"{", b"[")) and _fault(lines) == "ends early")
-
-
-def _is_a_start(lines: list[Value]) -> bool:
-    return _fault(lines) != "malformed"
 
 
 def _fault(lines: list[Value]) -> Literal["ends early", "malformed"] | None:

@@ -74,7 +74,7 @@ def _unattended(cluster: Cluster, history: RouteHistory) -> RouteState:
 
 
 def _sources(route: RouteState, topics: Collection[str]) -> list[str]:
-    """With those that are paused."""
+    """With those that are paused. A route that no worker has lists its sources, with commas between."""
     if not (source := Pattern.parse(route.source)).wild:
         return list(filter(None, route.source.split(",")))
     written = Pattern.parse(route.destination or "")

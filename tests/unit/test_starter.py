@@ -96,10 +96,38 @@ def test_a_change_events_paths_start_at_the_row_and_its_key_still_joins(drafted,
     assert key["id"] == value["after"]["id"]
 
 
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [
+        (lambda n: b"%d" % n, {"$": "keep"}),
+        (lambda n: {"id": n}, {"id": "keep"}),
+        (lambda n: {"order": n, "user": "zelda"}, {"order": "keep", "user": "hash"}),
+        (lambda n: {"id": 3 - n}, {"$": "token"}),
+    ],
+)
+def test_no_pseudonym_stands_beside_the_value_that_it_hides(drafted, key, expected):
+    events = [change(None, {"id": n, "total": 2}) for n in range(4)]
+    draft, _ = drafted([*events, None], [key(n) for n in range(5)])
+    assert {each.path: each.fate for each in draft.keys} == expected
+
+
+def test_a_field_that_repeats_an_identifier_is_one(drafted):
+    draft, _ = drafted([{"id": 7700900 + n, "userId": 7700900 + n, "total": 1} for n in range(3)])
+    assert fates(draft) == {"id": "token", "userId": "token", "total": "keep"}
+
+
 def test_mongodbs_rows_are_read_from_their_strings(drafted):
     row = orjson.dumps({"_id": {"$oid": "5f" * 12}, "plan": "pro", "email": "zelda@example.org"}).decode()
     draft, _ = drafted([change(None, row)] * 3, [{"id": '{"$oid": "7700900"}'}] * 3)
     assert (fates(draft)["plan"], fates(draft)["email"]) == ("keep", "redact")
+
+
+def test_real_change_events_are_all_forwarded(drafted, testdata):
+    files = list((testdata / "debezium").glob("*/*.json"))
+    assert files
+    for file in files:
+        draft, [verdict, *_] = drafted([file.read_bytes()] * 3)
+        assert (draft.is_debezium, "keep" in fates(draft).values(), b"@" in verdict.value) == (True, True, False), file
 
 
 def test_a_pseudonym_that_its_type_cannot_hold_gives_way(drafted):
@@ -119,6 +147,8 @@ def test_avro_is_read_by_the_registry_and_its_tags_count(drafted, registry):
     assert {each.key[:5] for each in verdicts} == {keys[0][:5]}
     with pytest.raises(UsageError, match="pass --schema-registry"):
         drafted(values, keys)
+    with pytest.raises(UsageError, match="does not know its schema id"):
+        drafted([frame(99, b"x")], schemas=Registry(registry.url))
 
 
 def test_protobuf_is_read_by_the_registry(drafted, registry):

@@ -1,5 +1,6 @@
 """One topic's Route, MaskingPolicy and PolicyTest, as the text of a file. It holds paths, and nothing of a record."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from tidegate._native import Schema
 from tidegate.gdpr.scan.policy import comment, quoted
 from tidegate.starter.fields import Decision
 
+_WIDTH = 110
 _TEXT, _NEW_FIELD = "made up", "a_field_added_later"
 _MADE_UP: dict[type, Any] = {str: _TEXT, bool: True}
 _REDACTED: dict[type, Any] = {str: "****", bool: False, int: 0}
@@ -36,11 +38,12 @@ class Draft:
 
     def render(self) -> str:
         about = f"A safe copy of {self.source}, drafted from a sample. Read the keep list before you share the copy."
-        route = [*map(comment, [about, *self.notes]), *self._head("Route"), *self._route()]
+        lines = (line for text in [about, *self.notes] for line in textwrap.wrap(text, _WIDTH, break_long_words=False))
+        route = [*map(comment, lines), *self._head("Route"), *self._route()]
         policy = [*self._head("MaskingPolicy"), *self._policy()]
         test = [comment("Its record is made up. Hashes and tokens are left out, so it passes with any hash key.")]
         test += [*self._head("PolicyTest"), yaml.safe_dump(self._test(), sort_keys=False, allow_unicode=True)]
-        return "\n---\n".join("\n".join(lines) for lines in (route, policy, test))
+        return "\n---\n".join("\n".join(each) for each in (route, policy, test))
 
     def _head(self, kind: str) -> list[str]:
         return ["apiVersion: v1", f"kind: {kind}", f"metadata: {{name: {quoted(self.name)}}}"]
@@ -60,7 +63,9 @@ class Draft:
         yield from ["  keep:", *kept] if kept else ["  keep: []"]
         yield "  masks:"
         yield from (self._mask(each, "") for each in self.values if each.fate != "keep")
-        yield from (self._mask(each, "in: key, ") for each in self.keys)
+        for each in self.keys:
+            passes = comment(f"{each.path} of the key has no mask, since {each.why}")
+            yield f"    {passes}" if each.fate == "keep" else self._mask(each, "in: key, ")
         yield self._mask(
             Decision("*", "remove", "keep does not cover headers, which can hold anything"), "in: headers, "
         )

@@ -18,6 +18,7 @@ from tidegate.gdpr.scan.decoding import Text
 from tidegate.gdpr.scan.sampling import Sample
 from tidegate.outcome import Outcome
 from tidegate.policies import load
+from tidegate.policies.paths import Steps, spell
 from tidegate.policies.routing import resolve
 from tidegate.registry import SchemaSource, schema_lookup
 from tidegate.registry.framing import SCHEMA_HEADERS
@@ -27,6 +28,8 @@ from tidegate.starter.fields import Decision, Fate, decide, pseudonym
 
 _BY_LENGTH = {4: "int", 8: "long", 16: "uuid"}
 _KEY = "a key can identify a person; equal keys stay equal"
+_NO_KEYS = "the sample has no keys, and a later one could be personal"
+_REPEATS = "it only repeats a field that is kept"
 _NO_FIELDS = {
     "string": "Its values are text, so each is redacted whole. To pass all but emails, phone numbers and the like, "
     'set keep: ["$"] and add the mask {path: "$", with: scrub}, which finds no names.',
@@ -36,11 +39,14 @@ _NO_FIELDS = {
 
 
 def draft_for(blank: Draft, records: Sequence[Record], schemas: SchemaSource | None) -> Draft:
-    """Raises UsageError if the records need a registry and there is none, and RegistryUnavailable."""
-    if not schemas and 2 * sum(map(_is_framed, records)) > sum(bool(each.value) for each in records):
-        raise UsageError(f'the records of "{blank.source}" have schema ids; pass --schema-registry')
-    sample = Sample.of(blank.source, records, schemas)
-    draft = _with_values(blank, sample, sum(bool(each.value) for each in records))
+    """Raises UsageError if the records need another registry, and RegistryUnavailable."""
+    sample, values = Sample.of(blank.source, records, schemas), sum(bool(each.value) for each in records)
+    if 2 * len(sample.documents["value"]) < values < 2 * sum(map(_is_framed, records)):
+        [(cause, _)] = sample.unread.most_common(1)
+        raise UsageError(
+            f'cannot read "{blank.source}" ({cause}); pass --schema-registry with its producers\' registry'
+        )
+    draft = _with_values(blank, sample, values)
     draft, _ = _best(_coarser(draft), records, schemas)
     draft, blocked = _best(_with_keys(draft, records, schemas), records, schemas)
     if blocked:
@@ -67,7 +73,7 @@ def _with_values(draft: Draft, sample: Sample, values: int) -> Draft:
     if is_debezium := 2 * len(events) > len(documents):
         documents = [row for event in events for row in _rows(event)]
     fields, findings = sample.fields("value", documents, ("before", "after") if is_debezium else ())
-    decisions = list(decide(draft.source, fields, findings))
+    decisions = decide(draft.source, fields, findings)
     notes = [] if any(each.fate == "keep" for each in decisions) else ["No field was found safe to keep."]
     return replace(draft, is_debezium=is_debezium, values=decisions, notes=notes)
 
@@ -105,18 +111,20 @@ def _with_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | 
     """The ways to hide keys, the most useful first. Each is one to one, as a compacted destination needs."""
     keyed = [each for each in records if each.key]
     if records and not keyed:
-        yield replace(
-            draft, keys=[Decision("$", "remove", "the sample has no keys, and a later one could be personal")]
-        )
+        yield replace(draft, keys=[Decision("$", "remove", _NO_KEYS)])
         return
     lengths = {len(each.key or b"") for each in keyed}
     fixed = [_BY_LENGTH[length] for length in lengths & _BY_LENGTH.keys() if len(lengths) == 1]
     for key_format in ["auto", *(["registry"] if schemas else []), *fixed]:
-        sample = Sample.of(draft.source, keyed, schemas, Encoding(draft.format, key_format))
+        sample = Sample.of(draft.source, keyed, schemas, encoding := Encoding(draft.format, key_format))
         fields, findings = sample.fields("key", list(map(_payload, sample.documents["key"])))
         if len(sample.documents["key"]) < len(keyed) or any(each.by == "keys" for each in findings):
             continue
         leaves = [Decision(each.path, pseudonym(each.values), _KEY) for each in fields if each.values]
+        # A pseudonym beside the value that it stands for would give that pseudonym away in every other copy.
+        if repeated := _repeated(draft, (Sample.of(draft.source, [each], schemas, encoding) for each in keyed)):
+            keys = [Decision(each.path, "keep", _REPEATS) if each.path in repeated else each for each in leaves]
+            yield replace(draft, key_format=key_format, keys=keys)
         if any(each.fate == "token" for each in leaves):
             # The mask on the whole also covers a field that the key gains, and a hash outranks it.
             hashes = [each for each in leaves if each.fate == "hash"]
@@ -124,6 +132,25 @@ def _with_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | 
         yield replace(draft, key_format=key_format, keys=[Decision("$", "hash", _KEY)])
     note = "Its keys are hashed as bytes, so readers get each as 64 hex digits, whatever its type was."
     yield replace(draft, key_format="bytes", keys=[Decision("$", "hash", _KEY)], notes=[*draft.notes, note])
+
+
+def _repeated(draft: Draft, samples: Iterable[Sample]) -> set[str]:
+    """The paths of the key that equal one kept field in every record. Each sample is of one record."""
+    kept, matches = {each.path for each in draft.values if each.fate == "keep"}, []
+    for sample in samples:
+        for key, value in zip(sample.documents["key"], map(_payload, sample.documents["value"]), strict=False):
+            rows = _rows(value) if draft.is_debezium and _is_change_event(value) else [value]
+            fields = [field for row in rows for field in _texts(row) if field[0] in kept]
+            matches.append({(at, path) for at, own in _texts(_payload(key)) for path, text in fields if text == own})
+    return {at for at, _ in set.intersection(*matches)} if matches else set()
+
+
+def _texts(document: Any, steps: Steps = ()) -> Iterator[tuple[str, str]]:
+    """Each string and integer that is in no list, with its path."""
+    if isinstance(document, dict):
+        yield from (each for name, member in document.items() for each in _texts(member, (*steps, name)))
+    elif isinstance(document, str | int):
+        yield spell(steps), str(document)
 
 
 def _best(

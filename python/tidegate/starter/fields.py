@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from tidegate.gdpr.scan import Finding, names
@@ -58,12 +58,24 @@ def decide(topic: str, fields: Sequence[Field], findings: Sequence[Finding]) -> 
         if not is_decided and (verdict := _fate(topic, field, found.get(field.path))):
             below = [each for each in named if _is_within(each.path, [field.path])] if field.containers else [field]
             decisions.append(Decision(field.path, *verdict, [each for each in below if each.values]))
-    return decisions + removals
+    identifiers = [_texts(each) for each in decisions if each.fate in ("hash", "token")]
+    return [_unless_repeated(each, identifiers) for each in decisions] + removals
 
 
 def pseudonym(values: Sequence[Any]) -> Fate:
     """By type alone, so that an identifier gets the same one in every topic, and joins still work."""
     return "token" if values and all(type(value) is int for value in values) else "hash"
+
+
+def _texts(decision: Decision) -> list[str]:
+    return [str(value) for leaf in decision.leaves for value in leaf.values]
+
+
+def _unless_repeated(decision: Decision, identifiers: Sequence[list[str]]) -> Decision:
+    """An identifier in clear beside its pseudonym would give that pseudonym away."""
+    if decision.fate == "keep" and (texts := _texts(decision)) in identifiers and len(set(texts)) > 1:
+        return replace(decision, fate=pseudonym(decision.leaves[0].values), why="it repeats a person's identifier")
+    return decision
 
 
 def _is_within(path: str, holders: Iterable[str]) -> bool:

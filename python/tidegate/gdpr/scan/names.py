@@ -42,7 +42,7 @@ _COMMON = re.compile(
     rf"({_PERSON}|before|after|old|new|payload|data|body|meta|metadata|value|key|id|info|detail|profile|account|order"
     r"|billing|shipping|payment|card|source|destination|from|to|request|response|context|device|location|primary"
     r"|secondary|home|work|number|message|text|note|comment|description|name|city|item|event|attribute|properties"
-    r"|query|url|content|subject)s?"
+    r"|query|url|content|subject|sku)s?"
 )
 
 
