@@ -1,1 +1,1 @@
-"""`make chaos`: workers on a real three-broker cluster, under seeded faults. docs/operations.md has the method."""
+"""`make chaos`: workers on a real three-broker cluster, under seeded faults. docs/chaos.md has the method."""

@@ -4,7 +4,6 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import TOPOLOGY_KINDS, Catalog
 from tidegate.policies.documents import Document
 from tidegate.policies.file_fields import file_fields
+from tidegate.policies.stored import field_of, located
 
 _NOT_STORED = ("PolicyTest", *TOPOLOGY_KINDS)
 
@@ -59,20 +59,8 @@ class Manifest(Catalog):
             raise PolicyError(map(self._locate, error.problems)) from None
 
     def _locate(self, problem: Problem) -> Problem:
-        place = problem.place
-        label, _, field = place.file.partition(" ")
-        kind, _, name = label.partition("/")
-        if not (document := self._documents.get((kind, name))):
-            return problem
-        location = [int(index) if index else step for index, step in re.findall(r"\[(\d+)]|([^.[]+)", field)]
-        if not place.line:
-            return replace(problem, place=document.place(*location))
-        text = document.data
-        for step in location:
-            text = text[step]
-        start = sum(len(line) + 1 for line in text.split("\n")[: place.line - 1]) + place.column - 1
-        span = (len(text[:end].encode()) for end in (start, start + place.width))
-        return replace(problem, place=document.place_within(location, *span))
+        kind, _, name = field_of(problem.place)[0].partition("/")
+        return located(problem, document) if (document := self._documents.get((kind, name))) else problem
 
 
 class _Dumper(yaml.SafeDumper):

@@ -6,11 +6,11 @@ from typing import Any
 
 import orjson
 
-from tidegate._native import Batch, BatchEvaluator, Record, Schema, evaluate
+from tidegate._native import Batch, BatchEvaluator, Record, evaluate
 from tidegate.backtest.results import MaskResult, PolicyResult, RouteResult, RuleResult, Sample, Sighting
 from tidegate.backtest.trials import Trial
 from tidegate.policies import PolicySet
-from tidegate.registry import SchemaSource
+from tidegate.registry import SchemaSource, schema_lookup
 
 _Counts = list[dict[str, Any]]
 
@@ -26,7 +26,7 @@ class TopicTally:
     def __init__(
         self, policies: PolicySet, trials: Sequence[Trial], schemas: SchemaSource | None, samples: int, simulated: bool
     ) -> None:
-        self._policies, self._schemas = policies, schemas
+        self._policies, self._lookup = policies, schema_lookup(schemas) if schemas else None
         # The offsets of a simulated topic are made up.
         self._samples = 0 if simulated else samples
         self._evaluators: dict[Trial, BatchEvaluator] = {}
@@ -52,7 +52,7 @@ class TopicTally:
         self._evaluators = self._evaluators or {trial: BatchEvaluator(0, watch="everything") for trial in self.results}
         for trial, evaluator in self._evaluators.items():
             plans = {trial.source: trial.plan}
-            if self._schemas:
+            if self._lookup:
                 batch.resolve(plans, self._lookup)
             evaluator.submit(batch, plans)
         self._pending = batch
@@ -62,9 +62,6 @@ class TopicTally:
         for trial, evaluator in self._evaluators.items():
             _add_sightings(self.results[trial], orjson.loads(evaluator.sightings()))
         self._evaluators = {}
-
-    def _lookup(self, _topic: str, _part: str, schema_id: str, needed: bool) -> Schema | None:
-        return self._schemas.schema(schema_id) if self._schemas and needed else None
 
     def _count(self, downstream: Mapping[str, "TopicTally"]) -> None:
         if self._pending is None:
@@ -97,7 +94,7 @@ class TopicTally:
         policies = self.results[trial].policies
         if all(len(r.samples) >= min(r.failed, self._samples) for p in policies.values() for r in p.rules.values()):
             return
-        verdicts = evaluate(batch, {trial.source: trial.plan}, self._lookup if self._schemas else None)
+        verdicts = evaluate(batch, {trial.source: trial.plan}, self._lookup)
         for record, verdict in zip(batch.records(), verdicts, strict=True):
             for policy, rules in verdict.violations.items():
                 for samples in (policies[policy].rules[rule].samples for rule in rules):

@@ -121,6 +121,9 @@ def _print_route(result: "RouteResult") -> None:
         ]
         print_columns([["RULE", "SHARE", "FAILS", "SAMPLES (PARTITION:OFFSET)"], *rows], "    ")
     for mask in result.masks:
+        if mask.path == "keep":
+            print(f"  keep of {mask.policy}: {counted(mask.masked + mask.failed, 'record')} with an unlisted field")
+            continue
         counts = f"{mask.masked:,} masked, {mask.unmatched:,} unmatched, {mask.failed:,} failed"
         where = f"{printable(mask.path)} in the {mask.part}"
         print(f"  mask {mask.policy}, {where}: {'NEVER MATCHED; ' if mask.never_matched else ''}{counts}")

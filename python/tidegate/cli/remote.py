@@ -134,5 +134,7 @@ def _print(results: list[dict[str, Any]], output: str, dry_run: bool, print_diff
         print(f"{each['kind']}/{each['name']}: {each['result']}")
         if print_diff and each["after"]:
             print(diff(each["before"], each["after"]) or "(only a secret differs)\n", end="")
+    for warning in (warning for each in results for warning in each.get("warnings", ())):
+        print(f"warning: {warning}", file=sys.stderr)
     if dry_run:
         print("note: a dry run, so nothing was changed", file=sys.stderr)

@@ -5,7 +5,8 @@ import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -16,7 +17,11 @@ from starlette.exceptions import HTTPException
 from tidegate._native import VERSION
 from tidegate.console import api, pages, privacy
 from tidegate.console.guard import RequestGuard, is_loopback
-from tidegate.console.security import TheService
+from tidegate.console.pages import detours
+from tidegate.console.pages.typed import Typed, typed_in
+from tidegate.console.pages.visit import Unapproved
+from tidegate.console.repeats import ActOnce
+from tidegate.console.security import ForeignForm, TheService
 from tidegate.errors import PolicyError, Problem, TidegateError, UsageError
 from tidegate.gdpr.lineage import Sources
 from tidegate.server.refusals import Invalid, Refusal
@@ -36,8 +41,9 @@ def create_app(
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="Tidegate", version=VERSION, docs_url=None, redoc_url=None)
     app.state.service, app.state.https = service, bool(public_url and public_url.startswith("https:"))
+    app.add_middleware(ActOnce)
     app.add_middleware(RequestGuard, refuse=_refuse, loopback=loopback, public_url=public_url)
-    for kind in (TidegateError, HTTPException, RequestValidationError):
+    for kind in (TidegateError, HTTPException, RequestValidationError, Unapproved):
         app.add_exception_handler(kind, _explain)
 
     @app.get("/healthz", response_class=PlainTextResponse, tags=["probes"])
@@ -56,28 +62,45 @@ def create_app(
 
 
 async def _explain(request: Request, error: Exception) -> Response:
+    typed = Typed()
+    if not _is_api(request):
+        # Reading the form may be the very thing that failed.
+        with suppress(HTTPException):
+            typed = await typed_in(request)
+    refuse = partial(_refuse, request, typed=typed)
     match error:
+        case Unapproved():
+            return detours.to_approval(request, typed, error)
+        case ForeignForm() if page := typed.address("page"):
+            return detours.back_to_form(request, request.state.viewer.name, page, typed, retype=typed.has_secret)
         case Invalid():
-            return _refuse(request, error.status, str(error), error.problems)
+            return refuse(error.status, str(error), error.problems)
         case Refusal():
-            return _refuse(request, error.status, str(error))
+            return refuse(error.status, str(error))
         case HTTPException():
-            return _refuse(request, error.status_code, error.detail.lower())
+            return refuse(error.status_code, error.detail.lower())
         case RequestValidationError():
             # FastAPI's own answer would repeat the input, which may be a password.
-            return _refuse(request, 422, describe_errors(error.errors()))
+            return refuse(422, describe_errors(error.errors()))
     status = 422 if isinstance(error, PolicyError | UsageError) else 503
     log.warning("a request failed: %s", error)
     if getattr(getattr(request.state, "viewer", None), "privacy", False):
-        return _refuse(request, status, str(error))
-    return _refuse(request, status, "Kafka, the registry or a setting failed; the server's log has the cause")
+        return refuse(status, str(error))
+    return refuse(status, "Kafka, the registry or a setting failed; the server's log has the cause")
 
 
-def _refuse(request: Request, status: int, message: str, problems: Sequence[Problem] = ()) -> Response:
-    if not request.scope["path"].startswith("/api/"):
-        return pages.error_page(request, status, message)
-    headers = {"www-authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse(api.Failure(error=message, problems=list(problems)).model_dump(), status, headers)
+def _refuse(
+    request: Request, status: int, message: str, problems: Sequence[Problem] = (), typed: Typed | None = None
+) -> Response:
+    if _is_api(request):
+        headers = {"www-authenticate": "Bearer"} if status == 401 else None
+        return JSONResponse(api.Failure(error=message, problems=list(problems)).model_dump(), status, headers)
+    typed = typed or Typed()
+    return detours.to_sign_in(request, typed) if status == 401 else detours.error_page(request, status, message, typed)
+
+
+def _is_api(request: Request) -> bool:
+    return bool(request.scope["path"].startswith("/api/"))
 
 
 def listen(host: str, port: int) -> socket.socket:

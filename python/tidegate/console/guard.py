@@ -1,6 +1,8 @@
 """What every request must pass before it reaches a route, and the headers of every response."""
 
 import ipaddress
+import logging
+import traceback
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -10,8 +12,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tidegate.console.security import SAFE_METHODS
 
+log = logging.getLogger("tidegate")
+
 MAX_BODY_BYTES = 4 * 1024 * 1024
 _TOO_LARGE = 413, f"the request is larger than the limit of {MAX_BODY_BYTES >> 20} MiB"
+_FAILED = 500, "the server met a fault of its own, and its log has the place; a change may or may not have been stored"
 _HEADERS = {
     "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
     "x-content-type-options": "nosniff",
@@ -39,8 +44,12 @@ class RequestGuard:
         self._public = urlsplit(public_url.lower()) if public_url else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answered = False
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal answered
             if message["type"] == "http.response.start":
+                answered = True
                 headers = MutableHeaders(scope=message)
                 caching = {"cache-control": "no-cache" if scope["path"].startswith("/static/") else "no-store"}
                 for name, value in (_HEADERS | caching).items():
@@ -62,7 +71,13 @@ class RequestGuard:
             return unread.pop() if unread else await receive()
 
         app = self._refuse(request, *refusal) if refusal else self._app
-        return await app(scope, receive_again, send_with_headers)
+        try:
+            return await app(scope, receive_again, send_with_headers)
+        except Exception as error:
+            # Without its message, which could quote a record or a password.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error("a request met an unexpected %s\nTraceback:\n%s", type(error).__name__, place)
+        return None if answered else await self._refuse(request, *_FAILED)(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> tuple[int, str] | None:
         host = request.headers.get("host", "").lower()

@@ -15,6 +15,10 @@ SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 SESSION_COOKIE = "tidegate_session"
 
 
+class ForeignForm(Forbidden):
+    """It may be from an earlier session of the same browser."""
+
+
 async def _service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
@@ -65,7 +69,7 @@ def _actor(
         and request.method not in SAFE_METHODS
         and not hmac.compare_digest(sent_csrf.encode(errors="replace"), csrf.encode())
     ):
-        raise Forbidden("the form is not from this session; reload the page and try again")
+        raise ForeignForm("the form is not from this session; reload the page and try again")
     return actor
 
 

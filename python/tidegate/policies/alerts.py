@@ -50,6 +50,12 @@ def _address(text: str) -> str:
     return text
 
 
+def _window(seconds: int) -> int:
+    if not 1 <= seconds <= _WEEK_SECONDS:
+        raise invalid("an alert looks back from 1 second to 7 days")
+    return seconds
+
+
 def _header_name(text: str) -> str:
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", text, re.ASCII):
         raise invalid("a header's name has only letters, digits and punctuation such as -")
@@ -140,7 +146,7 @@ class AlertSpec(_Exported, Described):
     type: Literal["DataQualityPolicyAlert"]
     policy_name: Name
     trigger_after: int = Field(ge=1, lt=2**63)
-    within_in_seconds: int = Field(ge=1, le=_WEEK_SECONDS)
+    within_in_seconds: Annotated[int, AfterValidator(_window)]
     disable: bool = False
     destination: Destination | None = None
     # An export has these. Neither changes what the alert does.

@@ -1,9 +1,10 @@
 """The validated resources of files and of a server, each with the place that it came from."""
 
+import copy
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -78,6 +79,11 @@ class Catalog:
 
     def all(self, kind: type[R]) -> dict[str, R]:
         return {resource.name: resource for resource, _ in self._entries.values() if isinstance(resource, kind)}
+
+    def only(self, wanted: Callable[[Resource], bool]) -> Self:
+        narrow = copy.copy(self)
+        narrow._entries = {key: entry for key, entry in self._entries.items() if wanted(entry[0])}
+        return narrow
 
     def document(self, resource: Resource) -> Document:
         return self._entries[resource.kind, resource.name][1]

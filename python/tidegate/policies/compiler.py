@@ -14,6 +14,7 @@ from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
 from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
 from tidegate.policies.schema_files import read_schema
+from tidegate.policies.stored import StoredDocument
 from tidegate.textfile import read_secret
 
 KEY_HINT = "make a key with: openssl rand -hex 32"
@@ -79,7 +80,7 @@ class Compiler:
             return []
 
     def _rule(self, rule: DataQualityRule) -> dict[str, Any]:
-        spec = rule.spec
+        spec, document = rule.spec, self._catalog.document(rule)
         return {
             "name": rule.name,
             "type": spec.type,
@@ -88,7 +89,8 @@ class Compiler:
             "schema": spec.json_schema
             if isinstance(spec.json_schema, str)
             else orjson.dumps(spec.json_schema).decode(),
-            "base_uri": self._catalog.document(rule).path.absolute().as_uri(),
+            # A stored rule has no folder, and its errors must not name the server's.
+            "base_uri": "file:///" if isinstance(document, StoredDocument) else document.path.absolute().as_uri(),
             "assert_formats": spec.assert_formats,
         }
 

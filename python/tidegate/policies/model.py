@@ -24,6 +24,16 @@ _TYPE_NAMES = {
     "list_type": "a list",
     "bool_type": "true or false",
     "bool_parsing": "true or false",
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "a whole number"),
+    **dict.fromkeys(["float_type", "float_parsing"], "a number"),
+}
+_LIMITS = {
+    "greater_than_equal": "be at least {ge:,}",
+    "less_than_equal": "be at most {le:,}",
+    "less_than": "be below {lt:,}",
+    "string_too_short": "not be empty",
+    "string_too_long": "have at most {max_length:,} characters",
+    "too_long": "have at most {max_length:,} entries",
 }
 # Words that are no slip of the keys, each with the names that it can stand for.
 _MEANINGS = {
@@ -92,6 +102,8 @@ def _problem(details: ErrorDetails, document: Document, label: str) -> Problem:
     elif kind == "literal_error":
         message = f"{name} must be {context['expected']}"
         hint = did_you_mean(str(details["input"]), re.findall(r"'([^']*)'", context["expected"]))
+    elif kind in _LIMITS:
+        message = f"{name} must {_LIMITS[kind].format(**context)}"
     elif kind in _TYPE_NAMES:
         message = f"{name} must be {_TYPE_NAMES[kind]}"
     else:

@@ -1,6 +1,7 @@
 """Resources that come from a server. No variable is expanded in them, and their places are fields, not lines."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -50,6 +51,25 @@ class StoredDocument(Document):
         before, token = value.encode()[:start].decode(), value.encode()[start:end].decode()
         line = before.count("\n")
         return Place(place.file, line + 1, len(before) - before.rfind("\n"), len(token), value.split("\n")[line])
+
+
+def field_of(place: Place) -> tuple[str, list[str | int]]:
+    """The `Kind/name` of a stored resource's place, and the way to its field."""
+    label, _, field = place.file.partition(" ")
+    return label, [int(index) if index else step for index, step in re.findall(r"\[(\d+)]|([^.[]+)", field)]
+
+
+def located(problem: Problem, document: Document) -> Problem:
+    """A stored resource's problem, at its place in the text that the resource was read from."""
+    place, (_, location) = problem.place, field_of(problem.place)
+    if not place.line:
+        return replace(problem, place=document.place(*location))
+    text = document.data
+    for step in location:
+        text = text[step]
+    start = sum(len(line) + 1 for line in text.split("\n")[: place.line - 1]) + place.column - 1
+    span = (len(text[:end].encode()) for end in (start, start + place.width))
+    return replace(problem, place=document.place_within(location, *span))
 
 
 def _label(data: Any) -> str:

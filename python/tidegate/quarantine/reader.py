@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import logging
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -10,6 +11,7 @@ from datetime import datetime
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster
 from tidegate.kafka.scanner import Scanner, Spans
+from tidegate.kafka.settings import Partition
 from tidegate.kafka.spans import spans_of, windows_back
 from tidegate.policies import PolicySet
 from tidegate.quarantine.contents import Contents
@@ -51,20 +53,21 @@ class Quarantine:
         with Scanner(self.cluster.settings) as scanner:
             yield from _read(scanner, spans)
 
-    def newest(self, wanted: Filter = _EVERYTHING, limit: int = 100) -> list[Entry]:
-        """Newest first. Each partition is read backwards, and only as far as it could matter."""
-        windows = {
-            partition: windows_back(span, 2 * limit + 2) for partition, span in self._spans(wanted.since).items()
-        }
-        newest: list[Entry] = []
+    def newest(self, wanted: Filter = _EVERYTHING, limit: int = 100, before: Iterable[EntryId] = ()) -> list[Entry]:
+        """Newest first. Each partition is read backwards, from its end or from below its entry in `before`."""
+        spans = dict(self._spans(wanted.since))
+        for each in before:
+            if span := spans.get(each[:2]):
+                spans[each[:2]] = range(span.start, min(span.stop, each.offset))
         with Scanner(self.cluster.settings) as scanner:
-            while spans := {partition: span for partition, rest in windows.items() if (span := next(rest, None))}:
-                oldest: dict[tuple[str, int], int] = {}
-                found = filter(wanted, _noting_oldest(_read(scanner, spans), oldest))
-                newest = heapq.nlargest(limit, itertools.chain(newest, found), key=lambda each: (each.time, each.id))
-                for partition, time in oldest.items():
-                    if len(newest) == limit and (not newest or time <= newest[-1].time):
-                        del windows[partition]
+
+            def backwards(partition: Partition) -> Iterator[Entry]:
+                for window in windows_back(spans[partition], 2 * limit + 2):
+                    yield from reversed(deque(filter(wanted, _read(scanner, {partition: window})), limit))
+
+            # Merging keeps each partition's order whatever the clocks say, so that no entry falls between two pages.
+            merged = heapq.merge(*map(backwards, spans), key=lambda each: (each.time, each.id), reverse=True)
+            newest = list(itertools.islice(merged, limit))
         return self._with_states(newest)
 
     def show(self, entry_id: EntryId) -> Contents:
@@ -105,9 +108,3 @@ def _read(scanner: Scanner, spans: Spans) -> Iterator[Entry]:
             foreign += 1
     if foreign:
         log.warning("left out, for lack of a quarantine entry's headers: %d of the quarantine's records", foreign)
-
-
-def _noting_oldest(entries: Iterable[Entry], oldest: dict[tuple[str, int], int]) -> Iterator[Entry]:
-    for entry in entries:
-        oldest.setdefault(entry.id[:2], entry.time)
-        yield entry

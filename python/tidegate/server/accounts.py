@@ -1,15 +1,16 @@
 """Users, groups and API tokens."""
 
 import logging
-from typing import Any
+from typing import Any, Literal
 
 from tidegate.server.actor import ALERT, Actor
 from tidegate.server.credentials import digest, hash_password, new_secret
-from tidegate.server.refusals import Conflict, Invalid, NotFound
+from tidegate.server.refusals import Conflict, Invalid, NotFound, check_version
 from tidegate.server.sessions import end_sessions
-from tidegate.server.shapes import Group, NewToken, User, iso
-from tidegate.server.state import Draft, State
+from tidegate.server.shapes import Group, NewToken, User
+from tidegate.server.state import FORMER_POLICY, Draft, State
 from tidegate.store import Stored
+from tidegate.store.snapshot import iso
 
 log = logging.getLogger("tidegate")
 
@@ -50,18 +51,20 @@ class Accounts:
                 "hasPassword": bool(user.data["passwordHash"]),
                 "groups": [group for group, stored in groups.items() if name in stored.data["members"]],
                 "createdAt": iso(user.created_at),
+                "resourceVersion": str(user.revision),
             }
             for name, user in view.all("User").items()
         ]
 
-    def put_user(self, actor: Actor, user: User, *, new: bool = False) -> None:
+    def put_user(self, actor: Actor, user: User, *, new: bool = False, version: str | None = None) -> None:
+        """With a `version`, here and below, it is refused if someone has changed or deleted it since."""
         actor.require_admin("change users")
         if user.name == ADMIN and not user.admin:
-            raise Conflict(f'the user "{ADMIN}" stays an admin')
+            raise Conflict(f'the user "{ADMIN}" stays an admin', field="admin")
         hashed = None if user.password is None else hash_password(user.password)
 
         def edit(draft: Draft) -> None:
-            before = _existing(draft, "User", user.name, new)
+            before = _existing(draft, "User", user.name, new, version)
             data = user.model_dump(by_alias=True, exclude={"password"})
             data["passwordHash"] = hashed or before.get("passwordHash")
             if data != before:
@@ -71,50 +74,64 @@ class Accounts:
 
         self._state.change(actor.name, edit)
 
-    def delete_user(self, actor: Actor, name: str) -> None:
+    def delete_user(self, actor: Actor, name: str, *, version: str | None = None) -> None:
         """With all that is theirs, which a later user of that name must not inherit."""
         actor.require_admin("delete users")
         if name == ADMIN:
             raise Conflict(f'the user "{ADMIN}" cannot be deleted; revoke its tokens instead')
 
         def edit(draft: Draft) -> None:
-            _remove(draft, "User", name)
+            _remove(draft, "User", name, version)
             end_sessions(draft, name)
             _revoke_tokens(draft, user=name)
             for group, stored in draft.all("Group").items():
                 if name in (members := stored.data["members"]):
                     draft.put("Group", group, stored.data | {"members": [each for each in members if each != name]})
-            for alert, stored in draft.all(ALERT).items():
-                if stored.data["metadata"].get("user") == name:
-                    draft.remove(ALERT, alert)
+            for alert in _alerts_of(draft, "user", name):
+                draft.remove(ALERT, alert)
 
         self._state.change(actor.name, edit)
 
     def groups(self, actor: Actor) -> list[dict[str, Any]]:
         """All of them for an admin, and otherwise the actor's own."""
         groups = self._state.view().all("Group")
-        return [stored.data for name, stored in groups.items() if actor.admin or name in actor.groups]
+        return [
+            stored.data | {"resourceVersion": str(stored.revision)}
+            for name, stored in groups.items()
+            if actor.admin or name in actor.groups
+        ]
 
-    def put_group(self, actor: Actor, group: Group, *, new: bool = False) -> None:
+    def put_group(self, actor: Actor, group: Group, *, new: bool = False, version: str | None = None) -> None:
         """Its policies stay as they are, whatever topics it loses."""
         actor.require_admin("change groups")
 
         def edit(draft: Draft) -> None:
             for member in group.members:
                 if not draft.get("User", member):
-                    raise Invalid(f'members: there is no user "{member}"')
-            if (data := group.model_dump(by_alias=True)) != _existing(draft, "Group", group.name, new):
+                    raise Invalid(f'there is no user "{member}"', field="members")
+            if (data := group.model_dump(by_alias=True)) != (
+                before := _existing(draft, "Group", group.name, new, version)
+            ):
                 draft.put("Group", group.name, data)
+            # An earlier release left a deleted group's alerts behind. An admin's may have been made for this one.
+            for alert, stored in () if before else _alerts_of(draft, "group", group.name).items():
+                if not (author := draft.get("User", stored.updated_by)) or not author.data["admin"]:
+                    draft.remove(ALERT, alert)
 
         self._state.change(actor.name, edit)
 
-    def delete_group(self, actor: Actor, name: str) -> None:
-        """Its policies stay in force, for admins to manage."""
+    def delete_group(self, actor: Actor, name: str, *, version: str | None = None) -> None:
+        """With its tokens and alerts, whose secrets a later group must not inherit. Its policies stay in force."""
         actor.require_admin("delete groups")
 
         def edit(draft: Draft) -> None:
-            _remove(draft, "Group", name)
+            _remove(draft, "Group", name, version)
             _revoke_tokens(draft, group=name)
+            for alert in _alerts_of(draft, "group", name):
+                draft.remove(ALERT, alert)
+            for key, former in draft.all(FORMER_POLICY).items():
+                if former.data["group"] == name:
+                    draft.remove(FORMER_POLICY, key, None)
 
         self._state.change(actor.name, edit)
 
@@ -138,7 +155,7 @@ class Accounts:
         def edit(draft: Draft) -> str:
             kind, owner = ("User", user) if user else ("Group", token.group or "")
             if not draft.get(kind, owner):
-                raise Invalid(f'there is no {kind.lower()} "{owner}"')
+                raise Invalid(f'there is no {kind.lower()} "{owner}"', field=kind.lower())
             if len(_live_tokens(draft, user=user, group=token.group)) >= _MAX_TOKENS:
                 raise Conflict(f'"{owner}" has the limit of {_MAX_TOKENS} tokens; revoke one first')
             return _add_token(draft, token.name, user, token.group, new_secret())
@@ -155,16 +172,25 @@ class Accounts:
         self._state.change(actor.name, edit)
 
 
-def _existing(draft: Draft, kind: str, name: str, new: bool) -> dict[str, Any]:
-    if (stored := draft.get(kind, name)) and new:
-        raise Conflict(f'the {kind.lower()} "{name}" already exists')
-    return stored.data if stored else {}
+def _existing(draft: Draft, kind: str, name: str, new: bool, version: str | None) -> dict[str, Any]:
+    if not (stored := draft.get(kind, name)):
+        if version is not None:
+            raise NotFound(kind.lower(), name)
+        return {}
+    if new:
+        raise Conflict(f'the {kind.lower()} "{name}" already exists', field="name")
+    check_version(f'the {kind.lower()} "{name}"', stored, version)
+    return stored.data
 
 
-def _remove(draft: Draft, kind: str, name: str) -> None:
-    if not draft.get(kind, name):
+def _remove(draft: Draft, kind: str, name: str, version: str | None) -> None:
+    if not _existing(draft, kind, name, False, version):
         raise NotFound(kind.lower(), name)
     draft.remove(kind, name)
+
+
+def _alerts_of(draft: Draft, owner: Literal["user", "group"], name: str) -> dict[str, Stored]:
+    return {alert: stored for alert, stored in draft.all(ALERT).items() if stored.data["metadata"].get(owner) == name}
 
 
 def _may_revoke(actor: Actor, token: Stored) -> bool:

@@ -26,7 +26,7 @@ def digest(secret: str) -> tuple[str, str]:
 
 def hash_password(password: str) -> str:
     if len(password) < MIN_PASSWORD_CHARACTERS:
-        raise Invalid(f"a password has at least {MIN_PASSWORD_CHARACTERS} characters")
+        raise Invalid(f"a password has at least {MIN_PASSWORD_CHARACTERS} characters", field="password")
     return _scrypt(password, _COST, secrets.token_hex(16))
 
 

@@ -2,22 +2,30 @@
 
 import threading
 import time
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tidegate._native import Record
+from tidegate._native import Record, Schema
 from tidegate.backtest import PolicyResult, backtest
 from tidegate.enforcer import Enforcer
+from tidegate.errors import UsageError
 from tidegate.kafka import Cluster
-from tidegate.policies import load
-from tidegate.policies.resources import BUILT_IN_RULES
+from tidegate.policies import PolicySet, load
+from tidegate.policies.catalog import Catalog
+from tidegate.policies.patterns import Pattern
+from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule
+from tidegate.samples import SampleEncoding
 from tidegate.server.actor import POLICY, RULE, Actor
+from tidegate.server.effects import Effect
+from tidegate.server.monitoring import Monitoring
 from tidegate.server.options import ServerOptions
 from tidegate.server.refusals import Forbidden, Invalid, TooManyAttempts
 from tidegate.server.resources import Resources
 from tidegate.server.shapes import RecordText
-from tidegate.server.state import State
+from tidegate.server.state import State, now_ms
 from tidegate.server.submission import read_all
 from tidegate.server.validation import compile_for_trial, reporting_to
 
@@ -39,10 +47,17 @@ class PolicyTrial:
     # The source topics that were read, with how many records of each.
     topics: dict[str, int]
     problems: list[str]
+    # By route, the records that the policy did not get to evaluate, as in `Totals`.
+    left_out: dict[str, int]
+    # Where the workers would run it. Topics that no route reads are tried all the same, if it meets no other.
+    effect: Effect
 
 
 class DryRuns:
-    def __init__(self, cluster: Cluster, state: State, resources: Resources, options: ServerOptions) -> None:
+    def __init__(
+        self, cluster: Cluster, state: State, resources: Resources, monitoring: Monitoring, options: ServerOptions
+    ) -> None:
+        self._monitoring = monitoring
         self._cluster = cluster
         self._state = state
         self._resources = resources
@@ -64,12 +79,43 @@ class DryRuns:
         policy = _resource(
             POLICY, {"rules": [name], "targets": [{"topic": "*"}], "actions": {"block": {"enabled": True}}}
         )
+        record, encoding = self.sample(actor, sample)
         with reporting_to(actor, own):
-            enforcer = Enforcer(load([], stored=[*rules, policy]))
-        key, headers = sample.key, [(name, value.encode()) for name, value in sample.headers.items()]
-        record = Record(sample.topic, sample.value.encode(), None if key is None else key.encode(), headers)
+            enforcer = Enforcer(load([], stored=[*rules, policy]), schemas=encoding.schemas)
         [verdict] = enforcer.evaluate([record])
         return RuleTrial(not verdict.violations, verdict.reasons)
+
+    def sample(self, actor: Actor, sample: RecordText) -> tuple[Record, SampleEncoding]:
+        """As a producer would write it."""
+        encoding = SampleEncoding(self._latest_schema(actor, sample.topic) if sample.framed else None)
+        try:
+            value = encoding.encode(sample.value.encode(), f'"{sample.topic}-value"')
+        except UsageError as error:
+            raise Invalid(str(error), field="value") from None
+        key = None if sample.key is None else sample.key.encode()
+        place = sample.partition, sample.offset, now_ms() if sample.timestamp is None else sample.timestamp
+        return Record(sample.topic, value, key, sample.headers, *place), encoding
+
+    def _latest_schema(self, actor: Actor, topic: str) -> Schema:
+        if not (registry := self._options.registry):
+            raise Invalid("this server has no schema registry; start it with --schema-registry", field="framed")
+        if not actor.manages(Pattern(topic)):
+            raise Forbidden(f'none of your groups manages "{topic}", so its schema is not yours to see', field="topic")
+        if not (schema := registry.latest(f"{topic}-value")):
+            raise Invalid(f'the registry has no subject "{topic}-value"', field="topic")
+        return schema
+
+    def policies_on(self, actor: Actor, topic: str, changes: Sequence[Any] = ()) -> PolicySet:
+        """Those that a topic's records meet, as they would be after `changes`. Its hashes are not the workers'."""
+        actor.require_admin("try masks")
+        self._resources.stage(draft := self._state.draft(actor.name), actor, list(changes))
+        with reporting_to(actor):
+            return compile_for_trial(Catalog(self._options.files, draft.documents()), [Pattern(topic)], self._options)
+
+    def effect(self, actor: Actor, policy: dict[str, Any]) -> Effect:
+        """Where a policy would run, if it were applied."""
+        [staged] = self._resources.stage(draft := self._state.draft(actor.name), actor, [policy])
+        return self._monitoring.effect(actor, staged.kind, staged.name, draft)
 
     def backtest(self, actor: Actor, policy: str | list[Any], last: int = 10_000) -> PolicyTrial:
         """`policy` is a stored one's name, or resources as for `apply`: one policy, and any new rules that it uses.
@@ -90,7 +136,9 @@ class DryRuns:
             raise TooManyAttempts("other backtests are running; try again when they are done")
         try:
             with reporting_to(actor):
-                policies = compile_for_trial(draft.documents(), self._options)
+                catalog = Catalog(self._options.files, draft.documents())
+                targets = (each.pattern for each in catalog.all(DataQualityPolicy)[name].spec.targets)
+                policies = compile_for_trial(catalog, targets, self._options)
             registry, watch = self._options.registry, partial(_refuse_past, time.monotonic() + _BACKTEST_SECONDS)
             found = backtest(policies, self._cluster, policy=name, last=last, schemas=registry, progress=watch)
         finally:
@@ -100,7 +148,21 @@ class DryRuns:
             problems = [
                 "some topics were not read, so the result may be incomplete; an admin who tries this is shown why"
             ]
-        return PolicyTrial(found.policies.get(name), {each.source: each.records for each in found.routes}, problems)
+        if not registry and _needs_registry(policies, name):
+            problems.append(
+                "this server has no --schema-registry, so every record fails the rules on Avro and schema ids"
+            )
+        left_out = Counter[str]()
+        for each in (each for each in found.routes if name in each.policies):
+            left_out[each.route or each.source] += each.records - each.tombstones - each.policies[name].evaluated
+        topics = {each.source: each.records for each in found.routes}
+        effect = self._monitoring.effect(actor, POLICY, name, draft)
+        return PolicyTrial(found.policies.get(name), topics, problems, dict(+left_out), effect)
+
+
+def _needs_registry(policies: PolicySet, name: str) -> bool:
+    types = BUILT_IN_RULES | {name: rule.spec.type for name, rule in policies.catalog.all(DataQualityRule).items()}
+    return any(types[rule] in BUILT_IN_RULES.values() for rule in policies.checks[name].spec.rules)
 
 
 def _refuse_past(deadline: float, *_: int) -> None:

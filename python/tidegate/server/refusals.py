@@ -3,10 +3,17 @@
 from collections.abc import Iterable
 
 from tidegate.errors import Problem, TidegateError
+from tidegate.store import Stored
+from tidegate.store.snapshot import iso
 
 
 class Refusal(TidegateError):
     status = 400
+
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        """`field` is the one to change, as in `spec.targets`."""
+        super().__init__(message)
+        self.field = field
 
 
 class Unauthenticated(Refusal):
@@ -22,12 +29,27 @@ class NotFound(Refusal):
 
     status = 404
 
-    def __init__(self, kind: str, name: str) -> None:
-        super().__init__(f'there is no {kind} "{name}"')
+    def __init__(self, kind: str, name: str, cause: str | None = None) -> None:
+        super().__init__(f'there is no {kind} "{name}"' + (f"; {cause}" if cause else ""))
 
 
 class Conflict(Refusal):
     status = 409
+
+
+class Stale(Conflict):
+    """Someone has changed it since the sender saw it."""
+
+    def __init__(self, what: str, stored: Stored) -> None:
+        self.change = f"{stored.updated_by} changed it at {iso(stored.updated_at)}"
+        self.version = str(stored.revision)
+        super().__init__(f"{what} is stale: {self.change}; get it again, and repeat your change")
+
+
+def check_version(what: str, stored: Stored, version: str | None) -> None:
+    """`version` is the resourceVersion that the sender has seen, if any."""
+    if version not in (None, str(stored.revision)):
+        raise Stale(what, stored)
 
 
 class Invalid(Refusal):
@@ -35,9 +57,9 @@ class Invalid(Refusal):
 
     status = 422
 
-    def __init__(self, message: str = "", problems: Iterable[Problem] = ()) -> None:
+    def __init__(self, message: str = "", problems: Iterable[Problem] = (), *, field: str | None = None) -> None:
         self.problems = list(problems)
-        super().__init__(message or "; ".join(problem.message for problem in self.problems))
+        super().__init__(message or "; ".join(problem.message for problem in self.problems), field=field)
 
 
 class TooManyAttempts(Refusal):

@@ -1,6 +1,6 @@
 """Listing, applying and deleting resources."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from tidegate.policies.model import suggest
@@ -9,18 +9,26 @@ from tidegate.presence import LiveWorkers
 from tidegate.server import validation
 from tidegate.server.actor import ADMIN_KINDS, ALERT, KINDS, POLICY, RULE, Actor, group_of
 from tidegate.server.alerting import Alerting
+from tidegate.server.effects import Effects
 from tidegate.server.options import ServerOptions
-from tidegate.server.refusals import Conflict, Forbidden, Invalid, NotFound
-from tidegate.server.shapes import Applied, iso
-from tidegate.server.state import Draft, State, View, without_secrets
+from tidegate.server.refusals import Conflict, Forbidden, Invalid, NotFound, check_version
+from tidegate.server.shapes import Applied
+from tidegate.server.state import FORMER_POLICY, Draft, State, View, without_secrets
 from tidegate.server.submission import Submission, read_all
 from tidegate.store import Stored
+from tidegate.store.snapshot import iso
 
 Expect = Literal["new", "existing"] | None
+# It is given the warnings of a change that is about to be stored, and raises to stop it.
+Approve = Callable[[list[str]], object]
+_NAME = "metadata.name"
 
 
 class Resources:
-    def __init__(self, state: State, live: LiveWorkers, alerting: Alerting, options: ServerOptions) -> None:
+    def __init__(
+        self, state: State, live: LiveWorkers, effects: Effects, alerting: Alerting, options: ServerOptions
+    ) -> None:
+        self._effects = effects
         self._state = state
         self._live = live
         self._alerting = alerting
@@ -40,12 +48,31 @@ class Resources:
         return _exported(actor, stored, _users_of_rules(view, actor) if kind == RULE else {})
 
     def apply(
-        self, actor: Actor, resources: list[Any], *, dry_run: bool = False, expect: Expect = None
+        self,
+        actor: Actor,
+        resources: list[Any],
+        *,
+        dry_run: bool = False,
+        expect: Expect = None,
+        approve: Approve = list,
     ) -> list[Applied]:
         """All of them or none, in any order. One with a resourceVersion is refused if it has changed since."""
-        if dry_run:
-            return self.stage(self._state.draft(actor.name), actor, resources, expect)
-        return self._state.change(actor.name, lambda draft: self.stage(draft, actor, resources, expect))
+        return self._change(actor, lambda draft: self.stage(draft, actor, resources, expect), dry_run, approve)
+
+    def _change(
+        self, actor: Actor, edit: Callable[[Draft], list[Applied]], dry_run: bool, approve: Approve
+    ) -> list[Applied]:
+        def with_warnings(draft: Draft) -> list[Applied]:
+            results = edit(draft)
+            changed = [each for each in results if each.result != "NotChanged"]
+            for change in self._effects.traffic_changes(draft):
+                next((each for each in changed if each.name in change.causes), changed[0]).warnings.append(change.text)
+            approve([warning for each in results for warning in each.warnings])
+            return results
+
+        return (
+            with_warnings(self._state.draft(actor.name)) if dry_run else self._state.change(actor.name, with_warnings)
+        )
 
     def stage(self, draft: Draft, actor: Actor, resources: list[Any], expect: Expect = None) -> list[Applied]:
         """Authorises and validates them into a draft."""
@@ -61,9 +88,7 @@ class Resources:
     ) -> Applied:
         stored = draft.get(_known(actor, sent.kind), sent.name)
         if stored and not actor.sees(stored.data):
-            raise Forbidden(f"{sent} exists, and is not yours to change")
-        if stored and expect == "new":
-            raise Conflict(f"{sent} already exists")
+            raise Forbidden(f"{sent} exists, and is not yours to change", field=_NAME)
         if not stored and expect == "existing":
             raise NotFound(sent.kind, sent.name)
         if not actor.admin and sent.kind != ALERT and group_of(sent.data) is None:
@@ -72,14 +97,16 @@ class Resources:
             sent.data["metadata"] |= {"group": group} if group else {}
         if stored and sent.equals(_as_seen_by(actor, stored.data)):
             return Applied(kind=sent.kind, name=sent.name, result="NotChanged")
+        if stored and expect == "new":
+            raise Conflict(f"{sent} already exists", field=_NAME)
         if stored and not actor.owns(stored.data):
             raise Forbidden(f"{sent} is shared or an admin's, so only admins may change it")
         if reason := actor.why_not_owner(sent.data):
-            raise Forbidden(f"{sent}: {reason}")
-        if stored and sent.version not in (None, str(stored.revision)):
-            change = f"{stored.updated_by} changed it at {iso(stored.updated_at)}"
-            raise Conflict(f"{sent} is stale: {change}; get it again, and repeat your change")
-        if not stored:
+            has_group = sent.kind == POLICY and actor.groups.get(group_of(sent.data) or "")
+            raise Forbidden(f"{sent}: {reason}", field="spec.targets" if has_group else "metadata.group")
+        if stored:
+            check_version(str(sent), stored, sent.version)
+        else:
             self._check_name_is_free(draft, actor, sent)
         draft.put(sent.kind, sent.name, sent.data)
         before, after = without_secrets(stored.data) if stored else None, without_secrets(sent.data)
@@ -89,7 +116,7 @@ class Resources:
 
     def _check_name_is_free(self, draft: Draft, actor: Actor, sent: Submission) -> None:
         if sent.kind == RULE and sent.name in BUILT_IN_RULES:
-            raise Conflict(f"{sent} is built in; choose another name")
+            raise Conflict(f"{sent} is built in; choose another name", field=_NAME)
         key = f"{sent.kind}/{sent.name}"
         # Counts, routes and quarantined records name a policy without its kind or its group.
         in_files = {each for worker in self._live.workers for each in worker.from_files}
@@ -98,12 +125,18 @@ class Resources:
             for kind in (POLICY, "MaskingPolicy", "RegoPolicy")
         )
         if not actor.admin and (namesake or key in draft.resources.unreadable):
-            raise Conflict(f"{sent}: the name is taken; choose another")
+            raise Conflict(f"{sent}: the name is taken; choose another", field=_NAME)
         if any(worker.follows and key in worker.from_files for worker in self._live.workers):
-            raise Conflict(f"{sent} is defined in a worker's files; choose another name")
+            raise Conflict(f"{sent} is defined in a worker's files; choose another name", field=_NAME)
 
     def delete(
-        self, actor: Actor, names: Iterable[tuple[str, str]], *, dry_run: bool = False, version: str | None = None
+        self,
+        actor: Actor,
+        names: Iterable[tuple[str, str]],
+        *,
+        dry_run: bool = False,
+        version: str | None = None,
+        approve: Approve = list,
     ) -> list[Applied]:
         """Each is a kind and a name. All of them go or none, and a policy takes its alerts with it."""
         names = list(dict.fromkeys(names))
@@ -116,9 +149,11 @@ class Resources:
                 stored = draft.visible(actor, _known(actor, kind), name)
                 if not actor.owns(stored.data):
                     raise Forbidden(f'{kind} "{name}" is shared or an admin\'s, so only admins may delete it')
-                if version not in (None, str(stored.revision)):
-                    raise Conflict(f'{kind} "{name}" is stale: {stored.updated_by} changed it meanwhile')
+                check_version(f'{kind} "{name}"', stored, version)
                 draft.remove(kind, name)
+                if kind == POLICY and (group := group_of(stored.data)):
+                    tenure = {"name": name, "group": group, "since": stored.created_at}
+                    draft.note(FORMER_POLICY, f"{name}@{stored.created_at}", tenure)
             gone = list(names)
             for name, alert in draft.all(ALERT).items():
                 if (POLICY, alert.data["spec"]["policyName"]) in names and (ALERT, name) not in names:
@@ -127,7 +162,7 @@ class Resources:
             validation.check(draft, actor, self._options)
             return [Applied(kind=kind, name=name, result="Deleted") for kind, name in gone]
 
-        return edit(self._state.draft(actor.name)) if dry_run else self._state.change(actor.name, edit)
+        return self._change(actor, edit, dry_run, approve)
 
 
 def _known(actor: Actor, kind: str) -> str:

@@ -10,7 +10,9 @@ from tidegate.server.accounts import Accounts
 from tidegate.server.actor import POLICY, Actor
 from tidegate.server.alerting import Alerting
 from tidegate.server.dry_runs import DryRuns
+from tidegate.server.effects import Effects
 from tidegate.server.figures import Figures
+from tidegate.server.figures.tally import MASKS
 from tidegate.server.monitoring import Monitoring
 from tidegate.server.options import ServerOptions
 from tidegate.server.quarantine import QuarantineService
@@ -32,10 +34,11 @@ class Service:
         self._running = ExitStack()
         self.sessions = Sessions(state)
         self.accounts = Accounts(state)
-        self.monitoring = Monitoring(cluster, state, figures, live)
-        self.alerts = Alerting(cluster, state, figures, self.monitoring, options)
-        self.resources = Resources(state, live, self.alerts, options)
-        self.trials = DryRuns(cluster, state, self.resources, options)
+        self._effects = effects = Effects(cluster, state, live, options)
+        self.monitoring = Monitoring(cluster, state, figures, live, effects)
+        self.alerts = Alerting(cluster, state, figures, self.monitoring, effects, options)
+        self.resources = Resources(state, live, effects, self.alerts, options)
+        self.trials = DryRuns(cluster, state, self.resources, self.monitoring, options)
         self.quarantine = QuarantineService(cluster, state, live, options)
         # These two take no Actor: whoever uses them authorises first.
         self.audit_log = state.audit_log
@@ -50,7 +53,7 @@ class Service:
                 store.create()
                 running.enter_context(store)
             self._state.view()
-            for part in (self._live, self._figures, self.alerts.sender):
+            for part in (self._live, self._effects.thread, self._figures, self.alerts.sender):
                 running.enter_context(part)
             self.first_token = self.accounts.bootstrap(self.options.admin_token)
             self._running = running.pop_all()
@@ -62,22 +65,30 @@ class Service:
     def problems(self) -> list[str]:
         """Why it is not ready."""
         problems = [store.problem for store in self._state.stores.values()]
-        problems += [self._live.problem, self._figures.problem, self.alerts.sender.problem]
+        problems += [self._effects.problem, self._figures.problem, self.alerts.sender.problem]
         if not self._figures.ready:
             problems.append("the figures are being read from Kafka")
         if (snapshot := self.store.snapshot) and snapshot.unreadable:
             problems.append(f'"{RESOURCES}" holds records that cannot be read')
         return list(dict.fromkeys(filter(None, problems)))
 
-    def audit_entries(self, actor: Actor, limit: int = 50, before: int | None = None) -> list[AuditEntry]:
-        """The newest first. `before` is a sequence number."""
+    def audit_entries(
+        self, actor: Actor, limit: int = 50, before: int | None = None, search: str = ""
+    ) -> list[AuditEntry]:
+        """The newest first. `before` is a sequence number. Only those with every word of `search` in them."""
         actor.require_admin("read the audit log")
-        return self.audit_log.entries(limit, before)
+        return self.audit_log.entries(limit, before, search)
 
     def verify_audit(self, actor: Actor, head: str | None = None) -> Verification:
         actor.require_admin("verify the audit log")
         return self.audit_log.verify(head)
 
     def _creation_times(self) -> dict[str, int] | None:
-        snapshot = self.store.snapshot
-        return {name: policy.created_at for name, policy in snapshot.all(POLICY).items()} if snapshot else None
+        if not (snapshot := self.store.snapshot):
+            return None
+        prefixes = {POLICY: "", "RegoPolicy": MASKS, "MaskingPolicy": MASKS}
+        return {
+            prefix + name: policy.created_at
+            for kind, prefix in prefixes.items()
+            for name, policy in snapshot.all(kind).items()
+        }

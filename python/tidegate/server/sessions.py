@@ -104,7 +104,7 @@ class Sessions:
         if not (name := actor.user):
             raise Forbidden("a group's token has no password")
         if (self._password_hash(name) or not actor.admin) and not self._knows_password(name, current, address):
-            raise Forbidden("the current password is wrong")
+            raise Forbidden("the current password is wrong", field="current")
         hashed = hash_password(new)
 
         def edit(draft: Draft) -> None:
@@ -119,10 +119,12 @@ class Sessions:
         return user.data["passwordHash"] if user else None
 
     def _knows_password(self, user: str, password: str, address: str) -> bool:
+        # The guesses are at one password, so a new one ends a lockout.
+        guessed = f"{user} {(hashed := self._password_hash(user))}"
         # Counted first, so that attempts made at the same time cannot pass the limit.
-        self._count(user, address, 1)
-        if matches := password_matches(password, self._password_hash(user)):
-            self._count(user, address, -1)
+        self._count(guessed, address, 1)
+        if matches := password_matches(password, hashed):
+            self._count(guessed, address, -1)
         else:
             log.warning("a wrong user or password came from %s", address)
         return matches

@@ -1,13 +1,13 @@
 """What the service takes and gives, other than resources. The API's schemas come from these."""
 
 import re
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
-from tidegate.policies.model import Model, invalid
-from tidegate.policies.resources import TopicName, TopicOrPrefix
+from tidegate.policies.model import Model, invalid, problems_of
+from tidegate.policies.resources import Count, TopicName, TopicOrPrefix
+from tidegate.policies.stored import StoredDocument
 from tidegate.server.refusals import Invalid
 
 M = TypeVar("M", bound=Model)
@@ -34,7 +34,8 @@ def parse(model: type[M], fields: dict[str, Any]) -> M:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise Invalid(describe_errors(error.errors())) from None
+        document = StoredDocument.of({"kind": model.__name__})
+        raise Invalid(problems=problems_of(error, document, model.__name__)) from None
 
 
 def describe_errors(errors: Any) -> str:
@@ -43,10 +44,6 @@ def describe_errors(errors: Any) -> str:
         return f"{field}{': ' if field else ''}{error['msg']}{f' ({hint})' if hint else ''}"
 
     return "; ".join(map(describe, errors[:20]))
-
-
-def iso(milliseconds: int) -> str:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 class ApiModel(Model):
@@ -62,6 +59,8 @@ class User(ApiModel):
 
 
 class Group(ApiModel):
+    # So that a listed one can be sent back.
+    ignores_read_only = True
     name: Name
     display_name: Label = ""
     description: Label = ""
@@ -85,6 +84,10 @@ class RecordText(ApiModel):
     key: str | None = None
     headers: dict[str, str] = Field({}, max_length=100)
     topic: TopicName = "sample"
+    partition: Count = 0
+    offset: int = Field(0, ge=0, lt=2**63)
+    timestamp: int | None = Field(None, ge=0, lt=2**63, description="In milliseconds since the epoch.")
+    framed: bool = Field(False, description="Write the value with the registry's latest schema for the topic.")
 
 
 class Applied(ApiModel):
@@ -93,3 +96,4 @@ class Applied(ApiModel):
     result: Literal["Created", "Updated", "NotChanged", "Deleted"]
     before: dict[str, Any] | None = None
     after: dict[str, Any] | None = None
+    warnings: list[str] = Field(default=[], description="The routes that the change pauses or releases.")

@@ -15,6 +15,8 @@ from tidegate.storage import topics
 from tidegate.store import RESOURCES, Snapshot, Store, Stored
 
 PRIVATE = topics.SERVER.name
+# Whose a deleted policy was, and when. Its group keeps the records that it blocked.
+FORMER_POLICY = "FormerPolicy"
 
 T = TypeVar("T")
 
@@ -56,6 +58,11 @@ class Draft(View):
         self._actor = actor
 
     def put(self, kind: str, name: str, data: dict[str, Any], action: str | None = None) -> None:
+        self._record(action or ("update" if self.get(kind, name) else "create"), kind, name, data)
+        self.note(kind, name, data)
+
+    def note(self, kind: str, name: str, data: dict[str, Any]) -> None:
+        """Housekeeping, which is stored only along with another change."""
         before, now = self.get(kind, name), now_ms()
         self.changes[kind, name] = Stored(
             data=data,
@@ -64,7 +71,6 @@ class Draft(View):
             updated_at=now,
             updated_by=self._actor,
         )
-        self._record(action or ("update" if before else "create"), kind, name, data)
 
     def remove(self, kind: str, name: str, action: str | None = "delete") -> None:
         """With no `action` it is housekeeping, which is stored only along with another change."""

@@ -1,40 +1,100 @@
 """Whether workers could load what a change leaves behind."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tidegate._native import Schema
+from tidegate._native import Engine, Schema
 from tidegate.errors import PolicyError
 from tidegate.policies import PolicySet, load
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.compiler import Compiler
 from tidegate.policies.loader import unmet_requirements
+from tidegate.policies.patterns import Pattern
 from tidegate.policies.rego import open_feeds
-from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
-from tidegate.server.actor import POLICY, RULE, Actor
+from tidegate.policies.resources import (
+    BUILT_IN_RULES,
+    DataQualityPolicy,
+    DataQualityRule,
+    MaskingPolicy,
+    RegoPolicy,
+    Resource,
+    Route,
+)
+from tidegate.server.actor import KINDS, POLICY, RULE, Actor
 from tidegate.server.options import ServerOptions
 from tidegate.server.refusals import Conflict, Forbidden, Invalid
 from tidegate.server.state import Draft
 
+# Only workers hold the keys of masks.
+_STAND_IN = b"stand-in"
 
-class _WithoutKeys(Compiler):
-    """Only workers hold the keys of masks."""
 
+class _WithoutFiles(Compiler):
     def _hash_key(self, policy: MaskingPolicy, position: int) -> bytes:
-        return b"stand-in"
+        return _STAND_IN
 
-
-class _WithoutFiles(_WithoutKeys):
     def _local_schemas(self, route: Route) -> list[Schema | None]:
         return [None, None]
 
 
-def compile_for_trial(documents: list[dict[str, Any]], options: ServerOptions) -> PolicySet:
-    """Its verdicts are the workers', but not its hashes. Raises PolicyError."""
-    catalog = Catalog(options.files, documents)
-    feeds = open_feeds(catalog, (), patient=True)
-    return PolicySet.compile(catalog, _WithoutKeys(catalog, set()), feeds, options.cluster)
+def uncompiled(catalog: Catalog, options: ServerOptions) -> PolicySet:
+    """It knows which policy targets what, and has no plans. No key, schema or bundle is read."""
+    return PolicySet(catalog, Engine(b'{"rules": [], "policies": [], "masking": []}', str), {}, {}, options.cluster)
+
+
+def compile_for_trial(catalog: Catalog, topics: Iterable[Pattern], options: ServerOptions) -> PolicySet:
+    """Only what the records of some topics meet, so that a key or file which other routes need may be missing.
+
+    Its verdicts are the workers', but not its hashes. Raises PolicyError.
+    """
+    everything, ends = uncompiled(catalog, options), list(topics)
+    routes = [
+        each for each in everything.routes.values() if any(end.overlaps(topic) for end in _ends(each) for topic in ends)
+    ]
+    for route in routes:
+        # Whatever writes a source has a say in what its readers get.
+        writers = (
+            each for each in everything.routes.values() if each.destination and each.destination.overlaps(route.source)
+        )
+        routes += [each for each in writers if each not in routes]
+    return _compile(everything, routes, ends, options, trial=True)
+
+
+def compile_for_route(catalog: Catalog, route: Route, options: ServerOptions) -> PolicySet:
+    """Just as the workers run it. Raises PolicyError."""
+    return _compile(uncompiled(catalog, options), [route], [], options, trial=False)
+
+
+def _compile(
+    everything: PolicySet, routes: Sequence[Route], topics: Sequence[Pattern], options: ServerOptions, *, trial: bool
+) -> PolicySet:
+    ends, names = [*topics, *(end for route in routes for end in _ends(route))], {route.name for route in routes}
+
+    def meets(policy: DataQualityPolicy | MaskingPolicy | RegoPolicy) -> bool:
+        return any(end.overlaps(target.pattern) for end in ends for target in policy.spec.targets)
+
+    rules = {rule for policy in everything.checks.values() if meets(policy) for rule in policy.spec.rules}
+
+    def needed(resource: Resource) -> bool:
+        if isinstance(resource, DataQualityPolicy | MaskingPolicy | RegoPolicy):
+            return meets(resource)
+        return resource.kind != RULE or resource.name in rules
+
+    class ForTheseRoutes(Compiler):
+        def _local_schemas(self, route: Route) -> list[Schema | None]:
+            return super()._local_schemas(route) if route.name in names else [None, None]
+
+        def _hash_key(self, policy: MaskingPolicy, position: int) -> bytes:
+            return _STAND_IN if trial else super()._hash_key(policy, position)
+
+    catalog = everything.catalog.only(needed)
+    feeds = open_feeds(catalog, (), patient=trial)
+    return PolicySet.compile(catalog, ForTheseRoutes(catalog, set()), feeds, options.cluster)
+
+
+def _ends(route: Route) -> list[Pattern]:
+    return [end for end in (route.source, route.destination) if end]
 
 
 @contextmanager
@@ -54,7 +114,7 @@ def reporting_to(actor: Actor, own: Collection[str] = ()) -> Iterator[None]:
 
 def check(draft: Draft, actor: Actor, options: ServerOptions) -> None:
     """The actor must be allowed every change of the draft, since the bundles and schemas that those name are read."""
-    changed = {f"{kind}/{name}": new.data for (kind, name), new in draft.changes.items() if new}
+    changed = {f"{kind}/{name}": new.data for (kind, name), new in draft.changes.items() if new and kind in KINDS}
     with reporting_to(actor, changed):
         catalog = Catalog(options.files, draft.documents())
         _check_rule_users(draft, catalog, actor)

@@ -3,18 +3,16 @@
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from tidegate._native import Record, evaluate
 from tidegate.blocking import explain
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import Encoding
 from tidegate.gdpr.scan.decoding import Text
+from tidegate.gdpr.scan.envelopes import ROWS, are_change_events, payload_of, rows_of
 from tidegate.gdpr.scan.sampling import Sample
 from tidegate.outcome import Outcome
 from tidegate.policies import load
@@ -62,37 +60,19 @@ def _is_framed(record: Record) -> bool:
 
 
 def _with_values(draft: Draft, sample: Sample, values: int) -> Draft:
-    documents = [_payload(each) for each in sample.documents["value"] if not isinstance(each, Text)]
+    documents = [payload_of(each) for each in sample.documents["value"] if not isinstance(each, Text)]
     if not values:
         note = "The sample has no values, so every field is redacted. Once records flow, `tidegate status` names them."
         return replace(draft, notes=[note])
     if 2 * len(documents) < values:
         format = "string" if 2 * len(sample.documents["value"]) > values else "bytes"
         return replace(draft, format=format, notes=[_NO_FIELDS[format]])
-    events = list(filter(_is_change_event, documents))
-    if is_debezium := 2 * len(events) > len(documents):
-        documents = [row for event in events for row in _rows(event)]
-    fields, findings = sample.fields("value", documents, ("before", "after") if is_debezium else ())
+    if is_debezium := are_change_events(documents):
+        documents = list(rows_of(documents))
+    fields, findings = sample.fields("value", documents, ROWS if is_debezium else ())
     decisions = decide(draft.source, fields, findings)
     notes = [] if any(each.fate == "keep" for each in decisions) else ["No field was found safe to keep."]
     return replace(draft, is_debezium=is_debezium, values=decisions, notes=notes)
-
-
-def _payload(document: Any) -> Any:
-    """Paths start inside Connect's envelope."""
-    return document["payload"] if isinstance(document, dict) and document.keys() == {"schema", "payload"} else document
-
-
-def _is_change_event(document: Any) -> bool:
-    has_rows = isinstance(document, dict) and bool(document.keys() & {"before", "after"})
-    return has_rows and document.get("op") in ("c", "r", "u", "d", "t", "m")
-
-
-def _rows(event: dict[str, Any]) -> Iterator[Any]:
-    for row in filter(None, (event.get("before"), event.get("after"))):
-        # MongoDB's are JSON in a string.
-        with suppress(orjson.JSONDecodeError):
-            yield orjson.loads(row) if isinstance(row, str) else row
 
 
 def _coarser(draft: Draft) -> Iterator[Draft]:
@@ -117,7 +97,7 @@ def _with_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | 
     fixed = [_BY_LENGTH[length] for length in lengths & _BY_LENGTH.keys() if len(lengths) == 1]
     for key_format in ["auto", *(["registry"] if schemas else []), *fixed]:
         sample = Sample.of(draft.source, keyed, schemas, encoding := Encoding(draft.format, key_format))
-        fields, findings = sample.fields("key", list(map(_payload, sample.documents["key"])))
+        fields, findings = sample.fields("key", list(map(payload_of, sample.documents["key"])))
         if len(sample.documents["key"]) < len(keyed) or any(each.by == "keys" for each in findings):
             continue
         leaves = [Decision(each.path, pseudonym(each.values), _KEY) for each in fields if each.values]
@@ -138,10 +118,10 @@ def _repeated(draft: Draft, samples: Iterable[Sample]) -> set[str]:
     """The paths of the key that equal one kept field in every record. Each sample is of one record."""
     kept, matches = {each.path for each in draft.values if each.fate == "keep"}, []
     for sample in samples:
-        for key, value in zip(sample.documents["key"], map(_payload, sample.documents["value"]), strict=False):
-            rows = _rows(value) if draft.is_debezium and _is_change_event(value) else [value]
+        for key, value in zip(sample.documents["key"], map(payload_of, sample.documents["value"]), strict=False):
+            rows = rows_of([value]) if draft.is_debezium and are_change_events([value]) else [value]
             fields = [field for row in rows for field in _texts(row) if field[0] in kept]
-            matches.append({(at, path) for at, own in _texts(_payload(key)) for path, text in fields if text == own})
+            matches.append({(at, path) for at, own in _texts(payload_of(key)) for path, text in fields if text == own})
     return {at for at, _ in set.intersection(*matches)} if matches else set()
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import Request
 
-from tidegate.console.api.replies import routes
+from tidegate.console.api.replies import Version, routes
 from tidegate.console.security import TheService, Viewer, address_of, session_of
 from tidegate.server.shapes import ApiModel, Group, NewToken, Password, User
 
@@ -14,6 +14,10 @@ router = routes("access")
 class PasswordChange(ApiModel):
     current: Password = ""
     new: Password
+
+
+class ListedGroup(Group):
+    resource_version: str
 
 
 @router.get("/me")
@@ -33,30 +37,30 @@ def list_users(actor: Viewer, service: TheService) -> list[dict[str, Any]]:
 
 
 @router.post("/users", status_code=204)
-def put_user(actor: Viewer, service: TheService, user: User) -> None:
+def put_user(actor: Viewer, service: TheService, user: User, version: Version = None) -> None:
     """Creates or replaces the user of that name."""
-    service.accounts.put_user(actor, user)
+    service.accounts.put_user(actor, user, version=version)
 
 
 @router.delete("/users/{name}", status_code=204)
-def delete_user(actor: Viewer, service: TheService, name: str) -> None:
-    service.accounts.delete_user(actor, name)
+def delete_user(actor: Viewer, service: TheService, name: str, version: Version = None) -> None:
+    service.accounts.delete_user(actor, name, version=version)
 
 
-@router.get("/groups", response_model=list[Group])
+@router.get("/groups", response_model=list[ListedGroup])
 def list_groups(actor: Viewer, service: TheService) -> object:
     return service.accounts.groups(actor)
 
 
 @router.post("/groups", status_code=204)
-def put_group(actor: Viewer, service: TheService, group: Group) -> None:
+def put_group(actor: Viewer, service: TheService, group: Group, version: Version = None) -> None:
     """Creates or replaces the group of that name. Its policies stay as they are."""
-    service.accounts.put_group(actor, group)
+    service.accounts.put_group(actor, group, version=version)
 
 
 @router.delete("/groups/{name}", status_code=204)
-def delete_group(actor: Viewer, service: TheService, name: str) -> None:
-    service.accounts.delete_group(actor, name)
+def delete_group(actor: Viewer, service: TheService, name: str, version: Version = None) -> None:
+    service.accounts.delete_group(actor, name, version=version)
 
 
 @router.get("/tokens")

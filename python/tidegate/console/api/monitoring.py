@@ -81,9 +81,11 @@ def set_alert_hosts(actor: Viewer, service: TheService, hosts: Annotated[list[st
 
 
 @router.get("/audit")
-def audit_entries(actor: Viewer, service: TheService, limit: Limit = 50, before: Before = None) -> list[AuditEntry]:
-    """The newest first. `before` is a sequence number."""
-    return service.audit_entries(actor, limit, before)
+def audit_entries(
+    actor: Viewer, service: TheService, limit: Limit = 50, before: Before = None, search: str = ""
+) -> list[AuditEntry]:
+    """The newest first. `before` is a sequence number. An entry must have every word of `search` in it."""
+    return service.audit_entries(actor, limit, before, search)
 
 
 @router.get("/audit/verification")

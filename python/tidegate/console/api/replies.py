@@ -15,6 +15,9 @@ T = TypeVar("T")
 
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Before = Annotated[int | None, Query(ge=0, lt=2**63, description="Where the previous page ended.")]
+Version = Annotated[
+    str | None, Query(alias="resourceVersion", description="Refuse if it has been changed or deleted since this one.")
+]
 DryRun = Annotated[bool, Query(alias="dryRun", description="Check, and store nothing.")]
 
 

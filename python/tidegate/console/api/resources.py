@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any
 
-from fastapi import Body, Query
+from fastapi import Body
 
-from tidegate.console.api.replies import DryRun, routes
+from tidegate.console.api.replies import DryRun, Version, routes
 from tidegate.console.security import TheService, Viewer
 from tidegate.server.shapes import ApiModel, Applied
 
@@ -50,7 +50,7 @@ def delete_resource(
     service: TheService,
     kind: str,
     name: str,
-    version: Annotated[str | None, Query(alias="resourceVersion")] = None,
+    version: Version = None,
     dry_run: DryRun = False,
 ) -> list[Applied]:
     """A rule in use gives 409. A policy takes its alerts with it."""

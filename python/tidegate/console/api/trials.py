@@ -1,11 +1,14 @@
 """Trying rules, backtests and the quarantine."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from tidegate.console.api.replies import Limit, routes
+from fastapi import Query
+
+from tidegate.console.api.replies import Limit, Reply, routes
 from tidegate.console.security import TheService, Viewer
 from tidegate.quarantine import Filter
 from tidegate.server.dry_runs import RuleTrial
+from tidegate.server.effects import Effect
 from tidegate.server.shapes import ApiModel, RecordText
 
 router = routes("trials and quarantine")
@@ -31,7 +34,9 @@ def try_rule(actor: Viewer, service: TheService, trial: RuleAndSample) -> RuleTr
 def backtest(actor: Viewer, service: TheService, request: BacktestRequest) -> dict[str, Any]:
     """`policy` is a name, or a list of one draft policy and its new rules. `last` counts offsets of each topic."""
     trial = service.trials.backtest(actor, request.policy, request.last)
-    return vars(trial) | {"result": trial.result and trial.result.to_json()}
+    effect = Reply[Effect](trial.effect).model_dump(by_alias=True)
+    found = {"result": trial.result and trial.result.to_json(), "topics": trial.topics, "problems": trial.problems}
+    return found | {"leftOut": trial.left_out, "effect": effect}
 
 
 @router.get("/quarantine")
@@ -42,9 +47,10 @@ def quarantined_records(
     policy: str | None = None,
     topic: str | None = None,
     limit: Limit = 100,
+    before: Annotated[list[str] | None, Query()] = None,
 ) -> list[dict[str, Any]]:
-    """The newest first."""
-    entries = service.quarantine.newest(actor, Filter(route=route, policy=policy, topic=topic), limit)
+    """The newest first. For the next page, give as `before` the last id so far of each topic and partition."""
+    entries = service.quarantine.newest(actor, Filter(route=route, policy=policy, topic=topic), limit, before or ())
     return [entry.to_json() for entry in entries]
 
 

@@ -1,8 +1,6 @@
 """The pages of the console. They only translate: the service decides and authorises."""
 
-from urllib.parse import urlencode
-
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from tidegate.console.pages import (
@@ -10,6 +8,8 @@ from tidegate.console.pages import (
     alerts,
     audit,
     editor,
+    fields,
+    masking,
     operations,
     policies,
     quarantine,
@@ -17,17 +17,25 @@ from tidegate.console.pages import (
     sign_in,
     wizard,
 )
-from tidegate.console.pages.rendering import CONSOLE, redirect, render
+from tidegate.console.pages.rendering import CONSOLE
+from tidegate.console.pages.typed import KeptForms
 
 
 def install(app: FastAPI) -> None:
-    for module in (sign_in, wizard, policies, rules, alerts, quarantine, operations, editor, access, audit):
+    app.state.forms = KeptForms()
+    for module in (
+        sign_in,
+        wizard,
+        policies,
+        rules,
+        alerts,
+        quarantine,
+        operations,
+        masking,
+        fields,
+        editor,
+        access,
+        audit,
+    ):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=CONSOLE / "static"))
-
-
-def error_page(request: Request, status: int, message: str) -> Response:
-    if status == 401:
-        wanted = request.url.path if request.method == "GET" else "/"
-        return redirect("/login" if wanted == "/" else f"/login?{urlencode({'next': wanted})}")
-    return render(request, "error.html", status, code=status, message=message)

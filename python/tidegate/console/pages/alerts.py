@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from tidegate.console.pages.drafts import UNITS, alert_form, alert_from
+from tidegate.console.pages.drafts import UNITS, alert_form, alert_from, alert_labels
 from tidegate.console.pages.rendering import redirect
-from tidegate.console.pages.visit import Fields, Typed, Visit
+from tidegate.console.pages.typed import Fields, Typed
+from tidegate.console.pages.visit import Visit
 from tidegate.policies.alerts import without_secrets
 from tidegate.server.actor import ALERT, POLICY, group_of
 
@@ -29,20 +30,20 @@ def one_alert(visit: Visit, name: str) -> Response:
 @router.get("/alerts/{name}/edit")
 def edit_alert(visit: Visit, name: str, policy: str = "") -> Response:
     if stored := visit.stored(ALERT, name):
-        visit.typed = alert_form(stored)
+        visit.fill(alert_form(stored))
     else:
         watched = (
             each for each in visit.service.resources.all(visit.who, POLICY) if each["metadata"]["name"] == policy
         )
         owner = next((f"group:{group}" for group in map(group_of, watched) if group), "")
-        visit.typed = Typed(policy=policy, owner=owner, triggerAfter="10", within="5", unit="minutes", type="Webhook")
+        visit.fill(Typed(policy=policy, owner=owner, triggerAfter="10", within="5", unit="minutes", type="Webhook"))
     return _form(visit, stored)
 
 
 @router.post("/alerts/{name}/edit")
 def save_alert(visit: Visit, name: str) -> Response:
     stored = visit.stored(ALERT, name)
-    with visit.attempt():
+    with visit.attempt(alert_labels(visit.typed)):
         visit.save(alert := alert_from(visit.typed, stored), stored)
         return redirect(f"/alerts/{alert['metadata']['name']}", "The alert is saved.")
     return _form(visit, stored)
@@ -51,7 +52,8 @@ def save_alert(visit: Visit, name: str) -> Response:
 @router.post("/alerts/{name}/test")
 def send_test(visit: Visit, name: str) -> Response:
     stored = visit.stored(ALERT, name)
-    with visit.attempt():
+    with visit.attempt(alert_labels(visit.typed)):
+        visit.check_not_deleted()
         visit.service.alerts.send_test(visit.who, alert_from(visit.typed, stored))
     return visit.render("alerts/test.html")
 
@@ -67,21 +69,24 @@ def switch_alert(visit: Visit, name: str) -> Response:
 
 @router.post("/alerts/{name}/delete")
 def delete_alert(visit: Visit, name: str) -> Response:
-    visit.service.resources.delete(visit.who, [(ALERT, name)])
-    return redirect("/alerts", f"The alert {name} is deleted.")
+    with visit.attempt():
+        visit.delete(ALERT, name)
+        return redirect("/alerts", f"The alert {name} is deleted.")
+    return one_alert(visit, name)
 
 
 @router.get("/alert-hosts")
 def hosts(visit: Visit) -> Response:
-    visit.typed = Typed(hosts="\n".join(visit.service.alerts.hosts(visit.who)))
-    return visit.render("alerts/hosts.html", fixed=visit.service.alerts.fixed_hosts)
+    alerts = visit.service.alerts
+    visit.fill(Typed(version=alerts.hosts_version(visit.who), hosts="\n".join(alerts.hosts(visit.who))))
+    return visit.render("alerts/hosts.html", fixed=alerts.fixed_hosts)
 
 
 @router.post("/alert-hosts")
 def save_hosts(visit: Visit) -> Response:
     visit.who.require_admin("set the hosts that alerts may call")
-    with visit.attempt():
-        visit.service.alerts.set_hosts(visit.who, visit.typed.words("hosts"))
+    with visit.attempt({"hosts": ("hosts", "Allowed hosts")}):
+        visit.service.alerts.set_hosts(visit.who, visit.typed.words("hosts"), version=visit.version)
         return redirect("/alert-hosts", "The hosts are saved.")
     return visit.render("alerts/hosts.html", fixed=visit.service.alerts.fixed_hosts)
 

@@ -15,8 +15,8 @@ _ROWS = 50
 
 
 @router.get("")
-def entries(visit: Visit, before: Cursor = None, verify: bool = False) -> Response:
-    found = visit.service.audit_entries(visit.who, _ROWS, before)
+def entries(visit: Visit, before: Cursor = None, verify: bool = False, search: str = "") -> Response:
+    found = visit.service.audit_entries(visit.who, _ROWS, before, search)
     return visit.render(
         "audit.html",
         entries=[(entry, _changes(entry)) for entry in found],

@@ -1,19 +1,61 @@
 """Resources into forms and back. What a form has no field for stays as it was stored."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
+from tidegate.console.pages.faults import Labels
 from tidegate.console.pages.rendering import templates
-from tidegate.console.pages.visit import Fields, Typed
+from tidegate.console.pages.typed import Fields, Typed
 from tidegate.policies.resources import Actions, Target
 from tidegate.server.actor import ALERT, POLICY, RULE, targets_of
 from tidegate.server.refusals import Invalid
+from tidegate.server.shapes import RecordText, parse
 
 ACTIONS = ("report", "mark", "block")
 UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400}
 # The form's fields for each destination, so that a switch of type carries no URL to another service.
 _URL_FIELDS = {"Webhook": "webhookUrl", "Slack": "slack", "Teams": "teamsUrl"}
+
+RULE_LABELS = {
+    "metadata.name": ("ruleId", "Technical id"),
+    "metadata.group": ("group", "Owner"),
+    "spec.type": ("type", "Type"),
+    "spec.celExpression": ("expression", "CEL expression"),
+    "spec.schema": ("schema", "Schema"),
+}
+POLICY_LABELS = {
+    "metadata.name": ("name", "Technical id"),
+    "metadata.group": ("group", "Owning group"),
+    "spec.rules": ("rules", "Rules"),
+    "spec.targets": ("others", "Topics"),
+}
+SAMPLE_LABELS = {
+    "value": ("sample", "Sample value"),
+    "headers": ("sampleHeaders", "Headers"),
+    "topic": ("sampleTopic", "Topic"),
+    "partition": ("samplePartition", "Partition"),
+    "offset": ("sampleOffset", "Offset"),
+    "timestamp": ("sampleTime", "Timestamp"),
+    "framed": ("sampleFramed", "Write it with the topic's schema"),
+}
+
+
+def alert_labels(typed: Typed) -> Labels:
+    kind = typed.text("type")
+    names = {"Webhook": "Webhook URL", "Slack": "Incoming webhook or channel", "Teams": "Workflow URL"}
+    address = (_URL_FIELDS[kind], names[kind]) if kind in names else ("emails", "Addresses")
+    return {
+        "metadata": ("owner", "Owner"),
+        "metadata.name": ("name", "Technical id"),
+        "spec.policyName": ("policy", "Policy"),
+        "spec.triggerAfter": ("triggerAfter", "Violations"),
+        "spec.withinInSeconds": ("within", "Within"),
+        "spec.destination.type": ("type", "Destination"),
+        "spec.destination.authentification": ("bearerToken", "Bearer token"),
+        **dict.fromkeys(["spec.destination", "spec.destination.url", "spec.destination.channel"], address),
+    }
 
 
 def label_of(resource: Fields) -> str:
@@ -40,7 +82,7 @@ def check_of(rule: Fields) -> str:
 def _resource(kind: str, stored: Fields | None, typed: Typed, metadata: Fields, spec: Fields) -> Fields:
     """An empty field is left out."""
     if stored:
-        metadata |= {"name": stored["metadata"]["name"], "resourceVersion": typed.text("version")}
+        metadata |= {"name": stored["metadata"]["name"]}
     parts = {
         part: {
             name: value for name, value in ((stored or {}).get(part, {}) | fields).items() if value not in ("", None)
@@ -86,6 +128,36 @@ def rule_from(typed: Typed, stored: Fields | None = None) -> Fields:
     if stored and spec["schema"] == check_of(stored):
         spec["schema"] = stored["spec"].get("schema")
     return _resource(RULE, stored, typed, {"name": typed.text("ruleId"), "group": typed.text("group")}, spec)
+
+
+def sample_from(typed: Typed) -> RecordText:
+    lines = [line.partition(":") for line in typed.text("sampleHeaders").split("\n") if line.strip()]
+    if not all(colon for _, colon, _ in lines):
+        raise Invalid('each header is a line such as "source: web"', field="headers")
+    optional = {
+        "key": typed.exactly("sampleKey"),
+        "topic": typed.text("sampleTopic"),
+        "partition": _whole(typed.text("samplePartition") or "0", "partition"),
+        "offset": _whole(typed.text("sampleOffset") or "0", "offset"),
+        "timestamp": typed.text("sampleTime") and _milliseconds(typed.text("sampleTime")),
+        "framed": bool(typed.text("sampleFramed")),
+        "headers": {header.strip(): value.strip() for header, _, value in lines},
+    }
+    return parse(
+        RecordText, {"value": typed.exactly("sample")} | {name: each for name, each in optional.items() if each != ""}
+    )
+
+
+def _milliseconds(text: str) -> int:
+    try:
+        if text.isdecimal():
+            return int(text)
+        time = datetime.fromisoformat(text)
+        return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
+    except ValueError:
+        raise Invalid(
+            "must be a time such as 2026-01-31T12:00:00Z, or milliseconds since 1970", field="timestamp"
+        ) from None
 
 
 def policy_form(policy: Fields, topics: list[str]) -> Typed:
@@ -140,8 +212,8 @@ def alert_from(typed: Typed, stored: Fields | None = None) -> Fields:
         "type": "DataQualityPolicyAlert",
         "displayName": typed.text("displayName"),
         "policyName": typed.text("policy"),
-        "triggerAfter": _whole(typed.text("triggerAfter"), "the number of violations"),
-        "withinInSeconds": _whole(typed.text("within"), "the time") * UNITS.get(typed.text("unit"), 0),
+        "triggerAfter": _whole(typed.text("triggerAfter"), "spec.triggerAfter"),
+        "withinInSeconds": _whole(typed.text("within"), "spec.withinInSeconds") * UNITS.get(typed.text("unit"), 0),
         "destination": _destination(typed, (stored and stored["spec"].get("destination")) or {}),
     }
     return _resource(ALERT, stored, typed, metadata, spec)
@@ -162,9 +234,9 @@ def _destination(typed: Typed, before: Fields) -> Fields | None:
     return kept | {"type": kind, "channel" if kind == "Slack" and "/" not in address else "url": address}
 
 
-def _whole(text: str, what: str) -> int:
+def _whole(text: str, field: str) -> int:
     if not (text.isdecimal() and len(text) < 13):
-        raise Invalid(f"{what} must be a whole number of at most 12 digits")
+        raise Invalid("must be a whole number of at most 12 digits", field=field)
     return int(text)
 
 

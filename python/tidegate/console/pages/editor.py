@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 from fastapi import APIRouter, Response
 
 from tidegate.api_client.files import to_yaml
-from tidegate.console.pages.rendering import redirect
-from tidegate.console.pages.visit import Fields, Typed, Visit
+from tidegate.console.pages.faults import in_text
+from tidegate.console.pages.typed import Fields, Typed
+from tidegate.console.pages.visit import Visit
+from tidegate.errors import PolicyError
 from tidegate.policies.documents import parse_documents
 from tidegate.server.refusals import Invalid
 
@@ -41,31 +43,35 @@ def edit(visit: Visit, kind: Kind, name: str) -> Response:
     metadata = {field: value for field, value in shown["metadata"].items() if field in ("name", "group", "labels")}
     # Unlike a file, the form expands no variable.
     text = to_yaml([shown | {"metadata": metadata}]).replace("$${", "${")
-    visit.typed = Typed.of({"yaml": text, "version": shown["metadata"].get("resourceVersion")})
+    visit.fill(Typed.of({"yaml": text, "version": shown["metadata"].get("resourceVersion")}))
     return _form(visit, kind, stored)
 
 
 @router.post("/edit")
 def save(visit: Visit, kind: Kind, name: str) -> Response:
     stored = _stored(visit, kind, name)
-    with visit.attempt():
-        match [each.data for each in parse_documents(Path("the form"), visit.typed.exactly("yaml"), variables=False)]:
+    try:
+        documents = parse_documents(Path("the form"), visit.typed.exactly("yaml"), variables=False)
+    except PolicyError as error:
+        visit.problems, visit.status = [*map(in_text, error.problems)], Invalid.status
+        return _form(visit, kind, stored)
+    with visit.attempt(documents[0] if documents else {}):
+        match [each.data for each in documents]:
             case [{"kind": given, "metadata": dict(metadata)} as resource] if given == kind:
                 if stored and metadata.get("name") != name:
-                    raise Invalid("the name cannot change; make a new one, and delete this")
-                visit.save(
-                    {**resource, "metadata": metadata | {"resourceVersion": visit.typed.text("version")}}, stored
-                )
-                return redirect(_KINDS[kind].section, f"The {_KINDS[kind].noun} is saved.")
-        raise Invalid(f"this form takes one {kind}, with apiVersion, kind, metadata and spec")
+                    raise Invalid("the name cannot change; make a new one, and delete this", field="metadata.name")
+                visit.save(resource, stored)
+                return visit.done(_KINDS[kind].section, f"The {_KINDS[kind].noun} is saved.")
+        raise Invalid(f"this form takes one {kind}, with apiVersion, kind, metadata and spec", field="kind")
     return _form(visit, kind, stored)
 
 
 @router.post("/delete")
 def delete(visit: Visit, kind: Kind, name: str) -> Response:
+    visit.service.resources.get(visit.who, kind, name)
     with visit.attempt():
-        visit.service.resources.delete(visit.who, [(kind, name)])
-        return redirect(_KINDS[kind].section, f"The {_KINDS[kind].noun} {name} is deleted.")
+        visit.delete(kind, name)
+        return visit.done(_KINDS[kind].section, f"The {_KINDS[kind].noun} {name} is deleted.")
     return edit(visit, kind, name)
 
 

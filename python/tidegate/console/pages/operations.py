@@ -1,65 +1,50 @@
-"""Routes and workers, and masking and Rego policies."""
+"""Routes and workers."""
 
-from collections import defaultdict
+from contextlib import suppress
 
 from fastapi import APIRouter, Response
 
-from tidegate.console.pages.visit import Fields, Visit
-from tidegate.presence import RouteActivity
-from tidegate.server.figures import MaskTotals
+from tidegate.console.pages.visit import Visit
+from tidegate.server.refusals import NotFound
 
-router = APIRouter()
-
-_KINDS = ("MaskingPolicy", "RegoPolicy")
+router = APIRouter(prefix="/routes")
 
 
-@router.get("/routes")
+@router.get("")
 def routes(visit: Visit) -> Response:
-    service, who = visit.service, visit.who
-    workers = service.monitoring.workers(who)
-    shares: dict[tuple[str, str], list[RouteActivity]] = defaultdict(list)
-    for worker in workers:
-        for route in worker.routes:
-            shares[worker.group, route.name].append(route)
-    stored = service.resources.all(who, "Route") if who.admin else []
-    totals = service.monitoring.route_totals(who) if who.admin else []
+    monitoring, who = visit.service.monitoring, visit.who
+    totals = monitoring.route_totals(who) if who.admin else []
     return visit.render(
-        "routes.html",
-        workers=workers,
-        running=sorted(shares.items()),
-        stored={each["metadata"]["name"]: each["spec"] for each in stored},
+        "routes/list.html",
+        blindness=monitoring.blindness(who),
+        workers=monitoring.workers(who),
+        routes=monitoring.routes(who),
         totals={(each.group, each.route): each for each in totals},
     )
 
 
-@router.get("/masking")
-def masking(visit: Visit) -> Response:
-    service, who = visit.service, visit.who
-    stored = [each for kind in _KINDS for each in service.resources.all(who, kind)]
-    in_files = {tuple(key.split("/", 1)) for worker in service.monitoring.workers(who) for key in worker.from_files}
-    totals = service.monitoring.mask_totals(who)
-    policies = []
-    for policy in stored:
-        name = policy["metadata"]["name"]
-        rollout = service.monitoring.rollout(who, policy["kind"], name)
-        policies.append((policy, rollout, _by_mask(totals, name, policy["spec"])))
+@router.get("/{name}")
+def one_route(visit: Visit, name: str) -> Response:
+    monitoring, who = visit.service.monitoring, visit.who
+    states, stored = [each for each in monitoring.routes(who) if each.name == name], None
+    totals = [each for each in monitoring.route_totals(who) if each.route == name] if who.admin else []
+    if not states and not totals:
+        raise NotFound("route", name)
+    with suppress(NotFound):
+        stored = visit.service.resources.get(who, "Route", name) if who.admin else None
     return visit.render(
-        "masking.html",
-        policies=policies,
-        in_files=[(kind, name, _by_mask(totals, name, {})) for kind, name in sorted(in_files) if kind in _KINDS],
+        "routes/one.html",
+        name=name,
+        stored=stored,
+        states=states,
+        totals={each.group: each for each in totals},
+        blindness=monitoring.blindness(who),
     )
 
 
-def _by_mask(totals: list[MaskTotals], policy: str, spec: Fields) -> dict[tuple[str, str, str], list[MaskTotals]]:
-    """Each route's counts, for the policy's masks of today or, where those are not known, for all that were counted."""
-    counted = defaultdict(list)
-    for each in totals:
-        if each.policy == policy:
-            counted[each.path, each.part, each.method].append(each)
-    today = [
-        (mask.get("path") or f"tag:{mask['tag']}", mask.get("in", "value"), mask["with"])
-        for mask in spec.get("masks", [])
-    ]
-    if "keep" in spec:
-        today.append(("keep", "value", spec.get("otherwise", "redact")))
-    return {mask: counted[mask] for mask in today or list(counted)}
+@router.get("/{name}/history")
+def history(visit: Visit, name: str) -> Response:
+    """Apart from the route's page, which refreshes itself and must not wait for Kafka."""
+    return visit.render(
+        "routes/history.html", name=name, groups=visit.service.monitoring.route_history(visit.who, name)
+    )

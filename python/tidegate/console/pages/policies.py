@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Response
 from tidegate.console.pages.chart import Chart
 from tidegate.console.pages.drafts import actions_of, with_action
 from tidegate.console.pages.rendering import redirect
-from tidegate.console.pages.visit import Fields, Visit
+from tidegate.console.pages.typed import Fields
+from tidegate.console.pages.visit import Visit
 from tidegate.server.actor import ALERT, POLICY, RULE
 from tidegate.server.refusals import Conflict, Invalid, NotFound
 
@@ -16,6 +17,10 @@ router = APIRouter(prefix="/policies")
 
 Cursor = Annotated[int | None, Query(ge=0, lt=2**62)]
 _SPANS = {"30m": "30 minutes", "1h": "1 hour", "1d": "1 day", "7d": "7 days"}
+_CHANGED = (
+    "the policy, one of its rules or one of its routes has changed since that backtest, so Block is as it was; "
+    "look at the new backtest below"
+)
 _HISTORY_ROWS = 10
 _HISTORY_PAGE = 50
 
@@ -29,7 +34,7 @@ def all_policies(visit: Visit) -> Response:
         "policies/list.html",
         stored=stored,
         totals=totals,
-        rollouts={name: monitoring.rollout(who, POLICY, name) for name in totals},
+        effects=monitoring.effects(who, POLICY, totals),
         freshness=monitoring.freshness(who),
     )
 
@@ -50,7 +55,6 @@ def one_policy(visit: Visit, name: str, span: str = "30m") -> Response:
         rules={each["metadata"]["name"]: each for each in service.resources.all(who, RULE)},
         history=service.monitoring.violations(who, name, _HISTORY_ROWS),
         alerts=[(each, service.alerts.status(who, each["metadata"]["name"])) for each in alerts],
-        workers=service.monitoring.workers(who),
     )
 
 
@@ -72,18 +76,24 @@ def switch(visit: Visit, name: str, action: Literal["report", "mark"]) -> Respon
 @router.get("/{name}/block")
 def confirm_block(visit: Visit, name: str) -> Response:
     policy = visit.service.resources.get(visit.who, POLICY, name)
-    return visit.render("policies/block.html", policy=policy, word=_word(policy))
+    effect = visit.service.monitoring.effect(visit.who, POLICY, name)
+    return visit.render("policies/block.html", policy=policy, word=_word(policy), effect=effect)
 
 
 @router.post("/{name}/block")
 def switch_block(visit: Visit, name: str) -> Response:
     policy = visit.service.resources.get(visit.who, POLICY, name)
     word = _word(policy)
-    with visit.attempt():
-        if visit.typed.text("version") != policy["metadata"]["resourceVersion"]:
-            raise Conflict(f"{policy['metadata']['updatedBy']} has changed the policy meanwhile; look at it again")
+    effect = visit.service.monitoring.effect(visit.who, POLICY, name)
+    with visit.attempt({"word": ("word", "Confirmation")}):
+        if visit.version != policy["metadata"]["resourceVersion"] or visit.typed.text("basis") not in (
+            "",
+            str(effect.revision),
+        ):
+            visit.typed = visit.typed.but(word=None)
+            raise Conflict(_CHANGED)
         if visit.typed.text("word") != word:
-            raise Invalid(f"type {word}, in capitals, to confirm")
+            raise Invalid(f"type {word}, in capitals", field="word")
         visit.save(with_action(policy, "block", word == "BLOCK"), policy)
         return redirect(f"/policies/{name}", f"Block is {'on' if word == 'BLOCK' else 'off'}.")
     return confirm_block(visit, name)
@@ -103,8 +113,8 @@ def delete_policy(visit: Visit, name: str) -> Response:
     with visit.attempt():
         if "block" in actions_of(policy):
             raise Conflict("this policy blocks records; turn Block off before you delete it")
-        visit.service.resources.delete(visit.who, [(POLICY, name)], version=policy["metadata"]["resourceVersion"])
-        return redirect("/policies", f"The policy {name} is deleted.")
+        visit.delete(POLICY, name)
+        return visit.done("/policies", f"The policy {name} is deleted.")
     return one_policy(visit, name)
 
 

@@ -16,14 +16,21 @@ _ROWS = 50
 def blocked(visit: Visit, more: bool = False) -> Response:
     service, who, typed = visit.service, visit.who, visit.typed
     where = Filter(route=typed.text("route") or None, policy=typed.text("policy") or None)
-    limit = MAX_REPLAY if more else _ROWS
+    limit, before = MAX_REPLAY if more else _ROWS, typed.words("before")
+    # One more than is shown, to know whether there is a next page.
+    entries = service.quarantine.newest(who, where, limit + 1, before)
+    shown = entries[:limit]
+    oldest = {each.rpartition(":")[0]: each for each in [*before, *(str(entry.id) for entry in shown)]}
+    named = {*service.monitoring.totals(who), *service.quarantine.deleted_policies(who), where.policy}
+    routes = {*(route.name for route in service.monitoring.routes(who)), where.route}
     return visit.render(
         "quarantine/list.html",
-        entries=service.quarantine.newest(who, where, limit),
-        limit=limit,
+        entries=shown,
         more=more,
-        policies=service.monitoring.totals(who),
-        routes=sorted({route.name for worker in service.monitoring.workers(who) for route in worker.routes}),
+        before=before or None,
+        older=list(oldest.values()) if entries[limit:] else None,
+        policies=sorted(filter(None, named.union(*(entry.policies for entry in shown)))),
+        routes=sorted(filter(None, routes.union(entry.route for entry in shown))),
     )
 
 

@@ -2,14 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from tidegate.console.pages.drafts import rule_form, rule_from
+from tidegate.console.pages.drafts import RULE_LABELS, SAMPLE_LABELS, rule_form, rule_from, sample_from
 from tidegate.console.pages.regex_library import FIELD, REGEXES
 from tidegate.console.pages.rendering import redirect, templates
-from tidegate.console.pages.visit import Fields, Typed, Visit
+from tidegate.console.pages.typed import Fields, Typed
+from tidegate.console.pages.visit import Visit
 from tidegate.policies.resources import BUILT_IN_RULES
 from tidegate.server.actor import POLICY, RULE
-from tidegate.server.refusals import Invalid
-from tidegate.server.shapes import RecordText, parse
 
 router = APIRouter(prefix="/rules")
 
@@ -25,15 +24,22 @@ templates.globals |= {"RULE_TYPES": TYPES, "BUILT_IN_RULES": BUILT_IN_RULES, "RE
 
 @router.get("")
 def all_rules(visit: Visit) -> Response:
-    return visit.render("rules/list.html", rules=visit.service.resources.all(visit.who, RULE))
+    rules, others = visit.service.resources.all(visit.who, RULE), visit.service.monitoring.other_users(visit.who)
+    return visit.render("rules/list.html", rules=rules, others=others)
 
 
 @router.get("/{name}")
 def one_rule(visit: Visit, name: str) -> Response:
     rule = visit.service.resources.get(visit.who, RULE, name)
     policies = [each for each in visit.service.resources.all(visit.who, POLICY) if name in each["spec"]["rules"]]
+    monitoring = visit.service.monitoring
     return visit.render(
-        "rules/one.html", rule=rule, policies=policies, totals=visit.service.monitoring.totals(visit.who)
+        "rules/one.html",
+        rule=rule,
+        policies=policies,
+        others=monitoring.other_users(visit.who),
+        totals=monitoring.totals(visit.who),
+        effects=monitoring.effects(visit.who, POLICY, rule["metadata"]["attachedPolicies"]),
     )
 
 
@@ -42,14 +48,14 @@ def edit_rule(visit: Visit, name: str) -> Response:
     stored = visit.stored(RULE, name)
     if stored and stored["spec"]["type"] == "Rego":
         return redirect(f"/resources/{RULE}/{name}/edit")
-    visit.typed = rule_form(stored) if stored else Typed(type="Cel")
+    visit.fill(rule_form(stored) if stored else Typed(type="Cel"))
     return _form(visit, stored)
 
 
 @router.post("/{name}/edit")
 def save_rule(visit: Visit, name: str) -> Response:
     stored = visit.stored(RULE, name)
-    with visit.attempt():
+    with visit.attempt(RULE_LABELS):
         visit.save(rule := rule_from(visit.typed, stored), stored)
         return redirect(f"/rules/{rule['metadata']['name']}", "The rule is saved.")
     return _form(visit, stored)
@@ -59,26 +65,21 @@ def save_rule(visit: Visit, name: str) -> Response:
 def try_rule(visit: Visit, name: str) -> Response:
     """The form's draft if one is sent, and otherwise the stored rule."""
     typed, trial = visit.typed, None
-    with visit.attempt():
-        lines = [line.partition(":") for line in typed.text("sampleHeaders").split("\n") if line.strip()]
-        if not all(colon for _, colon, _ in lines):
-            raise Invalid('each header is a line such as "source: web"')
-        headers = {header.strip(): value.strip() for header, _, value in lines}
-        sample = parse(
-            RecordText,
-            {"value": typed.exactly("sample"), "key": typed.exactly("sampleKey") or None, "headers": headers},
-        )
-        trial = visit.service.trials.try_rule(visit.who, rule_from(typed)["spec"] if "type" in typed else name, sample)
+    with visit.attempt(RULE_LABELS | SAMPLE_LABELS):
+        rule = rule_from(typed)["spec"] if "type" in typed else name
+        trial = visit.service.trials.try_rule(visit.who, rule, sample_from(typed))
     return visit.render("rules/trial.html", trial=trial)
 
 
 @router.post("/{name}/delete")
 def delete_rule(visit: Visit, name: str) -> Response:
     with visit.attempt():
-        visit.service.resources.delete(visit.who, [(RULE, name)])
+        visit.delete(RULE, name)
         return redirect("/rules", f"The rule {name} is deleted.")
     return one_rule(visit, name)
 
 
 def _form(visit: Visit, stored: Fields | None) -> Response:
-    return visit.render("rules/form.html", stored=stored, groups=visit.owning_groups())
+    users = stored["metadata"]["attachedPolicies"] if stored else []
+    policies = [each for each in visit.service.resources.all(visit.who, POLICY) if each["metadata"]["name"] in users]
+    return visit.render("rules/form.html", stored=stored, policies=policies, groups=visit.owning_groups())

@@ -1,18 +1,22 @@
 """Signing in and out, and one's own password."""
 
-import re
-
 from fastapi import APIRouter, Request, Response
 
+from tidegate.console.pages.detours import back_to_form
+from tidegate.console.pages.faults import Fault
 from tidegate.console.pages.rendering import redirect, render
-from tidegate.console.pages.visit import Form, Visit
+from tidegate.console.pages.typed import Form, Typed
+from tidegate.console.pages.visit import Visit
 from tidegate.console.security import TheService, address_of, end_session, session_of, start_session
 from tidegate.server.refusals import Invalid, Refusal
 
 router = APIRouter()
 
-# Never //host or /\host, which a browser reads as another site.
-_OWN_PATH = re.compile(r"(/[\w.:@+~-]+)+", re.ASCII)
+_LABELS = {
+    "current": ("current", "Current password"),
+    "password": ("password", "New password"),
+    "again": ("again", "New password again"),
+}
 
 
 @router.get("/")
@@ -27,14 +31,19 @@ def sign_in_form(request: Request, typed: Form) -> Response:
 
 @router.post("/login")
 def sign_in(request: Request, service: TheService, typed: Form) -> Response:
+    if other := typed.text("with"):
+        return render(request, "login.html", typed=typed.but(token="" if other == "token" else None))
     try:
         if "token" in typed:
             secret = service.sessions.sign_in_with_token(typed.text("token"), address_of(request))
         else:
             secret = service.sessions.sign_in(typed.text("user"), typed.exactly("password"), address_of(request))
     except Refusal as error:
-        return render(request, "login.html", error.status, typed=typed, problems=[str(error)])
-    response = redirect(typed.text("next") if _OWN_PATH.fullmatch(typed.text("next")) else "/")
+        return render(request, "login.html", error.status, typed=typed, problems=[Fault(str(error))])
+    response: Response = redirect(page := typed.address("next") or "/")
+    if "unsent" in typed:
+        owner, unsent = service.sessions.by_session(secret).name, Typed.parse(typed.text("unsent"))
+        response = back_to_form(request, owner, page, unsent, retype=bool(typed.text("retype")))
     start_session(request, response, secret)
     return response
 
@@ -54,9 +63,9 @@ def account(visit: Visit) -> Response:
 @router.post("/account")
 def change_password(visit: Visit) -> Response:
     current, new, again = map(visit.typed.exactly, ("current", "password", "again"))
-    with visit.attempt():
+    with visit.attempt(_LABELS):
         if new != again:
-            raise Invalid("the two new passwords differ")
+            raise Invalid("the two new passwords differ", field="again")
         visit.service.sessions.change_password(
             visit.who, current, new, address_of(visit.request), session_of(visit.request)
         )

@@ -1,58 +1,45 @@
-"""One request for a page: who asks, what they typed, and why it was refused."""
+"""One request for a page: who asks, what they typed, and why it was refused. Every form goes through here."""
 
+import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from fastapi import Depends, Request
-from fastapi.datastructures import FormData
+from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
-from tidegate.console.pages.rendering import render
+from tidegate.console.pages import wording
+from tidegate.console.pages.faults import Fault, Labels, faults_of
+from tidegate.console.pages.rendering import redirect, render
+from tidegate.console.pages.typed import Fields, Form, Typed, kept_forms, with_query
 from tidegate.console.security import TheService, Viewer
-from tidegate.errors import PolicyError, Problem
+from tidegate.errors import PolicyError
 from tidegate.kafka import ClusterError
-from tidegate.server.refusals import Invalid, Refusal
+from tidegate.policies.documents import Document
+from tidegate.server.refusals import Invalid, NotFound, Refusal, Stale
 
 log = logging.getLogger("tidegate")
 
-Fields = dict[str, Any]
 # In the path of a form, in place of a name. No name is like it.
 NEW = "~new"
 
 
-class Typed(FormData):
-    """A posted form or a query, as text."""
+class Unapproved(Exception):
+    """A change would pause or release a route, and the visitor has not been told."""
 
-    @classmethod
-    def of(cls, fields: Fields) -> "Typed":
-        """A list is a repeated field, and None is no field."""
-        lists = {name: value if isinstance(value, list) else [value] for name, value in fields.items()}
-        return cls([(name, str(each)) for name, values in lists.items() for each in values if each is not None])
-
-    def but(self, **fields: Any) -> "Typed":
-        return self.of({name: self.getlist(name) for name in self} | fields)
-
-    def exactly(self, name: str) -> str:
-        return str(self.get(name, ""))
-
-    def text(self, name: str) -> str:
-        return self.exactly(name).strip()
-
-    def words(self, name: str) -> list[str]:
-        """Of every field of that name, split at commas and white space, and each once."""
-        return list(dict.fromkeys(" ".join(map(str, self.getlist(name))).replace(",", " ").split()))
+    def __init__(self, warnings: list[str]) -> None:
+        self.warnings = warnings
 
 
-async def _typed(request: Request) -> Typed:
-    sent = await request.form() if request.method == "POST" else request.query_params
-    # Browsers send every line break as CRLF.
-    return Typed([(name, text.replace("\r\n", "\n")) for name, text in sent.multi_items() if isinstance(text, str)])
+class _Deleted(Refusal):
+    status = 404
 
 
-Form = Annotated[Typed, Depends(_typed)]
+def approval_of(warnings: list[str]) -> str:
+    """The field `accepted` of a form that has shown them."""
+    return hashlib.sha256(repr(warnings).encode()).hexdigest()[:16]
 
 
 @dataclass
@@ -61,38 +48,121 @@ class _Visit:
     service: TheService
     who: Viewer
     typed: Form
-    problems: list[str] = field(default_factory=list, init=False)
+    problems: list[Fault] = field(default_factory=list, init=False)
     status: int = field(default=200, init=False)
+    # The page shows what was typed earlier, and has been kept since.
+    resumed: bool = field(default=False, init=False)
+    # What the form edits was deleted, or changed, while the form was open.
+    deleted: _Deleted | None = field(default=None, init=False)
+    stale: Stale | None = field(default=None, init=False)
+    warnings: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        if not self.posted and (kept := kept_forms(self.request).get(self.who.name, self.typed.text("form"))):
+            self.typed, self.resumed = kept.but(**self.typed.fields), True
+        self._page = self.typed.address("page") if self.posted else None
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
 
     @property
     def may_create(self) -> bool:
         """Only to spare a visitor buttons that the service would refuse."""
         return self.who.admin or any(self.who.groups.values())
 
+    @property
+    def version(self) -> str | None:
+        """The one that the form was opened with, unless the visitor has chosen to replace a later one."""
+        return self.typed.text("replace") or self.typed.text("version") or None
+
+    def fill(self, typed: Typed) -> None:
+        """What a form starts with."""
+        if not self.resumed:
+            self.typed = typed
+
+    def keep(self, page: str) -> str:
+        """The address at which a page shows what is typed now."""
+        return kept_forms(self.request).keep(self.who.name, page, self.typed)
+
     def render(self, template: str, **context: Any) -> HTMLResponse:
-        usual = {"typed": self.typed, "problems": self.problems, "may_create": self.may_create}
+        if self.deleted and not self.problems:
+            self._refuse(self.deleted, {})
+        usual: Fields = {
+            "typed": self.typed,
+            "problems": self.problems,
+            "may_create": self.may_create,
+            "stale": self.stale,
+        }
+        if self._page:
+            # The browser takes this for the page's address, so a reload sends nothing and loses nothing.
+            usual["page"] = self.keep(self._page) if self.problems else with_query(self._page, form=None)
         return render(self.request, template, self.status, **usual | context)
 
+    def done(self, path: str, text: str) -> Response:
+        return redirect(path, " ".join([text, *map(wording.sentence, self.warnings)]))
+
     @contextmanager
-    def attempt(self) -> Iterator[None]:
+    def attempt(self, form: Labels | Document | None = None) -> Iterator[None]:
         """A refusal ends the block, and the next `render` shows it above what was typed."""
         try:
             yield
         except (Refusal, PolicyError) as error:
-            problems = error.problems if isinstance(error, Invalid | PolicyError) else []
-            self.problems += [*map(_in_words, problems)] or [str(error)]
-            self.status = error.status if isinstance(error, Refusal) else Invalid.status
+            self._refuse(error, form or {})
         except ClusterError as error:
             log.warning("a request failed: %s", error)
-            self.problems.append(str(error) if self.who.admin else "Kafka failed; the server's log has the cause")
+            self.problems.append(
+                Fault(str(error) if self.who.admin else "Kafka failed; the server's log has the cause")
+            )
             self.status = 503
 
+    def _refuse(self, error: Refusal | PolicyError, form: Labels | Document) -> None:
+        self.status = error.status if isinstance(error, Refusal) else Invalid.status
+        if isinstance(error, Stale):
+            self.stale = error
+            self.problems.append(Fault(f"nothing was changed, because {error.change}, after you opened this page"))
+        else:
+            self.problems += faults_of(error, form)
+
+    def edited(self, name: str, find: Callable[[], Fields]) -> Fields | None:
+        """What a form edits. None if the form makes a new one, as it does from now on if this one has been deleted."""
+        try:
+            return None if name == NEW else find()
+        except NotFound:
+            if not (self.posted or self.resumed):
+                raise
+        text = f'nothing was saved, because "{name}" has been deleted or is no longer yours; saving now makes a new one'
+        self.deleted = _Deleted(text)
+        return None
+
     def stored(self, kind: str, name: str) -> Fields | None:
-        """None for a form that makes a new one."""
-        return None if name == NEW else self.service.resources.get(self.who, kind, name)
+        return self.edited(name, lambda: self.service.resources.get(self.who, kind, name))
+
+    def check_not_deleted(self) -> None:
+        if self.deleted:
+            raise self.deleted
 
     def save(self, resource: Fields, stored: Fields | None, *, dry_run: bool = False) -> None:
-        self.service.resources.apply(self.who, [resource], dry_run=dry_run, expect="existing" if stored else "new")
+        """It is checked against the form's version. A form without one changes a single thing in what is `stored`."""
+        self.check_not_deleted()
+        if stored:
+            version = self.version or stored["metadata"]["resourceVersion"]
+            resource = resource | {"metadata": resource["metadata"] | {"resourceVersion": version}}
+        self.service.resources.apply(
+            self.who,
+            [resource],
+            dry_run=dry_run,
+            expect="existing" if stored else "new",
+            approve=self.warnings.extend if dry_run else self._approve,
+        )
+
+    def delete(self, kind: str, name: str) -> None:
+        self.service.resources.delete(self.who, [(kind, name)], version=self.version, approve=self._approve)
+
+    def _approve(self, warnings: list[str]) -> None:
+        if warnings and self.typed.text("accepted") != approval_of(warnings):
+            raise Unapproved(warnings)
+        self.warnings = warnings
 
     def owning_groups(self) -> list[tuple[str, str]]:
         """The names and labels of those that the visitor may give a resource to, and of the one that it has now."""
@@ -101,13 +171,6 @@ class _Visit:
         if present := self.typed.text("group"):
             labels.setdefault(present, present)
         return list(labels.items())
-
-
-def _in_words(problem: Problem) -> str:
-    """The message, and on further lines the faulty text with a mark below it."""
-    if problem.place.text.strip():
-        return "\n".join([problem.message, *problem.render().split("\n")[-2:]])
-    return f"{problem.message} ({problem.hint})" if problem.hint else problem.message
 
 
 Visit = Annotated[_Visit, Depends()]

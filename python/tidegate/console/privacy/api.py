@@ -33,7 +33,7 @@ class Person(ApiModel):
 
     @property
     def parsed(self) -> Subject:
-        with refusing():
+        with refusing("subject"):
             return Subject.parse(self.subject)
 
 
@@ -46,7 +46,7 @@ class Case(Person):
 
     @property
     def checked_reference(self) -> str:
-        with refusing():
+        with refusing("reference"):
             return self.parsed.checked_reference(self.reference, verbatim=self.verbatim)
 
 

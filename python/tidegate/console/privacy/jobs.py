@@ -34,6 +34,8 @@ class Job:
     progress: tuple[str, int, int] = ("", 0, 0)
     result: Any = field(default=None, repr=False)
     error: str | None = None
+    # The jobs that it has taken the place of, whose addresses lead to it.
+    follows: tuple[str, ...] = ()
     # Closed when it is discarded.
     kept: ExitStack = field(default_factory=ExitStack)
 
@@ -82,7 +84,14 @@ class Jobs:
     def get(self, owner: str, job_id: str) -> Job:
         if (job := self._jobs.get(job_id)) and job.owner == owner:
             return job
-        raise NotFound("job", job_id)
+        raise NotFound("job", job_id, "the server keeps one for an hour, and not through a restart")
+
+    def succeed(self, earlier: Job, job: Job) -> None:
+        job.follows = (*earlier.follows, earlier.id)
+        self.discard(earlier.id)
+
+    def successor(self, owner: str, job_id: str) -> Job | None:
+        return next((job for job in self.of(owner) if job_id in job.follows), None)
 
     def discard(self, job_id: str) -> None:
         with self._lock:

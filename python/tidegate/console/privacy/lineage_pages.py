@@ -75,7 +75,7 @@ def scan_form(visit: Visit, privacy: Privacy) -> Response:
 
 @router.post("/scan")
 def scan(visit: Visit, privacy: Privacy) -> Response:
-    with visit.attempt():
+    with visit.attempt({"topics": ("topics", "Topics"), "records": ("records", "Records")}):
         wanted = parse(Sampling, {"topics": visit.typed.words("topics"), "records": visit.typed.text("records")})
         return redirect(f"/privacy/jobs/{privacy.scan(visit.who.name, wanted.topics, wanted.records).id}")
     return scan_form(visit, privacy)

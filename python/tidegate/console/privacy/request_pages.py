@@ -19,6 +19,14 @@ from tidegate.server.shapes import parse
 
 router = APIRouter()
 
+_LABELS = {
+    "subject": ("identifier", "Identifier"),
+    "reference": ("reference", "Case reference"),
+    "received": ("received", "Received on"),
+    "overrides": ("overrides", "Overrides"),
+    "confirm": ("confirm", "Confirmation"),
+}
+
 
 def _asked(visit: Visit) -> NewPlan:
     typed = visit.typed
@@ -71,7 +79,7 @@ def _requests(visit: Visit, privacy: PrivacyService, *, warned: bool = False) ->
 
 def _start(visit: Visit, privacy: PrivacyService, start: Callable[[NewPlan], Job]) -> Response:
     warned = False
-    with visit.attempt():
+    with visit.attempt(_LABELS):
         asked = _asked(visit)
         if not (warned := bool(_warning(visit, asked.parsed, "reference"))):
             return _follow(start(asked))
@@ -91,7 +99,7 @@ def plan(visit: Visit, privacy: Privacy) -> Response:
 
 @router.post("/lookups")
 def look_up(visit: Visit, privacy: Privacy) -> Response:
-    with visit.attempt():
+    with visit.attempt(_LABELS):
         subject = _asked(visit).parsed
         found, jobs = privacy.look_up(subject), privacy.jobs.of(visit.who.name)
         kept = {job.result.export.id: job.id for job in jobs if (job.kind, job.state) == ("export", "done")}
@@ -101,16 +109,18 @@ def look_up(visit: Visit, privacy: Privacy) -> Response:
 
 @router.get("/jobs/{job_id}")
 def progress(visit: Visit, privacy: Privacy, job_id: str) -> Response:
-    job = privacy.jobs.get(visit.who.name, job_id)
+    job = privacy.jobs.successor(visit.who.name, job_id) or privacy.jobs.get(visit.who.name, job_id)
     if job.state == "running":
         return visit.render("privacy/running.html", job=job)
     if job.state == "done" and job.kind in ("erasure", "status"):
         return redirect(f"/privacy/requests/{job.result.request if job.kind == 'erasure' else job.result.id}")
-    return redirect(f"/privacy/jobs/{job_id}/result")
+    return redirect(f"/privacy/jobs/{job.id}/result")
 
 
 @router.get("/jobs/{job_id}/result")
 def result(visit: Visit, privacy: Privacy, job_id: str) -> Response:
+    if later := privacy.jobs.successor(visit.who.name, job_id):
+        return _follow(later)
     job = privacy.jobs.get(visit.who.name, job_id)
     match job.state, job.kind:
         case "failed", _:
@@ -120,7 +130,11 @@ def result(visit: Visit, privacy: Privacy, job_id: str) -> Response:
         case "done", "export":
             return visit.render("privacy/export.html", job=job, export=job.result.export)
         case "done", "plan":
-            typed = visit.typed if visit.problems else visit.typed.but(overrides=list(job.result.overrides))
+            typed = (
+                visit.typed
+                if visit.problems or visit.resumed
+                else visit.typed.but(overrides=list(job.result.overrides))
+            )
             return visit.render(
                 "privacy/plan.html",
                 job=job,
@@ -145,17 +159,17 @@ def discard(visit: Visit, privacy: Privacy, job_id: str) -> Response:
 
 @router.post("/jobs/{job_id}/overrides")
 def plan_again(visit: Visit, privacy: Privacy, job_id: str) -> Response:
-    with visit.attempt():
+    with visit.attempt(_LABELS):
         intent = replace(privacy.intent(visit.who.name, job_id), overrides=_asked(visit).overrides, plan=None)
         job = privacy.plan(visit.who.name, intent)
-        privacy.discard(visit.who.name, job_id)
+        privacy.jobs.succeed(privacy.jobs.get(visit.who.name, job_id), job)
         return _follow(job)
     return result(visit, privacy, job_id)
 
 
 @router.post("/jobs/{job_id}/erase")
 def erase(visit: Visit, privacy: Privacy, job_id: str) -> Response:
-    with visit.attempt():
+    with visit.attempt(_LABELS):
         if set(_asked(visit).overrides) != set(privacy.intent(visit.who.name, job_id).overrides):
             raise Invalid("the overrides that are ticked are not this plan's, so nothing was erased; plan again first")
         return _follow(privacy.erase(visit.who.name, job_id, visit.typed.text("confirm")))
@@ -186,7 +200,7 @@ def resume(visit: Visit, privacy: Privacy, request_id: str) -> Response:
 @router.post("/requests/{request_id}/sign-off")
 def sign_off(visit: Visit, privacy: Privacy, request_id: str) -> Response:
     warning, step, note = None, visit.typed.exactly("step"), visit.typed.text("note")
-    with visit.attempt(), privacy.erasures(request_id) as erasures:
+    with visit.attempt(_LABELS), privacy.erasures(request_id) as erasures:
         if not (warning := _warning(visit, erasures.subject_of(request_id), "note")):
             signed = erasures.sign_off(request_id, step, actor=visit.who.name, note=note, verbatim=_is_verbatim(visit))
             return redirect(f"/privacy/requests/{signed.id}", "The step is signed off")
@@ -211,7 +225,7 @@ def _holds(visit: Visit, privacy: PrivacyService, warning: str | None = None) ->
 @router.post("/holds")
 def hold(visit: Visit, privacy: Privacy) -> Response:
     warning = None
-    with visit.attempt(), privacy.erasures() as erasures:
+    with visit.attempt(_LABELS), privacy.erasures() as erasures:
         subject = _asked(visit).parsed
         if not (warning := _warning(visit, subject, "reason")):
             erasures.hold(subject, visit.typed.text("reason"), actor=visit.who.name, verbatim=_is_verbatim(visit))
@@ -224,7 +238,7 @@ def hold(visit: Visit, privacy: Privacy) -> Response:
 
 @router.post("/holds/{digest}/release")
 def release(visit: Visit, privacy: Privacy, digest: str) -> Response:
-    with visit.attempt(), privacy.erasures() as erasures:
+    with visit.attempt(_LABELS), privacy.erasures() as erasures:
         left = erasures.release(digest, actor=visit.who.name)
         return redirect("/privacy/holds", "The hold is released" + (", and another still stands" if left else ""))
     return _holds(visit, privacy)

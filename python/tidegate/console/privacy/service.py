@@ -54,12 +54,12 @@ def _reach(lineage: Lineage) -> object:
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
+def refusing(field: str | None = None) -> Iterator[None]:
     """The library's errors for what a visitor typed, as the server's."""
     try:
         yield
     except UsageError as error:
-        raise Invalid(str(error)) from None
+        raise Invalid(str(error), field=field) from None
 
 
 class PrivacyService:
@@ -151,9 +151,10 @@ class PrivacyService:
         return intent
 
     def erase(self, actor: str, plan_id: str, confirmation: str) -> Job:
-        intent = self.intent(actor, plan_id)
+        planned = self._finished(actor, plan_id, "plan")
+        intent: Intent = planned.result
         if confirmation != CONFIRMATION:
-            raise Invalid(f"type {CONFIRMATION} to confirm; nothing was erased")
+            raise Invalid(f"type {CONFIRMATION} to confirm; nothing was erased", field="confirm")
 
         def work(job: Job) -> Plan:
             lineage, holds = self._trace(), intent.plan.holds if intent.plan else ()
@@ -178,7 +179,7 @@ class PrivacyService:
 
         with self.erasures() as erasures:
             job = self.jobs.start("erasure", actor, work, intent.reference)
-        self.jobs.discard(plan_id)
+        self.jobs.succeed(planned, job)
         return job
 
     def resume(self, actor: str, request_id: str) -> Job:

@@ -45,7 +45,8 @@ function patchChildren(shown, fresh) {
   news.forEach((node, index) => {
     const old = olds[index];
     if (!old) return shown.append(node);
-    if (old.isEqualNode(node)) return;
+    // A form keeps its `once`, or a double click across a refresh would act twice.
+    if (old.isEqualNode(node) || (old.name === "once" && node.name === "once")) return;
     if (!node.attributes || old.nodeName !== node.nodeName) return old.replaceWith(node);
     for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
     for (const { name, value } of node.attributes) old.setAttribute(name, value);
@@ -55,9 +56,7 @@ function patchChildren(shown, fresh) {
 
 async function refresh() {
   if (!document.hidden) {
-    // The answer to a refused form is at an address that only takes posts.
-    const url = document.querySelector("[data-from]")?.dataset.from ?? location.href;
-    const page = await fetchPage(url, { signal: AbortSignal.timeout(10_000) }).catch(() => null);
+    const page = await fetchPage(location.href, { signal: AbortSignal.timeout(10_000) }).catch(() => null);
     const pairs = all("[data-live]").map((region) => [region, page?.getElementById(region.id)]);
     for (const [region, fresh] of pairs) if (fresh) patchChildren(region, fresh);
     if (pairs.every(([, fresh]) => fresh)) updatedAt = new Date();
@@ -70,11 +69,33 @@ async function refresh() {
 
 // Replaces a region by its like in the answer, or else by the answer's error.
 async function fill(region, url, options) {
+  const asked = (region.asked = {});
   region.classList.add("waiting");
   const page = await fetchPage(url, options).catch(() => null);
-  const fresh = page?.getElementById(region.id) ?? page?.getElementById("error");
-  region.replaceChildren(...(fresh?.childNodes ?? ["The server did not answer, or your session has ended."]));
+  // What it answers has been edited since.
+  if (region.asked !== asked) return;
+  const ended = page?.querySelector("form[action='/login']");
+  const fresh = page?.getElementById(region.id) ?? (ended ? null : page?.getElementById("error"));
+  const failure = ended ? "Your session has ended. Sign in again in another tab, or save: what you typed is kept." : "The server did not answer.";
+  region.replaceChildren(...(fresh?.childNodes ?? [failure]));
   region.classList.remove("waiting");
+}
+
+// An expression and one more check, which must hold whatever the expression says.
+function andThen(expression) {
+  const code = expression.replace(/("""|'''|"|')(?:\\.|(?!\1)[^])*\1/g, "");
+  if (!expression || /(&&|\|\||[(?:])$/.test(code)) return expression && `${expression}\n`;
+  if (code.includes("//")) return `(${expression}\n) &&\n`;
+  return /\|\||\?/.test(code) ? `(${expression}) &&\n` : `${expression} &&\n`;
+}
+
+function clearResults(form) {
+  for (const button of all("[data-into]", form)) {
+    const region = byId(button.dataset.into);
+    region.asked = null;
+    region.classList.remove("waiting");
+    region.replaceChildren();
+  }
 }
 
 on("click", "[data-theme-switch]", () => {
@@ -84,14 +105,17 @@ on("click", "[data-theme-switch]", () => {
 
 on("click", "[data-into]", (button, event) => {
   event.preventDefault();
-  const body = new URLSearchParams(new FormData(button.form, button));
-  fill(byId(button.dataset.into), button.formAction, { method: "POST", body });
+  const [region, body] = [byId(button.dataset.into), new URLSearchParams(new FormData(button.form, button))];
+  // These may be asked for again, but not by a double click.
+  body.delete("once");
+  if (event.detail < 2 && !region.classList.contains("waiting")) fill(region, button.formAction, { method: "POST", body });
 });
 
 on("click", "[data-insert]", (button) => {
   const box = byId(button.dataset.target);
-  const start = box.value.trim() ? `${box.value.trim()}${box.dataset.joiner ?? "\n"}` : "";
+  const start = andThen(box.value.trim());
   box.value = start + button.dataset.insert;
+  clearResults(box.form);
   box.focus();
   const placeholder = button.dataset.insert.indexOf(button.dataset.select);
   if (placeholder >= 0) box.setSelectionRange(start.length + placeholder, start.length + placeholder + button.dataset.select.length);
@@ -106,6 +130,17 @@ on("click", "[data-check]", (button) => {
 on("submit", "[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
 on("input", "[data-filter]", filterRows);
 on("change", "form", showChosen);
+on("input", "form", clearResults);
+
+// Otherwise Enter would press the form's first button, which saves.
+on("keydown", "[data-enter] input", (box, event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  byId(box.closest("[data-enter]").dataset.enter).click();
+});
+
+// A page from the browser's memory has forms that were sent already.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 // The id follows the name until someone types their own.
 const slug = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[^0-9a-z_]+/g, "-").replace(/^-|-$/g, "");
@@ -115,7 +150,7 @@ on("input", "[data-names]", (box) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  const search = document.querySelector("[data-filter]");
+  const search = document.querySelector("[type=search]");
   if (search && event.key === "/" && !event.target.matches("input, textarea, select")) {
     event.preventDefault();
     search.focus();
@@ -123,6 +158,8 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("DOMContentLoaded", () => {
+  // So that a reload or Back gets the page again, and does not send its form again.
+  if (document.body.dataset.page) history.replaceState(null, "", document.body.dataset.page + location.hash);
   showChosen();
   const navigation = document.querySelector(".sidebar nav");
   navigation?.scrollTo({ left: navigation.querySelector("[aria-current]")?.offsetLeft - 100 });

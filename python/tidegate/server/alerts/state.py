@@ -21,6 +21,8 @@ class Notification(_CamelCased):
     attempts: int = 0
     error: str | None = None
     next_attempt: int = 0
+    # When the alert was switched off, if that was before this firing had resolved.
+    switched_off: int | None = None
 
 
 class AlertState(_CamelCased):
@@ -38,11 +40,13 @@ class AlertState(_CamelCased):
 
 @dataclass(frozen=True)
 class AlertStatus:
-    # "pending" has not been evaluated yet.
-    state: Literal["ok", "firing", "disabled", "pending"] = "pending"
+    # "pending" has not been evaluated yet. "unknown" is not firing, but violations may be going uncounted.
+    state: Literal["ok", "firing", "disabled", "pending", "unknown", "silenced"] = "pending"
     since: int | None = None
     # In the window that ends now.
     violations: int = 0
     last_triggered: int | None = None
     # Newest first.
     notifications: list[Notification] = field(default_factory=list)
+    # Why it is unknown or silenced, or why it cannot resolve.
+    reason: str | None = None

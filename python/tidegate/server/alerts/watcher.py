@@ -6,7 +6,7 @@ import threading
 import uuid
 from collections.abc import Callable, Collection, Iterable
 from concurrent import futures
-from typing import Self
+from typing import Literal, Self
 
 import orjson
 from pydantic import ValidationError
@@ -36,7 +36,8 @@ _ROUND_SECONDS = 1
 class Alerts:
     """Watches on a thread, between `start` and `stop` or as a context manager. Stop it before its figures.
 
-    `stored` gives the Alert resources, or None while they are unknown.
+    `stored` gives the Alert resources, or None while they are unknown. `doubt` says why a policy's violations may be
+    going uncounted.
     """
 
     def __init__(
@@ -46,9 +47,10 @@ class Alerts:
         settings: AlertSettings,
         stored: Callable[[], Iterable[Stored] | None],
         allowed_hosts: Callable[[], Collection[str]],
+        doubt: Callable[[str], str | None] = lambda _: None,
     ) -> None:
         self._cluster, self._figures, self._settings = cluster, figures, settings
-        self._stored, self._allowed_hosts = stored, allowed_hosts
+        self._stored, self._allowed_hosts, self._doubt = stored, allowed_hosts, doubt
         self._thread = Supervised("alerts", self._watch, 1)
         self._statuses: dict[str, AlertStatus] = {}
         # By notification, until the outcome is in Kafka. None has been decided on, and not begun.
@@ -97,7 +99,7 @@ class Alerts:
     ) -> dict[str, AlertState]:
         if (resources := self._stored()) is None:
             return before
-        complete = self._figures.complete_until
+        complete, doubt_of = self._figures.complete_until, functools.cache(self._doubt)
         states, statuses, due = {}, {}, []
         for stored in resources:
             if not (alert := _alert_of(orjson.dumps(stored.data))):
@@ -106,12 +108,13 @@ class Alerts:
                 state = kept.model_copy(update={"notifications": list(map(_changeable, kept.notifications))})
             else:
                 state = AlertState(created=stored.created_at, since=now())
-            violations = self._evaluate(alert, state, complete)
+            doubt = None if alert.spec.disable else doubt_of(alert.spec.policy_name)
+            violations = self._evaluate(alert, state, complete, counted=not doubt)
             if (notification := self._next_to_send(alert, state)) and may_send:
                 notification.delivery, notification.attempts = "sending", notification.attempts + 1
                 self._attempts[notification.id] = None
                 due.append((alert, notification))
-            states[alert.name], statuses[alert.name] = state, _status(alert, state, violations)
+            states[alert.name], statuses[alert.name] = state, _status(alert, state, violations, doubt)
         changes = {
             name.encode(): states[name].model_dump(by_alias=True) if name in states else None
             for name in before.keys() | states.keys()
@@ -127,12 +130,18 @@ class Alerts:
         self._attempts |= {notification.id: self._begin(alert, notification) for alert, notification in due}
         return states
 
-    def _evaluate(self, alert: Alert, state: AlertState, complete: int | None) -> int | None:
+    def _evaluate(self, alert: Alert, state: AlertState, complete: int | None, *, counted: bool) -> int | None:
         """Gives the violations in the window, if they are known."""
         spec, time = alert.spec, now()
         condition = "" if spec.disable else f"{spec.policy_name} {spec.trigger_after} {spec.within_in_seconds}"
         if state.condition != condition:
             state.condition, state.watched_from = condition, time
+        if spec.disable and state.firing:
+            # Nothing says that the violations have stopped, so it has not resolved.
+            state.firing, state.since = False, time
+            state.notifications[-1:] = [
+                each.model_copy(update={"switched_off": time}) for each in state.notifications[-1:]
+            ]
         if complete is None:
             return None
         window = spec.policy_name, spec.within_in_seconds * SECOND
@@ -140,7 +149,7 @@ class Alerts:
         if state.firing:
             # The last moments may not be counted yet, and missing counts are no reason to say that all is well.
             calm = time - complete <= FRESH and self._figures.recent_violations(*window, complete) < spec.trigger_after
-            if spec.disable or (calm and self._figures.ready):
+            if calm and counted and self._figures.ready:
                 state.firing, state.watched_from = False, complete
                 _notify(alert, state, violations)
         elif not spec.disable:
@@ -231,11 +240,13 @@ def _notify(alert: Alert, state: AlertState, violations: int) -> None:
     state.notifications = [*state.notifications, notification][-_KEPT_NOTIFICATIONS:]
 
 
-def _status(alert: Alert, state: AlertState, violations: int | None) -> AlertStatus:
+def _status(alert: Alert, state: AlertState, violations: int | None, doubt: str | None) -> AlertStatus:
+    quiet: Literal["pending", "unknown", "ok"] = "pending" if violations is None else "unknown" if doubt else "ok"
     return AlertStatus(
-        "disabled" if alert.spec.disable else "firing" if state.firing else "pending" if violations is None else "ok",
+        "disabled" if alert.spec.disable else "firing" if state.firing else quiet,
         state.since,
         violations or 0,
         state.last_triggered,
         state.notifications[::-1],
+        doubt,
     )

@@ -1,7 +1,6 @@
 """Questions to the index."""
 
 import functools
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,13 +9,13 @@ from pydantic.alias_generators import to_snake
 
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster
-from tidegate.presence import Heartbeat
 from tidegate.server.figures import history
 from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.index import Entry, Index
 from tidegate.server.figures.indexer import Created, Indexer
 from tidegate.server.figures.results import Bucket, Freshness, History, MaskTotals, RouteTotals, Series, Totals
 from tidegate.server.figures.rollups import SECOND, SPANS, Ring, now, ring_for
+from tidegate.server.figures.tally import MASKS
 
 FRESH = 5 * SECOND
 _BUCKETS = "FROM entries WHERE (kind, name) = (?, ?) AND start >= ?"
@@ -26,7 +25,8 @@ _snake = functools.cache(to_snake)
 class Figures:
     """Follows Kafka on a thread, between `start` and `stop` or as a context manager.
 
-    `created` gives the time at which each stored policy was created, or None while that is unknown.
+    `created` gives the time at which each stored policy was created, or None while that is unknown. The name of a
+    masking or Rego policy has MASKS before it.
     """
 
     def __init__(self, cluster: Cluster, path: Path, created: Created) -> None:
@@ -115,11 +115,12 @@ class Figures:
 
     def masks(self, policy: str | None = None) -> list[MaskTotals]:
         query = "SELECT name, item, value FROM entries WHERE kind = 'mask' AND name = coalesce(?, name) ORDER BY 1, 2"
-        rows = self._index.select(query, policy)
+        outdated = self._outdated()
+        rows = [row for row in self._index.select(query, policy) if MASKS + row[0] not in outdated]
         return [MaskTotals(name, *orjson.loads(item), **_fields(orjson.loads(value))) for name, item, value in rows]
 
-    def freshness(self, workers: Iterable[Heartbeat], policy: str | None = None) -> Freshness:
-        """`workers` are the live ones. Without a healthy one, the figures are as old as the last count."""
+    def freshness(self, doubt: str | None, policy: str | None = None) -> Freshness:
+        """`doubt` is why records may be going uncounted. With one, the figures are as old as the last count."""
         totals = self.totals().values() if policy is None else [self.total(policy)]
         last_count = max((each.last_count for each in totals if each.last_count), default=None)
         since_count = None if last_count is None else _seconds_since(last_count)
@@ -129,12 +130,9 @@ class Figures:
         if (behind := _seconds_since(min(complete.values()))) > FRESH / SECOND:
             cause = "the server is behind, or a stopped worker's transaction holds the counts back"
             return Freshness(behind, True, self.problem or cause)
-        loaded = [worker for worker in workers if policy is None or f"DataQualityPolicy/{policy}" in worker.policies]
-        if any(not worker.problems for worker in loaded) or (since_count is not None and since_count <= FRESH / SECOND):
+        if not doubt or (since_count is not None and since_count <= FRESH / SECOND):
             return Freshness(behind)
-        if loaded:
-            return Freshness(since_count, True, "the workers report problems")
-        return Freshness(since_count, True, "no worker is running" + (" with this policy" if policy else ""))
+        return Freshness(since_count, True, doubt)
 
     def _outdated(self) -> set[str]:
         """Policies so new that the index may still hold what was counted for another of the same name."""

@@ -14,6 +14,8 @@ class Totals:
     rules: dict[str, int] = field(default_factory=dict)
     last_count: int | None = None
     last_violation: int | None = None
+    # By route, the records that it did not evaluate: another policy blocked them first, or they are an erased person's.
+    left_out: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

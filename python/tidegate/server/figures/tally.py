@@ -16,6 +16,8 @@ _READERS = 32
 # How long workers may go on counting for a policy that was deleted.
 _UNLOADING = 5 * SECOND
 _POLICY_KINDS = ["policy", "seen", *(ring.kind for ring in RINGS)]
+# Among the times of creation, this comes before the name of a masking or Rego policy.
+MASKS = "masks/"
 
 
 class Tally:
@@ -23,7 +25,8 @@ class Tally:
 
     def __init__(self, index: Index, end_of: Callable[[str, int], int | None]) -> None:
         self._index, self._end_of = index, end_of
-        rows = index.writer.execute("SELECT name, value FROM entries WHERE kind = 'policy'")
+        query = "SELECT iif(kind = 'masking', ?, '') || name, value FROM entries WHERE kind IN ('policy', 'masking')"
+        rows = index.writer.execute(query, [MASKS])
         self.created: dict[str, int] = {name: orjson.loads(value).get("created", 0) for name, value in rows}
         self._deleted: dict[str, int] = {}
         # Since the last checkpoint.
@@ -34,13 +37,20 @@ class Tally:
 
     def note_created(self, created: Mapping[str, int]) -> None:
         """A policy with a new time of creation starts again, and one that was stored and is gone is forgotten."""
-        for policy in [policy for policy, time in self.created.items() if time and policy not in created]:
+        gone = [policy for policy, time in self.created.items() if time and policy not in created]
+        for policy in (policy for policy in gone if not policy.startswith(MASKS)):
             del self.created[policy]
             self._deleted[policy] = now() + _UNLOADING
             self._forget(policy, self._deleted[policy])
         for policy, time in created.items():
-            if self.created.get(policy) != time:
-                self.created[policy] = time
+            if (before := self.created.get(policy)) == time:
+                continue
+            self.created[policy] = time
+            if policy.startswith(MASKS):
+                # With no earlier time, its counts are from a release that kept none.
+                self._delete(policy.removeprefix(MASKS), ["mask"] if before else [])
+                self._entry("masking", policy.removeprefix(MASKS))["created"] = time
+            else:
                 self._forget(policy, time)
                 self._entry("policy", policy)["created"] = time
         self._write()
@@ -50,11 +60,14 @@ class Tally:
         return self.created.get(policy) or self._deleted.get(policy, 0)
 
     def _forget(self, policy: str, until: int) -> None:
+        self._delete(policy, _POLICY_KINDS)
+        history.trim(self._index, policy, oldest=until)
+
+    def _delete(self, policy: str, kinds: Iterable[str]) -> None:
         query = "SELECT kind, name, item FROM entries WHERE (kind, name) = (?, ?)"
-        gone = {key: None for kind in _POLICY_KINDS for key in self._index.writer.execute(query, (kind, policy))}
+        gone = {key: None for kind in kinds for key in self._index.writer.execute(query, (kind, policy))}
         self._index.put(gone)
         self.changed |= gone
-        history.trim(self._index, policy, oldest=until)
 
     def add(self, counts: Iterable[Count]) -> None:
         # A worker's clock that runs ahead must not take over the slots of the present.
@@ -87,7 +100,7 @@ class Tally:
         _increase(route, records=count.records, forwarded=count.forwarded, blocked=count.blocked)
         _increase(route, dropped=count.dropped, tombstones=count.tombstones)
         route |= {"watchOnly": count.watch_only, "lastCount": max(time, route.get("lastCount", 0))}
-        for mask in count.masks:
+        for mask in (mask for mask in count.masks if count.time >= self.counts_from(MASKS + mask.policy)):
             item = orjson.dumps([count.group, count.route, mask.path, mask.part, mask.method]).decode()
             entry = self._entry("mask", mask.policy, item)
             _increase(entry, masked=mask.masked, unmatched=mask.unmatched, failed=mask.failed)
@@ -106,6 +119,8 @@ class Tally:
 
         totals = self._entry("policy", policy)
         _increase(totals, evaluated=evaluated, violations=violations)
+        if (left_out := count.records - count.tombstones - sum(length for _, length in own.evaluated_offsets)) > 0:
+            _increase(totals.setdefault("leftOut", {}), **{count.route: left_out})
         previous = totals.get("lastCount", 0)
         totals["lastCount"] = max(time, previous)
         if violations:
@@ -148,6 +163,6 @@ class Tally:
         return end is not None and end < counted
 
 
-def _increase(entry: dict[str, Any], **amounts: int) -> None:
+def _increase(entry: dict[str, Any], /, **amounts: int) -> None:
     for name, amount in amounts.items():
         entry[name] = entry.get(name, 0) + amount
