@@ -12,7 +12,6 @@ from tests.support.kafka import eventually
 from tests.support.resources import cel, mask, masking, policy, route
 from tidegate.demo.embedded import EmbeddedCluster
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings
-from tidegate.presence import Heartbeat
 from tidegate.server.figures import SPANS, Figures, Totals, counts_consumer, indexer
 from tidegate.server.figures import figures as queries
 from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
@@ -198,15 +197,13 @@ def test_a_source_that_is_made_again_is_counted_again(kafka, site, desk):
 
 
 def test_aborted_and_unreadable_counts_are_left_out_and_the_age_is_told(kafka, site, desk, monkeypatch):
-    healthy = Heartbeat(group="g", id="w", time=now(), policies=[f"DataQualityPolicy/{desk.policy}"])
     with desk.figures() as figures:
-        assert figures.freshness([healthy], desk.policy).stale
-        assert caught_up(figures).freshness([], desk.policy).age_seconds is None
+        assert figures.freshness(None, desk.policy).stale
+        assert caught_up(figures).freshness("no worker", desk.policy).age_seconds is None
         kafka.send(COUNTS, {"group": "none", "version": 2}, desk.count([0], time=now() - MINUTE))
-        eventually(lambda: figures.total(desk.policy).evaluated and not figures.freshness([healthy], desk.policy).stale)
-        for changes, reason in [({"policies": []}, "no worker is running"), ({"problems": ["x"]}, "report problems")]:
-            freshness = figures.freshness([healthy.model_copy(update=changes)], desk.policy)
-            assert (freshness.stale, freshness.age_seconds >= 60, reason in freshness.reason) == (True, True, True)
+        eventually(lambda: figures.total(desk.policy).evaluated and not figures.freshness(None, desk.policy).stale)
+        freshness = figures.freshness("no worker", desk.policy)
+        assert (freshness.stale, freshness.age_seconds >= 60, freshness.reason) == (True, True, "no worker")
 
         monkeypatch.setattr(queries, "FRESH", 2000)
         dead = kafka.producer({"transactional.id": site.group})
@@ -216,7 +213,7 @@ def test_aborted_and_unreadable_counts_are_left_out_and_the_age_is_told(kafka, s
             dead.produce(COUNTS, orjson.dumps(desk.count(range(100, 200))))
             dead.flush()
             desk.send([1])
-            eventually(lambda: "holds the counts back" in str(figures.freshness([healthy], desk.policy).reason))
+            eventually(lambda: "holds the counts back" in str(figures.freshness(None, desk.policy).reason))
             assert figures.total(desk.policy).evaluated == 1
         finally:
             dead.abort_transaction(30)

@@ -74,3 +74,24 @@ def press(page, *buttons):
 
 def choose(page, text):
     page.locator("label.choice", has=page.get_by_text(text, exact=True)).click()
+
+
+def sign_in(page, team, path="/"):
+    page.goto(path)
+    fill(page, {"User": team.user, "Password": team.password})
+    press(page, "Sign in")
+
+
+def sign_in_as_admin(page, server):
+    page.goto("/login?token")
+    fill(page, {"API token": server.token})
+    press(page, "Sign in")
+    return page
+
+
+def stat(page, label):
+    return page.locator(".stat", has=page.get_by_text(label, exact=True)).locator("dd > span")
+
+
+def switch(page, name):
+    return page.get_by_role("switch", name=name)

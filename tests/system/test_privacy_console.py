@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.conftest import HASH_KEY, hashed
 from tests.support.broker import free_ports
-from tests.support.browser import chromium, visit
+from tests.support.browser import visit
 from tests.support.kafka import WorkerProcess, eventually
 from tests.support.resources import mask, masking, route, write
 from tests.support.server import PASSWORD, ServerProcess, ok
@@ -57,12 +57,6 @@ def office(kafka, tmp_path_factory):
         office.officer, office.folder = office.team("privacy-office", [], privacy=True), folder
         yield office
     assert not re.search("Traceback|Warning|[a-z]{3}-471[1-5]", office.log), office.log
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

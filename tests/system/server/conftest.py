@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.support.browser import sign_in_as_admin, visit
 from tests.support.kafka import WorkerProcess
 from tests.support.receivers import MailReceiver
+from tests.support.registry import RegistryDouble
 from tests.support.server import ServerProcess
 from tests.support.site import Site
 
@@ -16,10 +18,11 @@ def kafka(kafka):
 
 @pytest.fixture(scope="package")
 def server(kafka, tmp_path_factory):
-    with MailReceiver() as mail:
+    with MailReceiver() as mail, RegistryDouble() as registry:
         env = {"TIDEGATE_SMTP_URL": mail.url, "TIDEGATE_SMTP_FROM": "tidegate@example.org"}
-        with ServerProcess(kafka, tmp_path_factory.mktemp("server"), "--alert-host", "127.0.0.1", env=env) as server:
-            server.mail = mail
+        options = ["--alert-host", "127.0.0.1", "--schema-registry", registry.url]
+        with ServerProcess(kafka, tmp_path_factory.mktemp("server"), *options, env=env) as server:
+            server.mail, server.registry = mail, registry
             yield server
 
 
@@ -40,3 +43,19 @@ def site(kafka, server, tmp_path):
     print(*(logs := [server.log[logged:], *(worker.log for worker in site.workers)]), sep="\n")
     server.clear()
     assert not any("Traceback" in log for log in logs)
+
+
+@pytest.fixture
+def page(browser, server, site):
+    with visit(browser, server.url) as page:
+        yield page
+
+
+@pytest.fixture
+def admin(page, server):
+    return sign_in_as_admin(page, server)
+
+
+@pytest.fixture
+def team(server, site):
+    return server.team(site.group, [f"{site.group}.*"])

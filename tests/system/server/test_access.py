@@ -11,7 +11,6 @@ from tests.support.resources import cel, json_schema, mask, masking, policy, reg
 from tests.support.server import PASSWORD, alert, ok, owned, signed_in
 from tidegate.audit import AUDIT
 from tidegate.console.guard import MAX_BODY_BYTES
-from tidegate.server.alerts import AlertStatus
 from tidegate.server.state import PRIVATE
 from tidegate.store import RESOURCES
 
@@ -170,10 +169,9 @@ def test_an_alert_falls_silent_when_its_group_loses_the_topic(site, server):
     def status():
         return ok(server.admin.get("/api/v1/alerts/watch/status"))
 
-    silent = AlertStatus()
-    eventually(lambda: status()["state"] != silent.state)
+    eventually(lambda: status()["state"] == "disabled")
     ok(server.admin.post("/api/v1/groups", json={"name": "gray", "members": [gray.user], "topics": ["other"]}))
-    eventually(lambda: status()["state"] == silent.state)
+    assert status()["state"] == "silenced"
 
 
 def test_a_bundles_url_keeps_its_secret(site, server, red):

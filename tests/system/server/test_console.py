@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import choose, chromium, fill, press, visit
+from tests.support.browser import choose, fill, press, sign_in, stat, switch, visit
 from tests.support.kafka import eventually, values
 from tests.support.receivers import WebhookReceiver
 from tests.support.resources import cel, json_schema, mask, masking, policy, rego, route
@@ -16,47 +16,8 @@ TAG = "<img src=x onerror=alert(1) id=injected>{{7*7}}"
 MARKUP = f"""</textarea></title>"'>{TAG}"""
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, server, site):
-    with visit(browser, server.url) as page:
-        yield page
-
-
-@pytest.fixture
-def admin(page, server):
-    page.goto("/login?token")
-    fill(page, {"API token": server.token})
-    press(page, "Sign in")
-    return page
-
-
-@pytest.fixture
-def team(server, site):
-    return server.team(site.group, [f"{site.group}.*"])
-
-
-def sign_in(page, team):
-    page.goto("/")
-    fill(page, {"User": team.user, "Password": team.password})
-    press(page, "Sign in")
-
-
 def stored(server, kind, name):
     return ok(server.admin.get(f"/api/v1/resources/{kind}/{name}"))
-
-
-def stat(page, label):
-    return page.locator(".stat", has=page.get_by_text(label, exact=True)).locator("dd > span")
-
-
-def switch(page, name):
-    return page.get_by_role("switch", name=name)
 
 
 def test_from_a_new_rule_to_a_replayed_record(page, server, site, kafka, team):
@@ -246,7 +207,7 @@ def test_a_refused_form_keeps_what_was_typed(page, server, site, team):
     page.goto("/policies/~new/edit")
     fill(page, {"Name": "Mine", "Description": "two\nlines"})
     press(page, "Next")
-    refused({}, "Next", "Choose at least one rule")
+    refused({}, "Next", "Rules: choose at least one rule")
     choose(page, "taken")
     press(page, "Next")
     refused({"Prefixes and other topics": "elsewhere*"}, "Next", 'does not manage data quality on "elsewhere*"')
@@ -336,7 +297,8 @@ def test_what_the_workers_files_and_bundles_define_is_shown(admin, server, site,
     expect(admin.get_by_role("row", name="email").locator(".number")).to_have_text(["3", "0", "0"])
     expect(admin.locator(".card", has_text="kafka/filter")).to_contain_text("Loaded by 1 worker")
     admin.goto("/routes")
-    expect(admin.get_by_role("row", name=site.raw).locator(".number").nth(2)).to_have_text("3")
+    admin.get_by_role("link", name="filed", exact=True).click()
+    expect(stat(admin, "Forwarded")).to_have_text("3")
 
 
 def test_a_stored_policy_has_its_switches_while_old_workers_run_it_from_files(server, site, kafka):

@@ -63,6 +63,7 @@ def cases(hook="", entry="", tokens=("", "")):
     policy_form = {"group": "owners", "rules": "own-rule", "topics": "owned.clean", "step": "targets", "go": "review"}
     rule_form = {"group": "owners", "type": "Cel", "expression": "false"}
     a_policy, a_route, an_entry = {"kind": "DataQualityPolicy"}, {"kind": "Route"}, {"entry_id": entry}
+    a_topic = {"topic": "owned.clean"}
     return [
         public("GET /healthz"),
         public("GET /readyz"),
@@ -112,7 +113,7 @@ def cases(hook="", entry="", tokens=("", "")):
         members("POST /account", 403, form={"current": "not the password", "password": PASSWORD, "again": PASSWORD}),
         *(owners(f"GET /policies/{{name}}{page}", "own-policy") for page in ["", "/history", "/block", "/backtest"]),
         owners("GET /policies/{name}/edit", "own-policy"),
-        owners("POST /policies/{name}/edit", "own-policy", form=policy_form),
+        owners("POST /policies/{name}/edit", "own-policy", 303, form=policy_form),
         owners("POST /policies/{name}/backtest", "own-policy", form=policy_form),
         owners("POST /policies/{name}/actions/{action}", "spare", 303, path={"action": "mark"}, form={"turn": "on"}),
         owners("POST /policies/{name}/block", "spare", 409, form={"word": "BLOCK", "version": "old"}),
@@ -131,12 +132,19 @@ def cases(hook="", entry="", tokens=("", "")):
         owners("GET /quarantine/{entry_id}", path=an_entry),
         owners("POST /quarantine/replay", form={"entry": entry}),
         owners("POST /tokens/{token_id}/revoke", status=303, path={"token_id": tokens[1]}),
-        *(admins(f"GET /{page}") for page in ["masking", "audit", "users", "alert-hosts"]),
+        owners("GET /routes/{name}", "own-route"),
+        admins("GET /routes/{name}/history", 200, "own-route"),
+        admins("GET /masking/fields/{topic}", path=a_topic),
+        admins(
+            "POST /masking/fields/{topic}", 303, path=a_topic, form={"policy": "own-mask", "field:value:n": "remove"}
+        ),
+        admins("POST /masking/fields/{topic}/preview", path=a_topic, form={"sample": "{}"}),
+        *(admins(f"GET /{page}") for page in ["masking", "masking/fields", "audit", "users", "alert-hosts"]),
         admins("POST /alert-hosts", 303, form={"hosts": ""}),
         admins("GET /resources/{kind}/{name}/edit", 200, "own-route", a_route),
         admins("POST /resources/{kind}/{name}/edit", 422, "own-route", a_route, form={"yaml": "{}"}),
         admins("POST /resources/{kind}/{name}/delete", 303, "own-route", a_route),
-        *(admins(f"POST /{kind}/{{name}}/edit", 303, "spare", form={}) for kind in ["users", "groups"]),
+        *(admins(f"POST /{kind}/{{name}}/edit", 303, "~new", form={"name": "spare"}) for kind in ["users", "groups"]),
         *(admins(f"GET /{kind}/{{name}}/edit", 200, "spare") for kind in ["users", "groups"]),
         *(admins(f"POST /{kind}/{{name}}/delete", 303, "spare") for kind in ["users", "groups"]),
         members("POST /logout", 303),
