@@ -1,4 +1,4 @@
-"""What the workers counted: an index in SQLite, checkpointed to Kafka. docs/alerts.md describes both."""
+"""What the workers counted: an index in SQLite, checkpointed to Kafka. docs/figures.md describes both."""
 
 from tidegate.server.figures.figures import Figures
 from tidegate.server.figures.results import (
