@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from functools import partial
 from urllib.parse import parse_qs
 
 from cachetools import TTLCache
@@ -11,7 +12,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from tidegate.console.security import session_of
 
 _KEPT_SECONDS = 600
-_MAX_KEPT = 2000
+_KEPT_BYTES = 32 * 1024 * 1024
+
+_Answer = asyncio.Task[list[Message]]
+
+
+def _size(answer: _Answer) -> int:
+    return 1000 + sum(len(message.get("body", b"")) for message in (answer.result() if answer.done() else ()))
 
 
 class ActOnce:
@@ -19,28 +26,30 @@ class ActOnce:
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._answers: TTLCache[bytes, asyncio.Task[list[Message]]] = TTLCache(_MAX_KEPT, _KEPT_SECONDS)
+        self._answers: TTLCache[bytes, _Answer] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] != "POST" or scope["path"].startswith("/api/"):
             return await self._app(scope, receive, send)
         request = await receive()
-        key = hashlib.sha256(repr((session_of(Request(scope)), scope["path"], request["body"])).encode()).digest()
+        # Signing in changes the cookie.
+        session = "" if scope["path"] == "/login" else session_of(Request(scope))
+        key = hashlib.sha256(repr((session, scope["path"], request["body"])).encode()).digest()
         if not (answer := self._answers.get(key)):
             answer = asyncio.create_task(self._answer(scope, request))
             if "once" in parse_qs(request["body"].decode("latin-1")):
                 self._answers[key] = answer
-        succeeded = False
-        try:
-            # The browser drops the first request of a double click, and the second needs its answer.
-            messages = await asyncio.shield(answer)
-            succeeded = messages[0]["status"] < 400
-        finally:
-            if answer.done() and not succeeded:
-                self._answers.pop(key, None)
-        for message in messages:
+                answer.add_done_callback(partial(self._settle, key))
+        # The browser drops the first request of a double click, and the second needs its answer.
+        for message in await asyncio.shield(answer):
             await send(message)
         return None
+
+    def _settle(self, key: bytes, answer: _Answer) -> None:
+        """A refused form has done nothing, and may be tried again."""
+        self._answers.pop(key, None)
+        if not answer.cancelled() and not answer.exception() and answer.result()[0]["status"] < 400:
+            self._answers[key] = answer
 
     async def _answer(self, scope: Scope, request: Message) -> list[Message]:
         incoming, messages = asyncio.Queue[Message](), []

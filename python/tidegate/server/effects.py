@@ -1,5 +1,6 @@
 """What a policy really does, as opposed to what is stored: where it runs, and whether the workers have it."""
 
+import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -68,8 +69,8 @@ class Effect:
     idle: list[IdleTarget] = field(default_factory=list)
     # Why none of the above can be told.
     unknown: str | None = None
-    # Of the latest change to the policy, to its rules or to the routes that it meets.
-    revision: int = 0
+    # It changes with the policy, its rules, its routes, and the other checks on those routes.
+    basis: str = ""
 
     @property
     def forwards(self) -> bool:
@@ -165,11 +166,11 @@ class Effects:
         )
         rollout = _rollout(workers, kind, name, revision) if stored or draft else Rollout(len(workers), len(workers))
         if self.problem:
-            return Effect(rollout, unknown=NO_KAFKA, revision=revision)
+            return Effect(rollout, unknown=NO_KAFKA)
         try:
             outline = self._after(draft) if draft else self.outline()
         except PolicyError:
-            return Effect(rollout, unknown="the server cannot read its files or a stored resource", revision=revision)
+            return Effect(rollout, unknown="the server cannot read its files or a stored resource")
         states = route_states(workers)
         if not (policy := outline.policy(kind, name)):
             return Effect(rollout, list(_heard_meetings(states, name)))
@@ -178,8 +179,10 @@ class Effects:
             for each, names in outline.met.items()
             if name in names
         ]
-        revision = max([revision, *(_revision(view, "Route", each.route) for each in meetings)])
-        return Effect(rollout, meetings, list(_idle_targets(policy, meetings, outline.topics)), revision=revision)
+        together = {other for names in outline.met.values() if name in names for other in names}
+        keys = [(kind, name), *((POLICY, other) for other in together), *(("Route", each.route) for each in meetings)]
+        basis = hashlib.sha256(repr(sorted((key, _revision(view, *key)) for key in keys)).encode()).hexdigest()[:16]
+        return Effect(rollout, meetings, list(_idle_targets(policy, meetings, outline.topics)), basis=basis)
 
     def traffic_changes(self, draft: Draft) -> Iterator[TrafficChange]:
         """The sources that a change would pause or release, since a route runs only where a policy meets it."""

@@ -15,7 +15,7 @@ from tidegate.worker.runner import RouteRunner
 from tidegate.worker.status import Trouble
 
 _RATE_BEATS = 5
-# A heartbeat that outgrew its topic would hide the worker. The routes that have any share each of these.
+# A heartbeat that outgrew its topic would hide the worker. The routes share the last two of these.
 _MAX_SOURCES, _MAX_PROBLEMS, _MAX_SIGHTINGS = 1000, 50, 200
 _MAX_PROBLEM_BYTES, _MAX_PATH_BYTES = 2000, 200
 

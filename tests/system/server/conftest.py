@@ -39,7 +39,9 @@ def site(kafka, server, tmp_path):
     site, logged = FollowingSite(kafka, tmp_path), len(server.log)
     yield site
     for worker in site.workers:
-        worker.kill()
+        # Not killed, or the next test would see its heartbeat for ten seconds more.
+        worker.process.terminate()
+        worker.exit_code()
     print(*(logs := [server.log[logged:], *(worker.log for worker in site.workers)]), sep="\n")
     server.clear()
     assert not any("Traceback" in log for log in logs)

@@ -210,14 +210,14 @@ def test_an_alert_says_when_it_is_not_delivered_silenced_or_switched_off(admin, 
 
         page.goto("/alerts/watch")
         switch(page, "Enabled").click()
-        expect(page.get_by_role("row", name="Fired")).to_contain_text("Still firing when it was silenced")
+        expect(page.get_by_role("row", name="Fired")).to_contain_text("Still firing when it was switched off")
         expect(page.get_by_text("Resolved")).to_have_count(0)
         # As the owner, since an admin's alert is never silenced.
         ok(team.post(API, json=watch))
         expect(page.get_by_role("row", name="Fired")).to_have_count(2)
         ok(server.admin.post("/api/v1/groups", json={"name": team.group, "members": [team.user], "topics": ["x"]}))
         expect(page.locator("dd", has_text="Silenced")).to_contain_text("no longer manages the policy")
-        expect(page.get_by_text("Still firing when it was silenced")).to_have_count(2)
+        expect(page.get_by_text("Still firing when it was switched off")).to_have_count(2)
     assert set(hook.states) == {"firing"}
 
 
@@ -251,19 +251,26 @@ def test_an_alert_with_no_destination_is_switched_off(admin, server):
     expect(notice(admin, "The alert is off")).to_be_visible()
 
 
-@pytest.mark.parametrize("changed", ["rule", "route"])
-def test_block_is_not_accepted_on_an_old_backtest(admin, server, site, kafka, changed):
-    kafka.send(kafka.create(site.raw), {"n": 1})
-    server.apply(route("orders", site.raw), POSITIVE, policy("checks", ["positive"], site.raw))
+@pytest.mark.parametrize(
+    ("changed", "label", "figure"),
+    [("rule", "Would violate", "1"), ("route", "Would be blocked", "0"), ("other policy", "Evaluated", "2")],
+)
+def test_block_is_not_accepted_on_an_old_backtest(admin, server, site, kafka, changed, label, figure):
+    kafka.send(kafka.create(site.raw), {"n": 1}, {"n": -1})
+    gate = policy("a-gate", ["gate"], site.raw, "block")
+    server.apply(
+        route("orders", site.raw), POSITIVE, cel("gate", "value.n > 0"), gate, policy("checks", ["positive"], site.raw)
+    )
     admin.goto("/policies/checks/block")
     expect(stat(admin, "Would violate")).to_have_text("0")
-    server.apply(cel("positive", "value.n > 9") if changed == "rule" else route("orders", site.raw, site.clean))
+    if changed == "other policy":
+        ok(server.admin.delete(f"{API}/DataQualityPolicy/a-gate"))
+    else:
+        server.apply(cel("positive", "value.n > 9") if changed == "rule" else route("orders", site.raw, site.clean))
     fill(admin, {"Type BLOCK to confirm": "BLOCK"})
     press(admin, "Turn Block on")
     expect(admin.get_by_role("alert")).to_contain_text("has changed since that backtest")
-    expect(stat(admin, "Would violate" if changed == "rule" else "Would be blocked")).to_have_text(
-        "1" if changed == "rule" else "0"
-    )
+    expect(stat(admin, label)).to_have_text(figure)
     assert not ok(server.admin.get(f"{API}/DataQualityPolicy/checks"))["spec"]["actions"]
     fill(admin, {"Type BLOCK to confirm": "BLOCK"})
     press(admin, "Turn Block on")

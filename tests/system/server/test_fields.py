@@ -49,9 +49,9 @@ def test_from_a_raw_topic_to_a_masked_copy(admin, server, site, kafka):
     assert ok(server.admin.get("/api/v1/resources", params={"kind": "MaskingPolicy"})) == []
     press(page, "Save masks", "Go ahead")
     name = f"{site.clean}-masks"
-    assert spec(server, name)["keep"] == ["id", "note", "items[*].sku"]
+    assert spec(server, name)["keep"] == ["id", "items[*].sku"]
     [copy] = kafka.wait_for(site.clean, 1)
-    assert (values([copy]), copy.headers()) == ([ANN | {"email": "a****@example.org"}], None)
+    assert (values([copy]), copy.headers()) == ([ANN | {"email": "a****@example.org", "note": "****"}], None)
     expect(fate(page, "email")).to_have_text(re.compile(f"email\\s*By {name}"))
 
     kafka.send(site.raw, ANN | {"added": "ann@example.org"})
@@ -69,6 +69,21 @@ def test_from_a_raw_topic_to_a_masked_copy(admin, server, site, kafka):
     expect(fate(page, "id")).to_contain_text("Unlisted")
 
 
+def test_no_choice_lets_more_pass_than_it_says(admin, server, site, kafka):
+    records = [{"n": 1, "a": 1, "b": None, "name-1234567": "x"}, {"n": 1, "a": {"deep": 1}}]
+    kafka.send(kafka.create(site.raw), *records)
+    admin.goto(f"/masking/fields/{site.raw}")
+    expect(admin.get_by_label("Method for *").get_by_role("option", name="Pass in clear")).to_have_count(0)
+    choose(admin, "Redact every field that is not listed here")
+    pick(admin, {"n": "Leave unlisted", "b": "Remove"})
+    press(admin, "Save masks")
+    expect(admin.get_by_role("alert")).to_contain_text('"n" would pass in clear')
+    choose(admin, "Redact every field that is not listed here")
+    pick(admin, {"n": "No change", "b": "No change"})
+    press(admin, "Save masks")
+    assert spec(server, f"{site.raw}-masks")["keep"] == ["n", "a.deep"]
+
+
 def test_a_routes_page_has_its_leaks_and_its_history(admin, server, site, kafka):
     page = admin
     kafka.send(kafka.create(site.raw), ANN, ANN)
@@ -76,7 +91,7 @@ def test_a_routes_page_has_its_leaks_and_its_history(admin, server, site, kafka)
     server.apply(people, masking("pii", site.raw, mask("email", "redact")))
     site.follow()
     page.goto("/routes")
-    expect(page.get_by_role("row", name="Running")).to_contain_text("1 suspected leak")
+    expect(page.get_by_role("row", name="Group")).to_contain_text("1 suspected leak")
     page.get_by_role("link", name=site.group).click()
     expect(page.get_by_role("row", name="Suspected leak: phone")).to_contain_text("note")
     page.get_by_role("link", name="Fields and masks").click()

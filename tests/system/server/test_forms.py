@@ -109,7 +109,7 @@ def test_a_stale_or_deleted_form_saves_nothing_and_keeps_what_was_typed(admin, e
     assert "my-words" not in read()
     choose(page, "Replace their change with mine")
     press(page, buttons[-1])
-    expect(page.get_by_text("is saved")).to_be_visible()
+    expect(page.get_by_text("is saved.")).to_be_visible()
     assert "my-words" in read()
 
     put("the-first")
@@ -124,7 +124,7 @@ def test_a_stale_or_deleted_form_saves_nothing_and_keeps_what_was_typed(admin, e
         assert "my-words" not in read()
         page.reload()
     press(page, buttons[-1])
-    expect(page.get_by_text(re.compile("is (saved|created)"))).to_be_visible()
+    expect(page.get_by_text(re.compile("is (saved|created)\\."))).to_be_visible()
     assert "my-words" in read()
 
 
@@ -177,7 +177,7 @@ def test_a_form_from_an_earlier_session_comes_back(admin, server):
 
 
 def test_a_trial_takes_the_whole_record_and_saves_nothing(admin, server):
-    page, expression = admin, 'topic == "orders" && timestamp == 86400000 && partition == 2 && offset == 3'
+    page, expression = admin, 'topic == "orders" && int(timestamp) == 86400 && partition == 2 && offset == 3'
     server.apply(cel("rule", "true"), policy("gate", ["rule"], "a", "block"))
     page.goto("/rules/rule/edit")
     expect(page.get_by_text("It changes at once what gate blocks")).to_be_visible()
@@ -249,8 +249,8 @@ def test_every_error_names_its_field_or_line_in_the_forms_words(admin, server):
             admin.locator("main form .button.primary").click()
         text = " ".join(admin.get_by_role("alert").inner_text().split())
         assert re.search(told, text), text
-        assert not re.search(rf"metadata|withinIn|celExp|Input should|{Path.cwd()}", text), text
-        assert path == YAML or "spec" not in text, text
+        assert not re.search(rf"withinIn|celExp|Input should|{Path.cwd()}", text), text
+        assert path == YAML or not re.search("spec|metadata", text), text
         expect(admin.locator("[aria-invalid]")).to_have_count(1)
 
 

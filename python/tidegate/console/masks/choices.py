@@ -32,12 +32,18 @@ def with_choices(
     for (part, path), choice in chosen.items():
         if choice not in (CLEAR, UNLISTED, *METHODS):
             raise Invalid(f'"{path}" has no method "{choice}"')
+        if choice == UNLISTED and keep is None:
+            raise Invalid(
+                f'"{path}" would pass in clear, since this policy does not hide unlisted fields', field="spec"
+            )
         masks = [each for each in masks if (each.get("in", "value"), each.get("path")) != (part, path)]
         if choice in METHODS:
             masks.append({"path": path, **({} if part == "value" else {"in": part}), **METHODS[choice][1]})
         if keep is not None and part == "value":
             keep = [each for each in keep if each != path] + [path] * (choice == CLEAR)
     if not masks and keep is None:
-        raise Invalid("a masking policy must hide something; choose a method for a field, or delete the policy")
+        raise Invalid(
+            "a masking policy must hide something; choose a method for a field, or delete the policy", field="spec"
+        )
     rest = {name: value for name, value in spec.items() if name not in ("masks", "keep")}
     return rest | ({} if keep is None else {"keep": keep}) | ({"masks": masks} if masks else {})

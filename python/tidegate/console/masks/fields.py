@@ -39,6 +39,17 @@ class FieldFate:
     # Its values in the sample, and how many of them a reader would get as they are.
     values: int
     unchanged: int
+    # Its path reaches more than this row: it stands for names that may be data, or holds more in some records.
+    is_wide: bool
+
+    @property
+    def looks_personal(self) -> bool:
+        return bool(set(self.kinds) - {"identifier"})
+
+    @property
+    def is_safe_to_list(self) -> bool:
+        """Whether it may enter `keep` without anyone choosing that, which also ends the watch for leaks in it."""
+        return self.part == "value" and bool(self.values) and not (self.method or self.looks_personal or self.is_wide)
 
 
 class TopicFields:
@@ -84,8 +95,15 @@ class TopicFields:
                     kinds = (kind for found in findings if _is_at(each, found) for kind in found.kinds)
                     unchanged = (Counter(each.values) & left.get(each.path, Counter())).total()
                     field = PersonalField("", part, ("after", *each.steps) if from_row else each.steps, "")
+                    is_wide = paths.ANY in each.steps[-1:] or bool(each.containers)
                     yield FieldFate(
-                        part, each.path, tuple(dict.fromkeys(kinds)), *self._mask_of(field), len(each.values), unchanged
+                        part,
+                        each.path,
+                        tuple(dict.fromkeys(kinds)),
+                        *self._mask_of(field),
+                        len(each.values),
+                        unchanged,
+                        is_wide,
                     )
 
     def _mask_of(self, field: PersonalField) -> tuple[str | None, str | None, bool, bool]:

@@ -18,7 +18,7 @@ router = APIRouter(prefix="/policies")
 Cursor = Annotated[int | None, Query(ge=0, lt=2**62)]
 _SPANS = {"30m": "30 minutes", "1h": "1 hour", "1d": "1 day", "7d": "7 days"}
 _CHANGED = (
-    "the policy, one of its rules or one of its routes has changed since that backtest, so Block is as it was; "
+    "the policy, a rule, a route or another policy on it has changed since that backtest, so Block is as it was; "
     "look at the new backtest below"
 )
 _HISTORY_ROWS = 10
@@ -88,7 +88,7 @@ def switch_block(visit: Visit, name: str) -> Response:
     with visit.attempt({"word": ("word", "Confirmation")}):
         if visit.version != policy["metadata"]["resourceVersion"] or visit.typed.text("basis") not in (
             "",
-            str(effect.revision),
+            effect.basis,
         ):
             visit.typed = visit.typed.but(word=None)
             raise Conflict(_CHANGED)

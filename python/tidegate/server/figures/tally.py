@@ -119,7 +119,10 @@ class Tally:
 
         totals = self._entry("policy", policy)
         _increase(totals, evaluated=evaluated, violations=violations)
-        if (left_out := count.records - count.tombstones - sum(length for _, length in own.evaluated_offsets)) > 0:
+        left_out = count.records - count.tombstones - sum(length for _, length in own.evaluated_offsets)
+        # Not again for another group of workers, or for a rebuild.
+        if left_out > 0 and first > seen.setdefault("leftOutUntil", {}).get(count.route, -1):
+            seen["leftOutUntil"][count.route] = count.last_offset
             _increase(totals.setdefault("leftOut", {}), **{count.route: left_out})
         previous = totals.get("lastCount", 0)
         totals["lastCount"] = max(time, previous)
@@ -147,6 +150,7 @@ class Tally:
         seen, reader = self._entry("seen", policy, f"{count.topic}/{count.partition}"), f"{count.group}/{count.route}"
         if not seen or self._is_another_topic(seen, reader, count):
             seen |= {"evaluated": [], "violated": [], "readers": {}}
+            seen.pop("leftOutUntil", None)
         readers: dict[str, int] = seen["readers"]
         readers.pop(reader, None)
         readers[reader] = count.last_offset
