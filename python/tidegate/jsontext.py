@@ -28,14 +28,22 @@ def values(text: str) -> list[Value]:
 
     Raises JSONDecodeError.
     """
+    check(text)
     found, line, counted = [], 1, 0
-    try:
-        for start, end, element in _spans(text):
-            line, counted = line + text.count("\n", counted, start), start
-            found.append(Value(line, element, one_line(text[start:end]).encode(errors="surrogateescape")))
-    except RecursionError:
-        raise json.JSONDecodeError("It nests too deep", text, counted) from None
+    for start, end, element in _spans(text):
+        line, counted = line + text.count("\n", counted, start), start
+        found.append(Value(line, element, one_line(text[start:end]).encode(errors="surrogateescape")))
     return found
+
+
+def check(text: str) -> None:
+    """Raises JSONDecodeError unless the text is JSON values that follow each other."""
+    at = _skip(text, 0)
+    try:
+        while at < len(text):
+            at = _skip(text, _DECODER.raw_decode(text, at)[1])
+    except RecursionError:
+        raise json.JSONDecodeError("It nests too deep", text, at) from None
 
 
 def _spans(text: str) -> Iterator[tuple[int, int, int | None]]:

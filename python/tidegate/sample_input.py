@@ -50,7 +50,7 @@ def _may_go_on(lines: list[Value]) -> bool:
 
 def _fault(lines: list[Value]) -> Literal["ends early", "malformed"] | None:
     try:
-        jsontext.values(text := _joined(lines))
+        jsontext.check(text := _joined(lines))
     except JSONDecodeError as error:
         return "ends early" if error.pos >= len(text.rstrip()) else "malformed"
     return None

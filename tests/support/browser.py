@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
-PATIENCE_MS = int(os.environ.get("PMS", 40_000))
+PATIENCE_MS = 40_000
 
 
 @functools.cache

@@ -61,7 +61,7 @@ def webhook(**fields):
     [
         ({"disabled": True}, 'unknown field "disabled"'),
         ({"triggerAfter": 0}, "greater than or equal to 1"),
-        ({"withinInSeconds": 604_801}, "less than or equal to 604800"),
+        ({"withinInSeconds": 604_801}, "from 1 second to 7 days"),
         ({"type": "TopicAlert", "metric": "MessageCount"}, "alerts on metrics are not supported"),
         ({"destination": {"type": "Teams"}}, '"type: Teams" needs "url"'),
         ({"destination": {"type": "Slack"}}, 'needs either "channel"'),

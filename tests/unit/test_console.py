@@ -1,16 +1,22 @@
 """What the console's pages work out for themselves."""
 
 import random
+from urllib.parse import urljoin, urlsplit
 
 import orjson
 import pytest
+from markupsafe import Markup
 
-from tests.support.resources import cel, policy
+from tests.support.resources import cel, mask, masking, policy, rego, route
 from tidegate import Record
 from tidegate.console.pages import wording
 from tidegate.console.pages.chart import Chart
 from tidegate.console.pages.drafts import alert_form, alert_from
 from tidegate.console.pages.regex_library import REGEXES
+from tidegate.console.pages.tables import under
+from tidegate.console.pages.typed import Typed, with_query
+from tidegate.errors import PolicyError
+from tidegate.policies import load
 from tidegate.server.figures.results import Bucket, Series
 
 NEAR_MISSES = {
@@ -99,3 +105,40 @@ def test_a_webhooks_secrets_stay_with_its_host(url, kept):
     alert = {"metadata": {"name": "a", "user": "u", "resourceVersion": "1"}, "spec": spec}
     edited = alert_from(alert_form(alert).but(webhookUrl=url), alert)
     assert edited["spec"]["destination"] == {"type": "Webhook", "url": url, **(secrets if kept else {})}
+
+
+def test_a_form_survives_its_query_and_an_address_stays_on_this_server():
+    rng = random.Random(3)
+
+    def text():
+        return "".join(rng.choices("a/\\?&=%+ \né#.:@", k=rng.randrange(6)))
+
+    for _ in range(2000):
+        typed = Typed.of({f"f{text()}": [text() for _ in range(rng.randint(1, 2))] for _ in range(3)})
+        assert Typed.parse(typed.query) == typed
+        address = with_query("/a?gone=1", gone=None, **typed.fields)
+        assert Typed(page=address).address("page") == address == f"/a?{typed.query}"
+        if accepted := Typed(page=f"/{text()}").address("page"):
+            assert urlsplit(urljoin("http://own/", accepted.replace("\\", "/"))).netloc == "own"
+
+
+def test_each_cell_gets_its_heading_and_text_stays_text():
+    rows = Markup('<tr><td colspan="2">{}</td><td>{}</td></tr>').format("</td><td>", "a" * 30)
+    assert under(rows, ["<One>", "Two", "#Three"]) == (
+        '<tr><td colspan="2" data-heading="&lt;One&gt;"><div>&lt;/td&gt;&lt;td&gt;</div></td>'
+        f'<td data-heading="Three" data-long><div>{"a" * 30}</div></td></tr>'
+    )
+
+
+@pytest.mark.parametrize(
+    "resource",
+    [
+        rego("a", "a", bundlePath="/\0", filteringEntrypoint="a/b"),
+        rego("a", "a", bundleUri="http://127.0.0.1:1/a", tokenFile="/\0", filteringEntrypoint="a/b"),
+        masking("a", "a", mask("a", "hash", keyFile="/\0")),
+        route("a", "a", valueSchema="/\0"),
+    ],
+)
+def test_a_path_that_no_file_can_have_is_refused(resource):
+    with pytest.raises(PolicyError, match="NUL"):
+        load([], stored=[resource])

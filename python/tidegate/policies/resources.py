@@ -48,6 +48,12 @@ def _url(text: str) -> str:
     return text
 
 
+def _file(text: str) -> str:
+    if "\0" in text:
+        raise invalid("a file's path cannot hold a NUL character")
+    return text
+
+
 def _expression(expression: Any) -> Any:
     """YAML reads the expressions `true` and `false` as booleans."""
     return str(expression).lower() if isinstance(expression, bool) else expression
@@ -67,6 +73,8 @@ Name = Annotated[str, AfterValidator(_name)]
 TopicName = Annotated[str, AfterValidator(_topic)]
 TopicOrPrefix = Annotated[str, AfterValidator(_topic_or_prefix)]
 Text = Annotated[str, Field(min_length=1)]
+FilePath = Annotated[str, AfterValidator(_file)]
+NonEmptyPath = Annotated[Text, AfterValidator(_file)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Expression = Annotated[str | None, BeforeValidator(_expression)]
 if TYPE_CHECKING:
@@ -106,13 +114,13 @@ def _check_options(model: Model, choice: str, options: Mapping[str, Set[str]], c
 
 
 class BundleSpec(Described):
-    bundle_path: Text | None = None
+    bundle_path: NonEmptyPath | None = None
     bundle_uri: Annotated[str, AfterValidator(_url)] | None = None
     poll_bundle_uri_frequency_seconds: float = Field(60, ge=0.1, le=86_400)
     token_env: Text | None = None
-    token_file: Text | None = None
-    ca_file: Text | None = None
-    public_key_file: Text | None = None
+    token_file: NonEmptyPath | None = None
+    ca_file: NonEmptyPath | None = None
+    public_key_file: NonEmptyPath | None = None
     signature_algorithm: SignatureAlgorithm = "RS256"
     signature_scope: str = ""
     input: Literal["value", "record"] = "value"
@@ -214,7 +222,7 @@ class Mask(Model):
     keep_first: Count = 0
     keep_last: Count = 0
     key_env: str = HASH_KEY_VARIABLE
-    key_file: str | None = None
+    key_file: FilePath | None = None
     hash_as: Literal["hex", "long"] = Field("hex", alias="as")
     subject: Text | None = None
     subject_in: Literal["value", "key", "headers"] = "value"
@@ -324,9 +332,9 @@ class RouteSpec(Described):
     passthrough: bool = False
     partitioning: Literal["source", "key"] = "source"
     on_drop: Literal["tombstone", "skip"] = "tombstone"
-    value_schema: str | None = None
+    value_schema: FilePath | None = None
     value_message: str | None = None
-    key_schema: str | None = None
+    key_schema: FilePath | None = None
     key_message: str | None = None
     register_schemas: bool = True
 
@@ -392,7 +400,7 @@ class Parts(Model):
 class SampleRecord(Parts):
     topic: TopicName
     route: str | None = None
-    writer_schema: str | None = Field(None, alias="schema")
+    writer_schema: FilePath | None = Field(None, alias="schema")
     format: Format = "auto"
     key_format: KeyFormat = "auto"
     partition: Count = 0

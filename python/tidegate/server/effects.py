@@ -184,6 +184,12 @@ class Effects:
         basis = hashlib.sha256(repr(sorted((key, _revision(view, *key)) for key in keys)).encode()).hexdigest()[:16]
         return Effect(rollout, meetings, list(_idle_targets(policy, meetings, outline.topics)), basis=basis)
 
+    def rollout(self) -> Rollout:
+        """Of all that is stored, deletions and routes included."""
+        workers, revision = self._following(), self._state.view().resources.revision
+        behind = [worker for worker in workers if (worker.revision or 0) < revision]
+        return Rollout(len(workers) - len(behind), len(workers), sum(bool(each.load_problems) for each in behind))
+
     def traffic_changes(self, draft: Draft) -> Iterator[TrafficChange]:
         """The sources that a change would pause or release, since a route runs only where a policy meets it."""
         if not any(kind in (POLICY, *ADMIN_KINDS) for kind, _ in draft.changes):
@@ -220,7 +226,7 @@ class Effects:
 
 
 _STOPS = (
-    'this pauses the route "{source.route_name}", which lacks a policy for "{source.source}" then: '
+    'this pauses the route "{source.route_name}", because no policy is left for "{source.source}": '
     '"{source.destination}" gets no more records until it has one'
 )
 _STARTS = (

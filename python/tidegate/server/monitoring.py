@@ -101,6 +101,10 @@ class Monitoring:
     def rollout(self, actor: Actor, kind: str, name: str) -> Rollout:
         return self.effect(actor, kind, name).rollout
 
+    def whole_rollout(self, actor: Actor) -> Rollout:
+        """How many workers run all that is stored. Anyone may know."""
+        return self._effects.rollout()
+
     def other_users(self, actor: Actor) -> Counter[str] | None:
         """For each rule, how many policies use it beside the stored ones that the actor sees. None if unknown."""
         seen = {name for name, policy in self._state.view().all(POLICY).items() if actor.sees(policy.data)}
@@ -112,8 +116,7 @@ class Monitoring:
 
     def blindness(self, actor: Actor) -> str | None:
         """Why no worker can be seen, whether or not any runs."""
-        problem = self._effects.problem
-        return problem and (f"{NO_KAFKA}: {problem}" if actor.admin else NO_KAFKA)
+        return self._effects.problem if actor.admin else self._effects.problem and NO_KAFKA
 
     def workers(self, actor: Actor) -> list[Heartbeat]:
         """Others than admins see their own topics and policies, and only whether those have problems."""

@@ -15,7 +15,7 @@ from tidegate.presence import LiveWorkers, RouteActivity
 from tidegate.quarantine import Contents, Entry, EntryId, Filter, NoSuchEntry, Quarantine, Replayed, replay
 from tidegate.quarantine.reader import DEFAULT_QUARANTINE
 from tidegate.routes.events import Period
-from tidegate.routes.history import Histories, KeyChanged
+from tidegate.routes.history import Histories
 from tidegate.server.actor import POLICY, Actor
 from tidegate.server.monitoring import manages_route
 from tidegate.server.options import ServerOptions
@@ -26,6 +26,7 @@ from tidegate.server.validation import compile_for_route, reporting_to
 MAX_REPLAY = 500
 # How long workers may go on blocking for a policy that was deleted.
 _UNLOADING_MS = 10_000
+_LACKS_FILES = "the workers have policy files that this server lacks; give tidegate serve the same -f"
 _APPLIED = (DataQualityPolicy, MaskingPolicy, RegoPolicy, Route)
 
 
@@ -77,12 +78,14 @@ class QuarantineService:
         for its_entries in by_route.values():
             try:
                 results += self._replay_source(actor, quarantine, catalog, its_entries)
-            except (Refusal, UsageError, KeyChanged) as error:
+            except (Refusal, UsageError) as error:
                 # One route's trouble stops no other.
                 failures.append(error)
                 results += (Replayed(entry, "refused", [str(error)]) for entry in its_entries)
         if len(failures) == len(by_route):
             raise failures[0]
+        order = {entry.id: position for position, entry in enumerate(entries)}
+        results.sort(key=lambda result: order[result.entry.id])
         # Today it may be another group's policy that blocks.
         return results if actor.admin else [replace(result, reasons=[]) for result in results]
 
@@ -126,10 +129,8 @@ class QuarantineService:
                 return manages_route(actor, route.source, route.destination, entry.topic)
             return manages_route(actor, entry.topic, ends.get((entry.route, entry.topic)), entry.topic)
 
-        used = {each.quarantine for each in routes.values()} | {
-            each.quarantine for _, each in periods if each.quarantine
-        }
-        return Quarantine(self._cluster, {DEFAULT_QUARANTINE, *used}), allows
+        used = [*(each.quarantine for each in routes.values()), *(each.quarantine for _, each in periods)]
+        return Quarantine(self._cluster, {DEFAULT_QUARANTINE, *filter(None, used)}), allows
 
     def _group_of(self, entry: Entry, catalog: Catalog) -> str:
         """An entry does not name its workers' group, and only they can tell whether the server has all their files."""
@@ -146,14 +147,9 @@ class QuarantineService:
         for worker, route in running:
             writers = (each for each in worker.routes if Pattern.parse(each.destination or "").matches(entry.topic))
             for each in (route, *writers):
-                needed = {
-                    f"Route/{each.name}",
-                    *(f"{kind.__name__}/{name}" for kind in _APPLIED for name in each.policies),
-                }
+                needed = {f"{kind.__name__}/{name}" for kind in _APPLIED for name in (each.name, *each.policies)}
                 if needed.intersection(worker.from_files) - known:
-                    raise Conflict(
-                        "the workers have policy files that this server lacks; give tidegate serve the same -f"
-                    )
+                    raise Conflict(_LACKS_FILES)
         return groups.pop()
 
 

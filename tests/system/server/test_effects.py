@@ -162,7 +162,7 @@ def test_a_paused_route_stopped_workers_and_a_stopped_kafka_are_not_all_well(adm
     kafka.broker.kill()
     try:
         shows(re.compile("Unknown.*Kafka", re.DOTALL), "Unknown", "Unknown")
-        expect(notice(page, "cannot reach Kafka")).to_be_visible()
+        expect(notice(page, "Kafka does not answer")).to_be_visible()
         expect(stat(page, "Live workers")).to_have_text("Unknown")
         for path in ("/routes", "/policies", "/policies/checks"):
             page.goto(path)

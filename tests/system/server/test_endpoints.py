@@ -138,6 +138,7 @@ def cases(hook="", entry="", tokens=("", "")):
         admins(
             "POST /masking/fields/{topic}", 303, path=a_topic, form={"policy": "own-mask", "field:value:n": "remove"}
         ),
+        admins("GET /masking/fields/{topic}/state", path=a_topic),
         admins("POST /masking/fields/{topic}/preview", path=a_topic, form={"sample": "{}"}),
         *(admins(f"GET /{page}") for page in ["masking", "masking/fields", "audit", "users", "alert-hosts"]),
         admins("POST /alert-hosts", 303, form={"hosts": ""}),

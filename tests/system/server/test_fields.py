@@ -70,17 +70,17 @@ def test_from_a_raw_topic_to_a_masked_copy(admin, server, site, kafka):
 
 
 def test_no_choice_lets_more_pass_than_it_says(admin, server, site, kafka):
-    records = [{"n": 1, "a": 1, "b": None, "name-1234567": "x"}, {"n": 1, "a": {"deep": 1}}]
+    records = [{"n": 1, "a": 1, "b": None, "name-1234567": "x"}, *[{"n": 1, "a": {"deep": 1}}] * 9, b"ann@example.org"]
     kafka.send(kafka.create(site.raw), *records)
     admin.goto(f"/masking/fields/{site.raw}")
     expect(admin.get_by_label("Method for *").get_by_role("option", name="Pass in clear")).to_have_count(0)
-    choose(admin, "Redact every field that is not listed here")
+    choose(admin, "Redact every other field")
     pick(admin, {"n": "Leave unlisted", "b": "Remove"})
     press(admin, "Save masks")
     expect(admin.get_by_role("alert")).to_contain_text('"n" would pass in clear')
-    choose(admin, "Redact every field that is not listed here")
+    choose(admin, "Redact every other field")
     pick(admin, {"n": "No change", "b": "No change"})
-    press(admin, "Save masks")
+    press(admin, "Save masks", "Go ahead")
     assert spec(server, f"{site.raw}-masks")["keep"] == ["n", "a.deep"]
 
 
@@ -91,7 +91,7 @@ def test_a_routes_page_has_its_leaks_and_its_history(admin, server, site, kafka)
     server.apply(people, masking("pii", site.raw, mask("email", "redact")))
     site.follow()
     page.goto("/routes")
-    expect(page.get_by_role("row", name="Group")).to_contain_text("1 suspected leak")
+    expect(page.get_by_role("row", name=site.raw)).to_contain_text("1 suspected leak")
     page.get_by_role("link", name=site.group).click()
     expect(page.get_by_role("row", name="Suspected leak: phone")).to_contain_text("note")
     page.get_by_role("link", name="Fields and masks").click()
@@ -130,7 +130,7 @@ def test_avro_fields_and_what_a_method_cannot_do(admin, server, site, kafka):
     server.apply(route("people", site.raw, site.clean, quarantine=site.quarantine))
     page.goto(f"/masking/fields/{site.raw}")
     expect(page.get_by_text("Some fields may be missing here")).to_be_visible()
-    choose(page, "Redact every field that is not listed here")
+    choose(page, "Redact every other field")
     press(page, "Save masks")
     expect(page.get_by_role("alert")).to_contain_text("must hide something")
 
@@ -140,9 +140,69 @@ def test_avro_fields_and_what_a_method_cannot_do(admin, server, site, kafka):
     choose(page, "Write it with the topic's schema")
     press(page, "Preview")
     expect(page.locator("#trial")).to_contain_text("would be blocked")
+    press(page, "Save masks")
+    expect(page.get_by_text('The mask on "id" in the value fails')).to_be_visible()
+    page.get_by_role("link", name="Go back").click()
     pick(page, {"id": "No change", "email": "Redact"})
     press(page, "Save masks", "Go ahead")
     expect(page.get_by_text("1 of the 2 sampled records would not be forwarded")).to_be_visible()
     site.follow("--schema-registry", server.registry.url)
     [copy] = kafka.wait_for(site.clean, 1)
     assert read_avro(schema, copy.value()[5:]) == {"id": 7, "email": "****"}
+
+
+def test_masks_that_the_workers_cannot_load_are_not_shown_as_in_force(admin, server, site, kafka):
+    kafka.send(kafka.create(site.raw), ANN)
+    server.apply(route("people", site.raw, site.clean), masking("first", site.raw, mask("note", "redact")))
+    site.follow()
+    admin.goto(f"/masking/fields/{site.raw}")
+    expect(admin.locator("#running .notice")).to_have_count(0)
+    # The page is not reloaded, and it is not the policy that the page edits.
+    server.apply(masking("second", site.raw, mask("email", "hash", keyEnv="A_KEY_THAT_IS_NOT_SET")))
+    expect(admin.get_by_role("alert")).to_contain_text("cannot load the latest changes")
+    admin.goto("/routes/people")
+    expect(admin.get_by_role("alert")).to_contain_text("cannot load the latest changes")
+
+
+def test_other_audiences_other_writers_and_earlier_masks_are_named(admin, server, site, kafka):
+    page, (public, second, last) = admin, map(site.topic, ["public", "second", "last"])
+    for topic in (site.raw, second):
+        kafka.send(kafka.create(topic), ANN)
+    server.apply(
+        route("inside", site.raw, site.clean),
+        route("public", site.raw, public),
+        route("second", second, public),
+        route("onward", site.clean, last),
+        masking("both", site.raw, mask("email", "redact"), mask("note", "redact")),
+    )
+    site.follow()
+    kafka.wait_for(site.clean, 1)
+    page.goto(f"/masking/fields/{public}")
+    expect(page.locator(".notice", has_text="only some of what")).to_contain_text(second)
+    page.goto(f"/masking/fields/{site.clean}?route=onward")
+    expect(fate(page, "email")).to_contain_text("By both, on an earlier route")
+    page.goto(f"/masking/fields/{site.clean}")
+    pick(page, {"email": "Pass in clear"})
+    press(page, "Save masks")
+    expect(page.locator(".notice", has_text="also decides what readers get")).to_contain_text(public)
+    assert len(spec(server, "both")["masks"]) == 2
+    press(page, "Go ahead")
+    expect(page.get_by_text(f"The records already in {site.clean} stay as they are")).to_be_visible()
+
+
+def test_a_changed_route_a_deleted_policy_and_a_compacted_topic(admin, server, site, kafka):
+    page = admin
+    kafka.send(kafka.create(site.raw, config={"cleanup.policy": "compact"}), ANN, key="ann")
+    server.apply(route("people", site.raw, site.topic("old")), masking("pii", site.raw, mask("email", "redact")))
+    page.goto(f"/masking/fields/{site.raw}")
+    pick(page, {"$ in the key": "Redact"})
+    server.apply(route("people", site.raw, site.clean))
+    press(page, "Save masks")
+    expect(page.get_by_role("alert")).to_contain_text("the route has changed")
+    ok(server.admin.delete("/api/v1/resources/MaskingPolicy/pii"))
+    press(page, "Save masks")
+    expect(page.get_by_role("alert")).to_contain_text("Its other masks have gone")
+    press(page, "Save masks")
+    expect(page.locator(".notice", has_text="After this")).to_contain_text("compacted")
+    press(page, "Go ahead")
+    assert "email" not in spec(server, f"{site.clean}-masks")["keep"]

@@ -231,7 +231,7 @@ FAULTS = [
     (ALERT, {"Name": "a", "Email": True}, "Addresses: needs at least one entry"),
     (ALERT, {"Name": "a", "Email": True, "Addresses": "ann"}, "Addresses: .*one address"),
     ("/users/~new/edit", {"User": "Ann"}, "User: a name has lower-case letters"),
-    ("/users/~new/edit", {"User": "ann", "Password": "short"}, "Password: .*at least 12 characters"),
+    ("/users/~new/edit", {"User": "ann", "Password": "short"}, "Password: .*at least 12 characters.*type it again"),
     ("/users/~new/edit", {"User": "ann", "Full name": "a" * 1001}, "Full name: must have at most 1,000 characters"),
     ("/groups/~new/edit", {"Name": "a", "Manage data quality on": "a*b"}, 'Manage data quality on: "a\\*b" is neither'),
     ("/alert-hosts", {"Allowed hosts": "https://a"}, "Allowed hosts: "),

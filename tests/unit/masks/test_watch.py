@@ -44,6 +44,14 @@ def test_it_names_paths_in_every_part_and_no_data(loaded):
     }
 
 
+@pytest.mark.parametrize(
+    ("masked", "is_seen"),
+    [(mask("by.*", "remove"), False), (mask("by.*", "redact"), True), (mask("by.*", "remove", when="false"), True)],
+)
+def test_a_personal_name_is_no_finding_once_its_entry_is_removed(loaded, masked, is_seen):
+    assert bool(seen(loaded(ROUTE, masking("m", "clean", masked)), {"by": {EMAIL: {"n": 1}}})) == is_seen
+
+
 def test_what_keep_names_itself_is_no_finding(loaded):
     policies = loaded(ROUTE, masking("m", "clean", keep=["contact", "more"], envelope="debezium"))
     event = change(None, {"contact": EMAIL, "more": {"mail": EMAIL}, "tax_id": "536-22-1234"})

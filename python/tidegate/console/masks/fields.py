@@ -1,7 +1,7 @@
 """What happens to each field of a topic's newest records. No value leaves this module."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,8 @@ class FieldFate:
     unchanged: int
     # Its path reaches more than this row: it stands for names that may be data, or holds more in some records.
     is_wide: bool
+    # It is a map's entries, whose names look personal. Only `remove` hides those.
+    has_personal_names: bool
 
     @property
     def looks_personal(self) -> bool:
@@ -53,12 +55,16 @@ class FieldFate:
 
 
 class TopicFields:
-    """The engine masks the sample, so a field counts as changed whatever changed it."""
+    """The engine masks the sample, so a field counts as changed whatever changed it.
+
+    `earlier` names the masking policies of the routes that lead to the topic.
+    """
 
     def __init__(
         self,
         policies: PolicySet,
         selection: Selection,
+        earlier: Collection[str],
         route: Route | None,
         topic: str,
         records: Sequence[Record],
@@ -72,7 +78,7 @@ class TopicFields:
         encoding = Encoding(**formats, value_schema=value_schema, key_schema=key_schema)
         forwarded = [Record(topic, it.value, it.key, it.headers) for it in verdicts if it.outcome is Outcome.FORWARD]
         self._before, self._after = (Sample.of(topic, each, schemas, encoding) for each in (records, forwarded))
-        self._specs = {name: policies.masking[name].spec for name in sorted(selection.masking)}
+        self._specs = {name: policies.masking[name].spec for name in sorted(selection.masking.union(earlier))}
         masks = (
             RouteMask.of(name, mask, Path(), from_row=bool(spec.envelope))
             for name, spec in self._specs.items()
@@ -92,18 +98,17 @@ class TopicFields:
             left = {each.path: Counter(each.values) for each in after}
             for each in before:
                 if each.values or not each.containers:
-                    kinds = (kind for found in findings if _is_at(each, found) for kind in found.kinds)
-                    unchanged = (Counter(each.values) & left.get(each.path, Counter())).total()
+                    own = [found for found in findings if _is_at(each, found)]
                     field = PersonalField("", part, ("after", *each.steps) if from_row else each.steps, "")
-                    is_wide = paths.ANY in each.steps[-1:] or bool(each.containers)
                     yield FieldFate(
                         part,
                         each.path,
-                        tuple(dict.fromkeys(kinds)),
+                        tuple(dict.fromkeys(kind for found in own for kind in found.kinds)),
                         *self._mask_of(field),
-                        len(each.values),
-                        unchanged,
-                        is_wide,
+                        values=len(each.values),
+                        unchanged=(Counter(each.values) & left.get(each.path, Counter())).total(),
+                        is_wide=paths.ANY in each.steps[-1:] or bool(each.containers),
+                        has_personal_names=any(found.by == "keys" for found in own),
                     )
 
     def _mask_of(self, field: PersonalField) -> tuple[str | None, str | None, bool, bool]:
@@ -126,4 +131,5 @@ def _fields(sample: Sample, part: Part, from_row: bool) -> tuple[list[Field], li
 
 
 def _is_at(field: Field, finding: Finding) -> bool:
-    return paths.within(field.steps, paths.parse(finding.path))
+    """Only a name says something of all that is below it."""
+    return paths.within(field.steps, paths.parse(finding.path)) if finding.by == "name" else field.path == finding.path

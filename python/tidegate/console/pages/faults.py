@@ -54,7 +54,11 @@ def _of_a_field(problem: Problem, labels: Labels) -> Fault:
     within = [each for each in labels if re.match(rf"{re.escape(each)}\b", name)]
     if not (known := max(quoted + within, key=len, default=None)):
         return replace(fault, text=problem.message)
-    text = re.sub(rf"^{re.escape(name)}\b:? | in (spec|metadata)[\w.]*", "", fault.text)
+    text = re.sub(
+        rf"^({re.escape(name)}|{re.escape(name.rpartition('.')[2])})\b:? (?=\w)| in (spec|metadata)[\w.]*",
+        "",
+        fault.text,
+    )
     if known in quoted:
         text = "must be filled in" if " needs " in text else text.replace(known.rpartition(".")[2], labels[known][1])
     return Fault(text, *labels[known], fault.excerpt)

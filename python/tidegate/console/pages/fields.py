@@ -1,52 +1,28 @@
 """A topic's fields: what happens to each, a preview on a pasted record, and choosing a method for each."""
 
-import re
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from itertools import chain, count
 
 from fastapi import APIRouter, Response
 
-from tidegate.backtest import backtest
 from tidegate.console.masks.choices import METHODS, with_choices
 from tidegate.console.masks.fields import TopicFields
+from tidegate.console.masks.way import SAMPLED, Way, risks
 from tidegate.console.pages.drafts import SAMPLE_LABELS, sample_from
+from tidegate.console.pages.faults import Fault
 from tidegate.console.pages.rendering import redirect
 from tidegate.console.pages.typed import Fields, Typed, with_query
 from tidegate.console.pages.visit import NEW, Visit
 from tidegate.gdpr.scan.sampling import newest_records
-from tidegate.policies import PolicySet, Selection
 from tidegate.policies.patterns import Pattern
-from tidegate.policies.routing import RouteSource, resolve
 from tidegate.samples import passages
-from tidegate.server.refusals import NotFound
+from tidegate.server.refusals import Conflict
 
 router = APIRouter(prefix="/masking/fields")
 
 _MASKING = "MaskingPolicy"
-_RECORDS = 500
 _MAX_ROWS = 300
 _LABELS = {"metadata.name": ("name", "Name of the new policy"), "spec": ("choices", "Fields")}
-
-
-@dataclass(frozen=True)
-class _Way:
-    """How a topic's records go: through one route, or through its own policies where no route has it."""
-
-    topic: str
-    route: RouteSource | None
-    others: list[RouteSource]
-    selection: Selection
-
-    @property
-    def source(self) -> str:
-        return self.route.source if self.route else self.topic
-
-    @property
-    def route_name(self) -> str | None:
-        return self.route.route_name if self.route else None
-
-    @property
-    def address(self) -> str:
-        return with_query(f"{router.prefix}/{self.topic}", route=self.route_name)
 
 
 @router.get("")
@@ -66,67 +42,77 @@ def topics(visit: Visit) -> Response:
 
 @router.get("/{topic}")
 def fields(visit: Visit, topic: str) -> Response:
-    service, who = visit.service, visit.who
-    policies = service.trials.policies_on(who, topic)
-    way, registry = _way(visit, policies, topic), service.options.registry
-    editable = {each["metadata"]["name"] for each in service.resources.all(who, _MASKING)} & way.selection.masking
-    stored = visit.stored(_MASKING, visit.typed.text("policy") or min(editable, default=NEW))
-    target = way.route.destination if way.route and way.route.destination else topic
-    name = re.sub(r"[^0-9a-z_.-]", "-", f"{target[:190].lower()}-masks")
-    if not visit.posted:
-        visit.fill(
-            Typed.of(
-                {"version": stored and stored["metadata"]["resourceVersion"], "name": name, "allow": not stored or None}
-            )
-        )
-    exists = way.source in service.cluster.topics()
-    records = list(newest_records(service.cluster, way.source, _RECORDS)) if exists else []
-    found = TopicFields(policies, way.selection, way.route.route if way.route else None, way.source, records, registry)
+    service, way, registry = visit.service, _way(visit, topic), visit.service.options.registry
+    taken = {each["metadata"]["name"] for each in service.resources.all(visit.who, _MASKING)}
+    editable = sorted(taken & way.selection.masking)
+    stored = visit.stored(_MASKING, visit.typed.text("policy") or next(iter(editable), NEW))
+    new = {"name": _free_name(way, taken), "allow": True}
+    if visit.deleted:
+        visit.typed = visit.typed.but(**new)
+        visit.problems += [Fault(str(visit.deleted)), Fault("its other masks have gone with it, so check every field")]
+    elif not visit.posted:
+        visit.fill(Typed.of({"version": stored["metadata"]["resourceVersion"]} if stored else new))
+    records = list(newest_records(service.cluster, way.source, SAMPLED)) if way.source in way.topics else []
+    route = way.route.route if way.route else None
+    found = TopicFields(way.policies, way.selection, way.masked_earlier, route, way.source, records, registry)
     of_rows = bool(stored["spec"].get("envelope")) if stored else found.are_change_events
-    tried = (
-        backtest(policies, service.cluster, topics=[way.source], last=_RECORDS, schemas=registry).routes
-        if records and way.selection.names
-        else []
-    )
     return visit.render(
         "masking/fields.html",
         way=way,
-        exists=exists,
+        address=_address(way),
         found=found,
         fates=list(found.fates(of_rows=of_rows)),
         most=_MAX_ROWS,
         of_rows=of_rows,
-        target=target,
         stored=stored,
-        editable=sorted(editable),
+        editable=editable,
         methods=METHODS,
-        effect=stored and service.monitoring.effect(who, _MASKING, stored["metadata"]["name"]),
-        sampled=[each for each in tried if each.route == way.route_name],
-        states=[each for each in service.monitoring.routes(who) if each.name == way.route_name],
+        tried=way.tried(service.cluster, registry),
+        **_running(visit, way.route_name),
     )
+
+
+@router.get("/{topic}/state")
+def state(visit: Visit, topic: str) -> Response:
+    """The part of the page that refreshes itself, which reads no record."""
+    visit.who.require_admin("see a topic's fields")
+    return visit.render("masking/state.html", **_running(visit, visit.typed.text("route")))
 
 
 @router.post("/{topic}")
 def save(visit: Visit, topic: str) -> Response:
-    way = _way(visit, visit.service.trials.policies_on(visit.who, topic), topic)
+    way, cluster, registry = _way(visit, topic), visit.service.cluster, visit.service.options.registry
     stored = visit.stored(_MASKING, visit.typed.text("policy") or NEW)
+    if visit.deleted:
+        visit.status = visit.deleted.status
+        return fields(visit, topic)
     with visit.attempt(_LABELS):
-        visit.save(policy := _policy(visit.typed, stored), stored)
-        return visit.done(with_query(way.address, policy=policy["metadata"]["name"]), "The masking policy is saved.")
+        if visit.typed.text("target") not in ("", way.destination or topic):
+            raise Conflict("nothing was saved, because the route has changed since you opened this page; look again")
+        policy = _policy(visit.typed, stored, way)
+        # As a dry run first, so that a stale form is told so before anything else.
+        visit.save(policy, stored, dry_run=True)
+        name, after = policy["metadata"]["name"], _way(visit, topic, [policy])
+        told = list(risks(way.tried(cluster, registry), after.tried(cluster, registry)))
+        if others := after.other_audiences(name):
+            told.append(f'the policy "{name}" also decides what readers get in: {", ".join(others)}')
+        visit.save(policy, stored, risks=told)
+        earlier = f" The records already in {way.destination} stay as they are until the route is rebuilt."
+        done = f"The masking policy is saved.{earlier if way.destination in way.topics else ''}"
+        return visit.done(with_query(_address(way), policy=name), done)
     return fields(visit, topic)
 
 
 @router.post("/{topic}/preview")
 def preview(visit: Visit, topic: str) -> Response:
     """With the choices that are on the page, saved or not."""
-    trials, typed, shown = visit.service.trials, visit.typed, {}
-    way = _way(visit, trials.policies_on(visit.who, topic), topic)
+    way, typed, shown = _way(visit, topic), visit.typed, {}
     with visit.attempt(_LABELS | SAMPLE_LABELS):
         stored = visit.stored(_MASKING, typed.text("policy") or NEW)
-        changes = [_policy(typed, stored)] if _chosen(typed) or typed.text("allow") else []
-        record, encoding = trials.sample(visit.who, sample_from(typed.but(sampleTopic=way.source)))
-        policies = trials.policies_on(visit.who, topic, changes)
-        passage, *_ = passages(policies, way.source, encoding, way.route_name, "auto")
+        if _chosen(typed) or typed.text("allow"):
+            way = _way(visit, topic, [_policy(typed, stored, way)])
+        record, encoding = visit.service.trials.sample(visit.who, sample_from(typed.but(sampleTopic=way.source)))
+        passage, *_ = passages(way.policies, way.source, encoding, way.route_name, "auto")
         [verdict] = passage.evaluate([record])
         parts = [("Value", encoding.decode(verdict.value)), ("Key", verdict.key)]
         parts += [(f"Header {name}", value) for name, value in verdict.headers]
@@ -137,18 +123,24 @@ def preview(visit: Visit, topic: str) -> Response:
     return visit.render("masking/preview.html", **shown)
 
 
-def _way(visit: Visit, policies: PolicySet, topic: str) -> _Way:
-    topics = visit.service.cluster.topics()
-    routing = resolve(policies, topics)
-    ways = [each for each in (*routing.sources, *routing.stopped) if topic in (each.source, each.destination)]
-    if not ways and topic not in topics:
-        raise NotFound("topic", topic)
-    # What a reader of this topic gets comes first.
-    ways.sort(key=lambda each: (each.route_name != visit.typed.text("route"), each.destination != topic))
-    if not ways:
-        return _Way(topic, None, [], policies.targeting(topic))
-    met = policies.targeting(ways[0].source) | policies.targeting(ways[0].destination)
-    return _Way(topic, ways[0], ways, met - ways[0].upstream)
+def _way(visit: Visit, topic: str, changes: Sequence[Fields] = ()) -> Way:
+    policies = visit.service.trials.policies_on(visit.who, topic, changes)
+    return Way.of(topic, visit.typed.text("route"), policies, visit.service.cluster.topics())
+
+
+def _address(way: Way) -> str:
+    return with_query(f"{router.prefix}/{way.topic}", route=way.route_name)
+
+
+def _running(visit: Visit, route: str | None) -> Fields:
+    monitoring, who = visit.service.monitoring, visit.who
+    states = [each for each in monitoring.routes(who) if each.name == route]
+    return {"states": states, "rollout": monitoring.whole_rollout(who), "blindness": monitoring.blindness(who)}
+
+
+def _free_name(way: Way, taken: Collection[str]) -> str:
+    base = f"{(way.destination or way.topic)[:180].lower()}-masks"
+    return next(name for name in chain([base], (f"{base}-{number}" for number in count(2))) if name not in taken)
 
 
 def _chosen(typed: Typed) -> dict[tuple[str, str], str]:
@@ -157,8 +149,10 @@ def _chosen(typed: Typed) -> dict[tuple[str, str], str]:
     return {(name[1], name[2]): typed.text(":".join(name)) for name in names if len(name) == 3}
 
 
-def _policy(typed: Typed, stored: Fields | None) -> Fields:
-    blank = {"targets": [{"topic": typed.text("target")}]} | ({"envelope": "debezium"} if typed.text("rows") else {})
+def _policy(typed: Typed, stored: Fields | None, way: Way) -> Fields:
+    blank = {"targets": [{"topic": way.destination or way.topic}]} | (
+        {"envelope": "debezium"} if typed.text("rows") else {}
+    )
     policy = stored or {"apiVersion": "v1", "kind": _MASKING, "metadata": {"name": typed.text("name")}, "spec": blank}
     passing = list(map(str, typed.getlist("passing"))) if typed.text("allow") else None
     return policy | {"spec": with_choices(policy["spec"], _chosen(typed), passing)}

@@ -36,6 +36,7 @@ def one_route(visit: Visit, name: str) -> Response:
         "routes/one.html",
         name=name,
         stored=stored,
+        rollout=monitoring.whole_rollout(who),
         states=states,
         totals={each.group: each for each in totals},
         blindness=monitoring.blindness(who),

@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
@@ -27,7 +28,7 @@ NEW = "~new"
 
 
 class Unapproved(Exception):
-    """A change would pause or release a route, and the visitor has not been told."""
+    """A change has consequences of which the visitor has not been told."""
 
     def __init__(self, warnings: list[str]) -> None:
         self.warnings = warnings
@@ -88,6 +89,9 @@ class _Visit:
     def render(self, template: str, **context: Any) -> HTMLResponse:
         if self.deleted and not self.problems:
             self._refuse(self.deleted, {})
+        # A form without `once` has stayed on the screen as it was.
+        if self.problems and self.typed.has_secret and "once" in self.typed:
+            self.problems.append(Fault("a password or token is never shown again, so type it again"))
         usual: Fields = {
             "typed": self.typed,
             "problems": self.problems,
@@ -142,8 +146,10 @@ class _Visit:
         if self.deleted:
             raise self.deleted
 
-    def save(self, resource: Fields, stored: Fields | None, *, dry_run: bool = False) -> None:
-        """It is checked against the form's version. A form without one changes a single thing in what is `stored`."""
+    def save(
+        self, resource: Fields, stored: Fields | None, *, dry_run: bool = False, risks: Sequence[str] = ()
+    ) -> None:
+        """It is checked against the form's version, if there is one. The visitor must first accept any `risks`."""
         self.check_not_deleted()
         if stored:
             version = self.version or stored["metadata"]["resourceVersion"]
@@ -153,15 +159,15 @@ class _Visit:
             [resource],
             dry_run=dry_run,
             expect="existing" if stored else "new",
-            approve=self.warnings.extend if dry_run else self._approve,
+            approve=self.warnings.extend if dry_run else partial(self._approve, risks=risks),
         )
 
     def delete(self, kind: str, name: str) -> None:
         self.service.resources.delete(self.who, [(kind, name)], version=self.version, approve=self._approve)
 
-    def _approve(self, warnings: list[str]) -> None:
-        if warnings and self.typed.text("accepted") != approval_of(warnings):
-            raise Unapproved(warnings)
+    def _approve(self, warnings: list[str], risks: Sequence[str] = ()) -> None:
+        if (told := [*risks, *warnings]) and self.typed.text("accepted") != approval_of(told):
+            raise Unapproved(told)
         self.warnings = warnings
 
     def owning_groups(self) -> list[tuple[str, str]]:

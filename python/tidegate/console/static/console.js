@@ -56,7 +56,8 @@ function patchChildren(shown, fresh) {
 
 async function refresh() {
   if (!document.hidden) {
-    const page = await fetchPage(location.href, { signal: AbortSignal.timeout(10_000) }).catch(() => null);
+    const url = document.querySelector("[data-from]")?.dataset.from ?? location.href;
+    const page = await fetchPage(url, { signal: AbortSignal.timeout(10_000) }).catch(() => null);
     const pairs = all("[data-live]").map((region) => [region, page?.getElementById(region.id)]);
     for (const [region, fresh] of pairs) if (fresh) patchChildren(region, fresh);
     if (pairs.every(([, fresh]) => fresh)) updatedAt = new Date();

@@ -40,6 +40,9 @@ impl<'a> Walker<'a, '_> {
             return false;
         }
         let own = || self.trails.iter().skip(from);
+        let removes = |trail: &Trail<'_>| {
+            trail.role == Role::Masks && trail.steps.is_empty() && trail.mask.method_name == "remove"
+        };
         let hider = own()
             .find(|trail| trail.role == Role::Otherwise || (layer.is_scrubbed && trail.mask.row.for_text));
         match hider
@@ -54,7 +57,7 @@ impl<'a> Walker<'a, '_> {
                 });
                 return true;
             }
-            None if self.looks => self.report(place, name, ""),
+            None if self.looks && !own().any(removes) => self.report(place, name, ""),
             _ => {}
         }
         false
