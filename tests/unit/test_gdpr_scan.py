@@ -243,3 +243,8 @@ def test_debezium_events(testdata, masked):
         assert found(sent).keys() == expected, file
         if columns:
             masked([sent], ["acme.com", "noanswer.org", "Sally", "Kretchmar"])
+
+
+def test_an_emptied_map_and_a_connectors_name_are_not_personal():
+    source = {"connector": "oracle", "name": "pg", "user_name": "****"}
+    assert found(*[{"byStreet": {}, "source": source}] * 3) == {}

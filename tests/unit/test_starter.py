@@ -26,8 +26,8 @@ PLANTED = [b"zelda", b"Zelda", b"7700900"]
 
 @pytest.fixture
 def drafted(tmp_path):
-    def draft(values, keys=(), headers=None, schemas=None, topic="orders", blocked=0):
-        """The draft, and its verdicts on the sample."""
+    def draft(values, keys=(), headers=None, schemas=None, topic="orders", blocked=0, later=()):
+        """The draft, and its verdicts on the sample and on `later` values and keys."""
 
         def encoded(data):
             return data if isinstance(data, bytes | None) else orjson.dumps(data)
@@ -37,6 +37,7 @@ def drafted(tmp_path):
             Record(topic, encoded(value), encoded(key), headers) for value, key in zip(values, keys, strict=True)
         ]
         draft = draft_for(Draft("copy", topic, "safe", None), records, schemas)
+        records += [Record(topic, encoded(value), encoded(key)) for value, key in later]
         (tmp_path / "p.yaml").write_text(draft.render())
         policies = load(tmp_path / "p.yaml")
         assert [each.diff for each in run_tests(policies)] == [""]
@@ -99,16 +100,94 @@ def test_a_change_events_paths_start_at_the_row_and_its_key_still_joins(drafted,
 @pytest.mark.parametrize(
     ("key", "expected"),
     [
-        (lambda n: b"%d" % n, {"$": "keep"}),
-        (lambda n: {"id": n}, {"id": "keep"}),
-        (lambda n: {"order": n, "user": "zelda"}, {"order": "keep", "user": "hash"}),
-        (lambda n: {"id": 3 - n}, {"$": "token"}),
+        (lambda n: b"%d" % n, ({"$": "hash"}, "token")),
+        (lambda n: b"%d" % n if n % 2 else b"zelda", ({"$": "hash"}, "token")),
+        (lambda n: n.to_bytes(4), ({"$": "token"}, "token")),
+        (lambda n: {"id": n}, ({"$": "token"}, "token")),
+        (lambda n: {"order": n, "user": "zelda"}, ({"$": "token", "user": "hash"}, "token")),
+        (lambda n: {"id": 3 - n}, ({"$": "token"}, "keep")),
     ],
 )
 def test_no_pseudonym_stands_beside_the_value_that_it_hides(drafted, key, expected):
-    events = [change(None, {"id": n, "total": 2}) for n in range(4)]
+    events = [change(None, {"id": n, "total": 20}) for n in range(4)]
     draft, _ = drafted([*events, None], [key(n) for n in range(5)])
-    assert {each.path: each.fate for each in draft.keys} == expected
+    assert ({each.path: each.fate for each in draft.keys}, fates(draft)["id"]) == expected
+
+
+@pytest.mark.parametrize("key", [lambda n: b"%d" % n, lambda n: {"id": n}])
+def test_a_key_of_another_shape_is_hidden_too(drafted, key):
+    later = [(None, b"zelda.quill"), ({"id": 7}, {"id": 7, "owner": "Zelda Quill"}), ({"id": 8}, b"zelda@example.org")]
+    drafted([*({"id": n} for n in range(9)), None], [*map(key, range(9)), b"zelda.quill"])
+    _, verdicts = drafted([{"id": n} for n in range(9)], list(map(key, range(9))), later=later)
+    assert all(each.key for each in verdicts)
+
+
+@pytest.mark.parametrize(
+    ("topic", "value", "expected"),
+    [
+        ("logins", {"id": "zelda.quill1"}, {"id": "hash"}),
+        ("customer-plans", {"id": 7700900}, {"id": "token"}),
+        ("shop.orders-v2", {"id": "o-1", "productId": 7}, {"id": "keep", "productId": "keep"}),
+        ("orders", {"actor": {"id": "zelda"}, "to": {"id": 7700900}}, {"actor.id": "hash", "to.id": "token"}),
+        ("orders", {"callerId": "07700900", "loyaltyId": "zelda"}, {"callerId": "hash", "loyaltyId": "hash"}),
+        (
+            "orders",
+            {"CALLERID": 5, "buyer": 6, "loyaltyNo": 7},
+            dict.fromkeys(["CALLERID", "buyer", "loyaltyNo"], "token"),
+        ),
+        ("orders", {"items": [{"id": 1}], "paid": 1}, {"items[*].id": "keep", "paid": "keep"}),
+        ("orders", {"drop": {"at": [52.33345, 13.32117]}}, {"drop.at[*]": "redact"}),
+        ("orders", {"drop": {"x": 13.32117, "weight": 2.5}}, {"drop.x": "redact", "drop.weight": "keep"}),
+        ("orders", {"buyer": {"yob": 1984, "shoe": 9}}, {"buyer.yob": "redact", "buyer.shoe": "redact"}),
+        ("orders", {"handy": 77009001, "gift": True}, {"handy": "redact", "gift": "keep"}),
+        ("pg.patients", {"smokes": True, "visitCount": 2}, {"smokes": "redact", "visitCount": "keep"}),
+        ("orders", {"extra": None, "userId": None}, {"extra": "nullify", "userId": "nullify"}),
+        ("orders", 7700900, {"$": "redact"}),
+        ("orders", [7700900], {"$": "redact"}),
+        ("orders", b"Zelda signed in", {"$": "redact"}),
+    ],
+)
+def test_in_doubt_a_field_is_hidden(drafted, topic, value, expected):
+    draft, _ = drafted([value] * 3, topic=topic)
+    assert fates(draft) == expected
+
+
+def test_each_kept_field_has_its_reason_and_repeating_is_none(drafted):
+    draft, _ = drafted([{"total": 1, "floor": n % 3, "packer": ["zelda", "zeldan"][n % 2]} for n in range(40)])
+    lines = ['    - "total"  # an amount, by its name', '    - "floor"  # CHECK: a number of unknown meaning']
+    assert [line for line in draft.render().splitlines() if line.startswith('    - "')] == lines
+
+
+@pytest.mark.parametrize(("records", "people"), [(4, 4), (120, 80), (1000, 12)])
+@pytest.mark.parametrize("score", [9, "won", {"points": 9}])
+def test_many_rare_names_beside_a_field_are_a_maps_keys(drafted, records, people, score):
+    rows = [
+        {"game": n, f"zelda_{chr(97 + n % people % 26)}{chr(97 + n % people // 26)}": score} for n in range(records)
+    ]
+    draft, _ = drafted(rows)
+    assert (fates(draft), "To let some pass" in draft.notes[0]) == ({"*": "remove"}, True)
+    draft, _ = drafted([{"total": 1, "scores": row} for row in rows])
+    assert fates(draft) == {"total": "keep", "scores.*": "remove"}
+
+
+def test_what_was_empty_in_the_sample_lets_no_later_name_through(drafted):
+    names = {"Zelda Quill": 1}
+    later = [({"total": 1, "meta": names, "extra": names, "items": [names]}, None)]
+    _, verdicts = drafted([{"total": 1, "meta": {}, "extra": None, "items": [{}]}] * 3, later=later)
+    assert verdicts[-1].value == b'{"total":1,"meta":{},"extra":null,"items":[{}]}'
+
+
+def test_a_field_of_several_shapes_is_hidden_in_each(drafted):
+    draft, _ = drafted([{"a": 1, "b": "zelda"}, {"a": ["zelda"], "b": {"Zelda Quill": 1}}] * 2)
+    assert fates(draft) == {"a": "redact", "b": "remove"}
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_what_the_scan_finds_in_an_events_own_fields_is_masked(drafted, count):
+    source = {"connector": "oracle", "name": "pg", "user_name": "zelda@example.org", "query": "zelda@example.org"}
+    draft, [first, *_] = drafted([change(None, {"plan": "pro"}, **source)] * count, topic="patients")
+    assert [each.path for each in draft.events] == ["source.user_name"]
+    assert orjson.loads(first.value)["source"] == {"table": "customers", **source, "user_name": "****", "query": "****"}
 
 
 def test_a_field_that_repeats_an_identifier_is_one(drafted):

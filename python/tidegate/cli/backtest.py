@@ -11,7 +11,10 @@ from tidegate.cli.history import print_columns, printable
 from tidegate.cli.options import counted, option
 
 if TYPE_CHECKING:
-    from tidegate.backtest import RouteResult
+    from tidegate.backtest.results import MaskResult, RouteResult
+    from tidegate.policies import PolicySet
+
+_ONLY_HIDING = ("redact", "nullify", "remove")
 
 commands = typer.Typer()
 
@@ -85,16 +88,33 @@ def backtest(
         print(f"warning: {warning}", file=sys.stderr)
     for problem in result.problems:
         print(f"error: {problem}", file=sys.stderr)
-    findings = [each for route in result.routes for each in _findings(route)] if strict else []
+    findings = [each for route in result.routes for each in _findings(route, policies)] if strict else []
     for finding in findings:
         print(f"finding: {finding}", file=sys.stderr)
     raise typer.Exit(1 if result.problems or findings or (strict and result.warnings) else 0)
 
 
-def _findings(result: "RouteResult") -> list[str]:
+def _is_backed_by_keep(mask: "MaskResult", policies: "PolicySet") -> bool:
+    """If such a mask were misspelt, its field would be hidden all the same, and reported as not listed."""
+    from tidegate.policies import paths
+
+    policy = policies.masking.get(mask.policy)
+    if not policy or policy.spec.keep is None or mask.part != "value" or mask.method not in _ONLY_HIDING:
+        return False
+    masks = [each for each in policy.spec.masks if each.part == "value"]
+    if not all(each.path for each in masks):
+        return False
+    passing = [each.path or "$" for each in masks if each.when or each.method not in (*_ONLY_HIDING, "hash", "token")]
+    own = paths.parse(mask.path)
+    holders = map(paths.parse, (*policy.spec.keep, *passing))
+    return not any(paths.ANYWHERE in (*own, *each) or any(True for _ in paths.rests(own, each)) for each in holders)
+
+
+def _findings(result: "RouteResult", policies: "PolicySet") -> list[str]:
     """What --strict fails on."""
     # A path that stands for any field cannot be misspelt.
     idle = [mask for mask in result.masks if mask.never_matched and mask.path not in ("$", "*")]
+    idle = [mask for mask in idle if not _is_backed_by_keep(mask, policies)]
     found = {
         "it has no record to try the policies on": not result.records,
         "records would be blocked": result.blocked,

@@ -86,6 +86,7 @@ def _print(result: "SetUp") -> None:
         print(f"Wrote {file}: {draft.source} -> {draft.destination}, from {counted(records, 'record')}")
         rows = [[each.fate, printable(each.path), each.why] for each in draft.values]
         rows.sort(key=lambda row: row[0] != "keep")
+        rows += [[each.fate, f"(event) {printable(each.path)}", each.why] for each in draft.events]
         rows += [
             [each.fate, "(key)" if each.path == "$" else f"(key) {printable(each.path)}", ""] for each in draft.keys
         ]
@@ -107,6 +108,7 @@ def _as_json(result: "SetUp") -> dict[str, Any]:
             "destination": draft.destination,
             "records": records,
             "fields": {each.path: each.fate for each in draft.values},
+            "eventFields": {each.path: each.fate for each in draft.events},
             "notes": draft.notes,
         }
         for draft, file, records in result.written

@@ -11,7 +11,14 @@ from tidegate._native import Schema
 from tidegate.gdpr.scan.policy import comment, quoted
 from tidegate.starter.fields import Decision
 
+# Ends the name of the policy for a change event's own fields.
+EVENT_SUFFIX = "-event"
 _WIDTH = 110
+_ABOUT_KEEP = (
+    "Only these fields pass unchanged. Any other is redacted, including one that is added later, though its name "
+    "shows. A listed field passes whatever it comes to hold, even free text or an object, and the leak watch does not "
+    "report it. To let another field pass, list it here, delete its mask, and correct the test below."
+)
 _TEXT, _NEW_FIELD = "made up", "a_field_added_later"
 _MADE_UP: dict[type, Any] = {str: _TEXT, bool: True}
 _REDACTED: dict[type, Any] = {str: "****", bool: False, int: 0}
@@ -29,12 +36,14 @@ class Draft:
     is_debezium: bool = False
     values: Sequence[Decision] = ()
     keys: Sequence[Decision] = ()
+    # For a change event's own fields, which are outside its rows.
+    events: Sequence[Decision] = ()
     # What its reader should know before running it.
     notes: Sequence[str] = ()
 
     @property
     def needs_hash_key(self) -> bool:
-        return any(each.fate in ("hash", "token") for each in (*self.values, *self.keys))
+        return any(each.fate in ("hash", "token") for each in (*self.values, *self.keys, *self.events))
 
     def render(self) -> str:
         about = f"A safe copy of {self.source}, drafted from a sample. Read the keep list before you share the copy."
@@ -43,32 +52,38 @@ class Draft:
         policy = [*self._head("MaskingPolicy"), *self._policy()]
         test = [comment("Its record is made up. Hashes and tokens are left out, so it passes with any hash key.")]
         test += [*self._head("PolicyTest"), yaml.safe_dump(self._test(), sort_keys=False, allow_unicode=True)]
-        return "\n---\n".join("\n".join(each) for each in (route, policy, test))
+        return "\n---\n".join("\n".join(each) for each in (route, policy, list(self._event_policy()), test) if each)
 
-    def _head(self, kind: str) -> list[str]:
-        return ["apiVersion: v1", f"kind: {kind}", f"metadata: {{name: {quoted(self.name)}}}"]
+    def _head(self, kind: str, suffix: str = "") -> list[str]:
+        return ["apiVersion: v1", f"kind: {kind}", f"metadata: {{name: {quoted(self.name + suffix)}}}"]
 
     def _route(self) -> Iterator[str]:
         yield from ("spec:", f"  source: {quoted(self.source)}", f"  destination: {quoted(self.destination)}")
         formats = {"format": self.format, "keyFormat": self.key_format}
         yield from (f"  {field}: {format}" for field, format in formats.items() if format != "auto")
-        yield f"  requires: [{quoted(self.name)}]"
+        policies = [self.name, *([self.name + EVENT_SUFFIX] if self.events else [])]
+        yield f"  requires: [{', '.join(map(quoted, policies))}]"
 
     def _policy(self) -> Iterator[str]:
         yield from ("spec:", f"  targets: [{{topic: {quoted(self.destination)}}}]")
         if self.is_debezium:
             yield "  envelope: debezium"
-        yield "  # Only these fields pass unchanged. Any other is redacted, including one that is added later."
-        kept = [f"    - {quoted(each.path)}" for each in self.values if each.fate == "keep"]
+        yield from (f"  {comment(line)}" for line in textwrap.wrap(_ABOUT_KEEP, _WIDTH))
+        kept = [f"    - {quoted(each.path)}  {comment(each.why)}" for each in self.values if each.fate == "keep"]
         yield from ["  keep:", *kept] if kept else ["  keep: []"]
         yield "  masks:"
         yield from (self._mask(each, "") for each in self.values if each.fate != "keep")
-        for each in self.keys:
-            passes = comment(f"{each.path} of the key has no mask, since {each.why}")
-            yield f"    {passes}" if each.fate == "keep" else self._mask(each, "in: key, ")
+        yield from (self._mask(each, "in: key, ") for each in self.keys)
         yield self._mask(
             Decision("*", "remove", "keep does not cover headers, which can hold anything"), "in: headers, "
         )
+
+    def _event_policy(self) -> Iterator[str]:
+        if self.events:
+            yield comment("The change event's own fields, which the policy above lets pass.")
+            yield from self._head("MaskingPolicy", EVENT_SUFFIX)
+            yield from ("spec:", f"  targets: [{{topic: {quoted(self.destination)}}}]", "  masks:")
+            yield from (self._mask(each, "") for each in self.events)
 
     def _mask(self, decision: Decision, part: str) -> str:
         key = f", keyFile: {self.key_file}" if self.key_file and decision.fate in ("hash", "token") else ""

@@ -2,6 +2,7 @@
 
 import secrets
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,17 +23,25 @@ from tidegate.registry import SchemaSource, schema_lookup
 from tidegate.registry.framing import SCHEMA_HEADERS
 from tidegate.routes.plans import route_plans
 from tidegate.starter.draft import Draft
-from tidegate.starter.fields import Decision, Fate, decide, pseudonym
+from tidegate.starter.fields import Decision, Fate, decide, pseudonym, with_pseudonyms
 
 _BY_LENGTH = {4: "int", 8: "long", 16: "uuid"}
 _KEY = "a key can identify a person; equal keys stay equal"
 _NO_KEYS = "the sample has no keys, and a later one could be personal"
-_REPEATS = "it only repeats a field that is kept"
+_IN_KEY = "the key repeats it; to join on it, give it this mask in other copies too"
+# A small number can equal the key in this share of the records and have nothing to do with it.
+_BY_CHANCE = 0.2
+# What `envelope: debezium` lets pass, and what it redacts there.
+_OF_THE_EVENT, _STATEMENTS = ("source", "transaction"), ("source.query", "source.redo_sql")
+_NO_NAMES = (
+    "The names of its fields may be data, so every field is removed. To let some pass, list them in keep, "
+    'set otherwise: remove, and delete the mask of "*" on the value. Logs then show the other names.'
+)
 _NO_FIELDS = {
     "string": "Its values are text, so each is redacted whole. To pass all but emails, phone numbers and the like, "
-    'set keep: ["$"] and add the mask {path: "$", with: scrub}, which finds no names.',
+    'set keep: ["$"] and change its redact mask to scrub, which finds no names.',
     "bytes": "Its values are binary with no schema id, so each is emptied. "
-    "Name the route's valueSchema in place of its format, and list the fields to keep.",
+    "Name the route's valueSchema in place of its format, delete the redact mask, and list the fields to keep.",
 }
 
 
@@ -45,6 +54,10 @@ def draft_for(blank: Draft, records: Sequence[Record], schemas: SchemaSource | N
             f'cannot read "{blank.source}" ({cause}); pass --schema-registry with its producers\' registry'
         )
     draft = _with_values(blank, sample, values)
+    draft = replace(draft, values=with_pseudonyms(draft.values, _in_keys(draft, records, schemas), _IN_KEY))
+    if not draft.notes and not any(each.fate == "keep" for each in draft.values):
+        is_emptied = any(each.path == "*" for each in draft.values)
+        draft = replace(draft, notes=[_NO_NAMES if is_emptied else "No field was found safe to keep."])
     draft, _ = _best(_coarser(draft), records, schemas)
     draft, blocked = _best(_with_keys(draft, records, schemas), records, schemas)
     if blocked:
@@ -66,13 +79,27 @@ def _with_values(draft: Draft, sample: Sample, values: int) -> Draft:
         return replace(draft, notes=[note])
     if 2 * len(documents) < values:
         format = "string" if 2 * len(sample.documents["value"]) > values else "bytes"
-        return replace(draft, format=format, notes=[_NO_FIELDS[format]])
+        whole = Decision("$", "redact", "the values have no fields")
+        return replace(draft, format=format, values=[whole], notes=[_NO_FIELDS[format]])
     if is_debezium := are_change_events(documents):
+        draft = replace(draft, events=_of_the_event(sample, documents))
         documents = list(rows_of(documents))
     fields, findings = sample.fields("value", documents, ROWS if is_debezium else ())
-    decisions = decide(draft.source, fields, findings)
-    notes = [] if any(each.fate == "keep" for each in decisions) else ["No field was found safe to keep."]
-    return replace(draft, is_debezium=is_debezium, values=decisions, notes=notes)
+    return replace(draft, is_debezium=is_debezium, values=decide(draft.source, fields, findings))
+
+
+def _of_the_event(sample: Sample, events: Sequence[Any]) -> list[Decision]:
+    own = [{name: each[name] for name in _OF_THE_EVENT if name in each} for each in events if isinstance(each, dict)]
+    # In a small sample the scan takes unusual names for a map's keys, but these are Debezium's own.
+    fields, findings = sample.fields("value", own * 3)
+    values = {each.path: each.values for each in fields}
+    return [
+        Decision(each.path, "remove" if each.by == "keys" else "redact", f"the scan finds: {', '.join(each.kinds)}")
+        if each.kinds != ("identifier",)
+        else Decision(each.path, pseudonym(values[each.path]), "it identifies a person")
+        for each in findings
+        if each.path not in _STATEMENTS
+    ]
 
 
 def _coarser(draft: Draft) -> Iterator[Draft]:
@@ -80,8 +107,8 @@ def _coarser(draft: Draft) -> Iterator[Draft]:
     yield draft
     steps: list[dict[Fate, Fate]] = [
         {"hash": "redact", "token": "redact"},
-        {"redact": "remove"},
-        {"hash": "remove", "token": "remove", "redact": "remove"},
+        {"redact": "remove", "nullify": "remove"},
+        {"hash": "remove", "token": "remove", "redact": "remove", "nullify": "remove"},
     ]
     for instead in steps:
         yield replace(draft, values=[replace(each, fate=instead.get(each.fate, each.fate)) for each in draft.values])
@@ -93,18 +120,12 @@ def _with_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | 
     if records and not keyed:
         yield replace(draft, keys=[Decision("$", "remove", _NO_KEYS)])
         return
-    lengths = {len(each.key or b"") for each in keyed}
-    fixed = [_BY_LENGTH[length] for length in lengths & _BY_LENGTH.keys() if len(lengths) == 1]
-    for key_format in ["auto", *(["registry"] if schemas else []), *fixed]:
-        sample = Sample.of(draft.source, keyed, schemas, encoding := Encoding(draft.format, key_format))
+    for key_format in _key_formats(keyed, schemas):
+        sample = Sample.of(draft.source, keyed, schemas, Encoding(draft.format, key_format))
         fields, findings = sample.fields("key", list(map(payload_of, sample.documents["key"])))
         if len(sample.documents["key"]) < len(keyed) or any(each.by == "keys" for each in findings):
             continue
         leaves = [Decision(each.path, pseudonym(each.values), _KEY) for each in fields if each.values]
-        # A pseudonym beside the value that it stands for would give that pseudonym away in every other copy.
-        if repeated := _repeated(draft, (Sample.of(draft.source, [each], schemas, encoding) for each in keyed)):
-            keys = [Decision(each.path, "keep", _REPEATS) if each.path in repeated else each for each in leaves]
-            yield replace(draft, key_format=key_format, keys=keys)
         if any(each.fate == "token" for each in leaves):
             # The mask on the whole also covers a field that the key gains, and a hash outranks it.
             hashes = [each for each in leaves if each.fate == "hash"]
@@ -114,15 +135,25 @@ def _with_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | 
     yield replace(draft, key_format="bytes", keys=[Decision("$", "hash", _KEY)], notes=[*draft.notes, note])
 
 
-def _repeated(draft: Draft, samples: Iterable[Sample]) -> set[str]:
-    """The paths of the key that equal one kept field in every record. Each sample is of one record."""
-    kept, matches = {each.path for each in draft.values if each.fate == "keep"}, []
-    for sample in samples:
-        for key, value in zip(sample.documents["key"], map(payload_of, sample.documents["value"]), strict=False):
-            rows = rows_of([value]) if draft.is_debezium and are_change_events([value]) else [value]
-            fields = [field for row in rows for field in _texts(row) if field[0] in kept]
-            matches.append({(at, path) for at, own in _texts(payload_of(key)) for path, text in fields if text == own})
-    return {at for at, _ in set.intersection(*matches)} if matches else set()
+def _in_keys(draft: Draft, records: Sequence[Record], schemas: SchemaSource | None) -> set[str]:
+    """The paths of the value that often equal the key, or a field of it."""
+    keyed, found = [each for each in records if each.key and each.value], set()
+    for key_format in _key_formats(keyed, schemas):
+        matches: Counter[str] = Counter()
+        for record in keyed:
+            parts = Sample.of(draft.source, [record], schemas, Encoding(draft.format, key_format)).documents
+            keys = {text for key in parts["key"] for _, text in _texts(payload_of(key))}
+            values = list(map(payload_of, parts["value"]))
+            rows = rows_of(values) if draft.is_debezium else values
+            matches.update({path for row in rows for path, text in _texts(row) if text in keys})
+        found |= {path for path, count in matches.items() if count > _BY_CHANCE * len(keyed)}
+    return found
+
+
+def _key_formats(keyed: Sequence[Record], schemas: SchemaSource | None) -> list[str]:
+    lengths = {len(each.key or b"") for each in keyed}
+    fixed = [_BY_LENGTH[length] for length in lengths & _BY_LENGTH.keys() if len(lengths) == 1]
+    return ["auto", *(["registry"] if schemas else []), *fixed]
 
 
 def _texts(document: Any, steps: Steps = ()) -> Iterator[tuple[str, str]]:

@@ -48,6 +48,8 @@ class Field:
     # Which of dict and list it is in other records.
     containers: frozenset[type] = frozenset()
     is_annotated: bool = False
+    # For the entries of a map, how many different keys they have.
+    keys: int = 0
 
 
 def _leaves(values: Sequence[Any]) -> list[str]:
@@ -114,7 +116,9 @@ class Walk:
             # A sample of inserts shows no `before`, which the first update fills.
             members["before"] = members["after"] = members["before"] + members["after"]
             fields |= {"before", "after"}
-        is_person = is_person or names.describes_a_person(place.name, members)
+        # Debezium's `source` may have a `user_name`, but its `name` is the connector's.
+        is_origin = place.name == "source" and "connector" in members
+        is_person = not is_origin and (is_person or names.describes_a_person(place.name, members))
         for key in filter(fields.__contains__, members):
             passes_on = is_person and key in ("before", "after", "payload")
             kind = names.kind_of(key, of_a_person=is_person)
@@ -126,8 +130,9 @@ class Walk:
         within = list(self._visit(values, place, is_person))
         texts = _leaves(values) if kind else []
         matches = sum(names.fits(kind, text) for text in texts) if kind else 0
+        is_emptied = {} in values and all(value in ({}, None) for value in values)
         # Where the sample has only nulls, the name is all there is to go by.
-        if not kind or (texts and not matches) or (kind == "identifier" and within):
+        if not kind or is_emptied or (texts and not matches) or (kind == "identifier" and within):
             yield from within
             return
         by_form = [each.kinds for _, each in within if each.by == "values"]
@@ -139,10 +144,12 @@ class Walk:
 
     def _entries(self, entries: dict[str, list[Any]], place: _Place) -> Iterator[Found]:
         if kinds := dict(kinds_in(entries.keys(), "")):
-            self.fields.append(Field(place.steps, place.path))
+            self.fields.append(Field(place.steps, place.path, keys=len(entries)))
             yield self._found(place, kinds, "keys", len(set().union(*kinds.values())), len(entries))
             return
+        first = len(self.fields)
         within = list(self._visit([value for values in entries.values() for value in values], place))
+        self.fields[first : first + 1] = [replace(each, keys=len(entries)) for each in self.fields[first : first + 1]]
         named = {
             kind: matches
             for key, values in entries.items()
