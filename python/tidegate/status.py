@@ -14,6 +14,8 @@ from tidegate.routes.events import Retired
 from tidegate.routes.history import Histories, RouteHistory
 from tidegate.storage import TopicLost
 
+NO_WORKER = "no live worker has the route; start one, or run `tidegate route retire NAME` if it is no longer wanted"
+
 
 @dataclass(frozen=True)
 class Status:
@@ -69,8 +71,7 @@ def _unattended(cluster: Cluster, history: RouteHistory) -> RouteState:
     if members:
         cause = "its consumer group has a member that sends no heartbeat: a worker has just died, or may not send any"
         return replace(route, problems=[cause])
-    advice = f"start one, or run `tidegate route retire {history.name}` if the route is no longer wanted"
-    return replace(route, state="stopped", problems=[f"no live worker has this route; {advice}"])
+    return replace(route, state="stopped", problems=[NO_WORKER])
 
 
 def _sources(route: RouteState, topics: Collection[str]) -> list[str]:

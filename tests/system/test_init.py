@@ -96,6 +96,53 @@ def test_a_second_init_adds_to_the_folder_and_changes_nothing_in_it(site, kafka,
     assert [file.suffix for file in (tmp_path / "other").iterdir()] == [".yaml"]
 
 
+def test_init_goes_on_with_a_copy_that_a_route_has_made(site, kafka, tidegate, tmp_path):
+    orders, other = (kafka.create(site.topic(name)) for name in ("orders", "other"))
+    copy, folder, run = site.topic("copy"), tmp_path / "policies", ["run", "-f", "policies", "--until-end", "--group"]
+    kafka.send(orders, {"userId": 1})
+    tidegate("init", "--topic", orders, "--destination", copy)
+    file = folder / f"{copy}.yaml"
+    file.write_text(
+        file.read_text().replace(f'name: "{copy}"', 'name: "renamed"').replace(f'["{copy}"]', '["renamed"]')
+    )
+    assert "copied twice" not in tidegate(*run, site.group)
+
+    (key := folder / ".hash-key").rename(tmp_path / "saved")
+    assert ("restore the file" in tidegate("init", "--topic", other, exit_code=2), key.exists()) == (True, False)
+    (tmp_path / "saved").rename(key)
+
+    file.unlink()
+    assert "exists" in tidegate("init", "--topic", other, "--destination", copy, exit_code=2)
+    assert f"with --group {site.group} it goes on" in tidegate("init", "--topic", orders, "--destination", copy)
+    kafka.send(orders, {"userId": 2})
+    assert "renamed: forward 1" in tidegate(*run, site.group)
+
+    listed = {each["name"] for each in orjson.loads(tidegate("init", "-o", "json"))["topics"]}
+    assert listed & {orders, copy} == {orders}
+    assert "is itself a copy" in tidegate("init", "second", "--topic", copy)
+
+    assert f'the group "{site.group}" also writes "{copy}"' in tidegate(*run, f"{site.group}-2")
+    tidegate("route", "retire", "renamed", "--yes", "--group", f"{site.group}-2")
+    assert "copied twice" not in tidegate(*run, site.group)
+
+
+def test_a_fresh_policy_passes_a_strict_backtest_and_its_stopped_routes_get_one_hint(site, kafka, tidegate):
+    samples = {
+        "text": [b"Zelda signed in"],
+        "numbers": [7700900],
+        "sparse": [{"total": 1, "extra": None, "meta": {}, "labels": []}],
+        "shapes": [{"a": 1}, {"a": [1]}],
+        "scores": [{"game": 1, name: 9} for name in ("ann", "bo", "cy")],
+    }
+    for name, sample in samples.items():
+        kafka.send(kafka.create(site.topic(name)), *sample)
+    tidegate("init", "--topic", site.topic("*"))
+    tidegate("backtest", "-f", "policies", "--strict")
+    tidegate("run", "-f", "policies", "--until-end", "--group", site.group)
+    said = tidegate("status", "--group", site.group, exit_code=1)
+    assert (said.count("  stopped  "), said.count("route retire")) == (5, 1)
+
+
 def test_init_lists_the_topics_and_asks_only_on_a_terminal(site, kafka, tidegate, tmp_path):
     kafka.create(site.raw, 2)
     listed = tidegate("init")
@@ -138,6 +185,9 @@ def test_a_strict_backtest_names_each_finding(site, kafka, tidegate):
     tidegate("backtest", "-f", site.file, "--strict")
     assert findings(masking("m", site.raw, mask("too", "redact"))) == ["a mask never matched", "a leak is suspected"]
     assert findings(masking("m", site.raw, keep=["n"])) == ["keep does not list every field"]
+    kafka.send(site.raw, {"n": 1, "more": {"name": "Ann"}})
+    misspelt = masking("m", site.raw, mask("to", "redact"), mask("more.nmae", "redact"), keep=["n", "more"])
+    assert findings(misspelt) == ["a mask never matched"]
     blocking = cel("r", "value.n > 1"), policy("p", ["r"], site.raw, "block")
     assert findings(hiding, *blocking) == ["records would be blocked", "records violate a policy"]
     tidegate("backtest", "-f", site.file)

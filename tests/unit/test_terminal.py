@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,9 +18,11 @@ from tests.support.resources import cel, mask, masking, policy, resource, route,
 from tidegate import Record
 from tidegate.blocking import remedy
 from tidegate.errors import PolicyError
+from tidegate.metrics import Metrics
 from tidegate.policies import load
 from tidegate.policies.model import did_you_mean
 from tidegate.sample_input import read_samples
+from tidegate.worker import leaks
 from tidegate.worker.blocks import BlockWatch
 
 QUICKSTART = ROOT / "examples/quickstart"
@@ -205,3 +208,46 @@ def test_each_shell_gets_a_script_and_its_completions(shell, typed):
 
     assert f"_TIDEGATE_COMPLETE=complete_{shell}" in ask("source")
     assert "validate" in ask("complete")
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_show_completion_takes_the_shells_name(cli, shell):
+    code, output, _ = cli("--show-completion", shell)
+    assert (code, f"_TIDEGATE_COMPLETE=complete_{shell}" in output) == (0, True)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_ends_a_command_by_its_signal(unbuffered):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tidegate", "validate", "-f", QUICKSTART]
+    done = subprocess.run(
+        command, stdout=writer, stderr=subprocess.PIPE, env=os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
+
+
+@pytest.mark.parametrize(("format", "code", "words"), [("auto", 0, "note: the registry"), ("registry", 2, "--schema")])
+def test_check_needs_a_subject_only_where_the_route_does(cli, registry, tmp_path, format, code, words):
+    write(tmp_path / "p.yaml", route("r", "in", "out", format=format), masking("m", "out", mask("a", "redact")))
+    done = cli("check", "-f", tmp_path, "--topic", "in", "--schema-registry", registry.url, stdin=b'{"a":1}')
+    assert (done[0], done[1], words in done[2]) == (code, "" if code else '{"a":0}\n', True)
+
+
+def test_check_suggests_a_topic_of_the_policies(cli, tmp_path):
+    write(tmp_path / "p.yaml", route("r", "mixed", "out"), masking("m", "out", mask("a", "redact")))
+    assert 'did you mean "mixed"?' in cli("check", "-f", tmp_path, "--topic", "mixd", stdin=b"{}")[2]
+
+
+def test_a_missing_key_file_is_first_to_be_restored(tmp_path):
+    write(tmp_path / "p.yaml", masking("m", "t", mask("a", "hash", keyFile=".hash-key")))
+    with pytest.raises(PolicyError, match=r"restore the file.*openssl rand"):
+        load(tmp_path)
+
+
+def test_keep_is_advised_only_for_a_leak_in_the_value(caplog):
+    sightings = [{"part": part, "path": "a", "kind": "email", "records": 1} for part in ("value", "key", "headers")]
+    leaks.report(Metrics(), "r", sightings)
+    advice = ["mask it, or name it in keep", "give it a mask with in: key", "give it a mask with in: headers"]
+    assert [each.split("; ")[-1] for each in caplog.messages] == advice

@@ -1,5 +1,7 @@
 """The command line. It only translates; commands import what they need when they run."""
 
+import os
+import signal
 import sys
 from typing import Annotated
 
@@ -53,9 +55,31 @@ def _root(
     """Check, mark, block and mask Apache Kafka records, exactly once."""
 
 
-def main() -> None:
+def _run() -> None:
+    """Raises BrokenPipeError if the output's reader has gone."""
     try:
         app(prog_name="tidegate")
+    except SystemExit as ending:
+        # Typer makes it exit code 1, which here means a finding.
+        if isinstance(ending.__context__, BrokenPipeError):
+            raise ending.__context__ from None
+        if sys.stdout:
+            sys.stdout.flush()
+        raise
+
+
+def main() -> None:
+    if len(sys.argv) > 2 and sys.argv[1] in ("--show-completion", "--install-completion"):
+        # Only with this do Typer's two options take the name of a shell.
+        os.environ["_TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION"] = "1"
+    try:
+        _run()
+    except BrokenPipeError:
+        # Not from the start, or a closed socket would end a worker too.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGPIPE)
+        # The first process of a container is not ended by that.
+        os._exit(128 + signal.SIGPIPE)
     except TidegateError as error:
         print(error if isinstance(error, PolicyError) else f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, PolicyError | UsageError) else 1)

@@ -3,7 +3,7 @@ import sys
 from collections import Counter
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 import orjson
 import typer
@@ -27,6 +27,9 @@ from tidegate.errors import UsageError
 from tidegate.jsontext import Value
 from tidegate.outcome import Outcome
 from tidegate.sample_input import Layout, read_samples
+
+if TYPE_CHECKING:
+    from tidegate.policies import PolicySet
 
 
 def check(
@@ -58,23 +61,29 @@ def check(
 ) -> None:
     """Try policies on sample records, with no Kafka. Prints what is forwarded, and exits 1 on a violation or block."""
     from tidegate.policies import load
+    from tidegate.policies.model import did_you_mean
     from tidegate.policies.schema_files import read_schema
     from tidegate.samples import SampleEncoding, passages
 
     policies = load(files, cluster=cluster)
     writer_schema = read_schema(schema) if schema else None
     registry = open_registry(schema_registry, registry_auth, registry_token, registry_ca)
-    if registry and not (writer_schema := writer_schema or registry.latest(f"{topic}-value")):
-        raise UsageError(f'the registry has no subject "{topic}-value"; name a schema with --schema')
-    encoding = SampleEncoding(writer_schema)
+    encoding = SampleEncoding(writer_schema or (registry.latest(f"{topic}-value") if registry else None))
     passage, *others = passages(policies, topic, encoding, route, format)
+    if registry and not encoding.schema:
+        lack = f'the registry has no subject "{topic}-value"'
+        if passage.route and policies.routes[passage.route].spec.format == "registry":
+            raise UsageError(f"{lack}; name a schema with --schema")
+        print(f"note: {lack}, so the samples are checked with no schema", file=sys.stderr)
     for warning in policies.mask_warnings():
         print(warning.render("warning"), file=sys.stderr)
     if others:
         names = ", ".join(f'"{each.route}"' for each in others)
         print(f'warning: this follows the route "{passage.route}"; for {names}, pass --route', file=sys.stderr)
     if not passage.policies:
-        print(f'warning: no policy targets "{topic}", so nothing is checked or masked', file=sys.stderr)
+        cause = f'no policy targets "{topic}", so nothing is checked or masked'
+        hint = did_you_mean(topic, _topics(policies) - {topic})
+        print(f"warning: {cause}; {hint}" if hint else f"warning: {cause}", file=sys.stderr)
     name = "stdin" if file in (None, Path("-")) else str(file)
     try:
         stream = cast(BufferedIOBase, sys.stdin.buffer) if file is None or name == "stdin" else file.open("rb")
@@ -114,6 +123,13 @@ def check(
     if blocked and blocked == outcomes.total():
         print(f"Every record was blocked. What to try: {remedy(latest_reasons, samples=True)}.", file=sys.stderr)
     raise typer.Exit(1 if flagged.total() else 0)
+
+
+def _topics(policies: "PolicySet") -> set[str]:
+    """Those that the files name in full."""
+    targeting = (policies.checks, policies.masking, policies.rego)
+    names = {target.topic for kind in targeting for policy in kind.values() for target in policy.spec.targets}
+    return {name for name in names | {route.spec.source for route in policies.routes.values()} if "*" not in name}
 
 
 def _place(name: str, sample: Value) -> str:

@@ -19,7 +19,7 @@ def status(
     output: shared.Output = "text",
 ) -> None:
     """Show what each route is doing. Exits 1 if one is paused, stalled, stopped or unknown."""
-    from tidegate.status import read_status
+    from tidegate.status import NO_WORKER, read_status
 
     found = read_status(open_cluster(bootstrap_servers, kafka_options, kafka_config), group)
     if output == "json":
@@ -33,7 +33,10 @@ def status(
             where = f'in the group "{group}"' if group else "on this cluster"
             print(f"No route has run {where}, as far as this user may see.")
         for route in found.routes:
-            _print_notes(f"route {route.name} in {route.group}", _route_notes(route))
+            notes = [note for note in _route_notes(route) if note != NO_WORKER]
+            _print_notes(f"route {route.name} in {route.group}", notes)
+        if any(NO_WORKER in route.problems for route in found.routes):
+            _print_notes("each stopped route", [NO_WORKER])
         for worker in found.workers:
             unloaded = [f"its latest policies did not load: {each}" for each in worker.load_problems]
             _print_notes(f"worker {worker.id} in {worker.group}", unloaded + worker.own_problems)

@@ -18,6 +18,9 @@ from tidegate.policies.stored import StoredDocument
 from tidegate.textfile import read_secret
 
 KEY_HINT = "make a key with: openssl rand -hex 32"
+_LOST_KEY_HINT = (
+    f"restore the file, since another key gives other hashes and tokens; if there never was one, {KEY_HINT}"
+)
 _MIN_KEY_BYTES = 16
 
 
@@ -134,7 +137,8 @@ class Compiler:
         location = ("spec", "masks", position)
         if not key:
             message = f"a {mask.method} mask needs a key, but {cause}"
-            self._problems.append(self._catalog.problem(policy, message, *location, hint=KEY_HINT))
+            hint = _LOST_KEY_HINT if mask.key_file else KEY_HINT
+            self._problems.append(self._catalog.problem(policy, message, *location, hint=hint))
         elif weak := weakness(key, mask.key_file or mask.key_env):
             self.warnings.setdefault(weak, self._catalog.problem(policy, weak, *location, hint=KEY_HINT))
         return key

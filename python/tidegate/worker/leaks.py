@@ -9,7 +9,7 @@ from tidegate.worker.status import log
 # For each route. Later paths are counted together, as `*`.
 _MAX_PATHS = 1000
 _UNLISTED = 'route "%s": keep does not list the field "%s", so `otherwise` hides it or blocks its records'
-_LEAK = 'route "%s": suspected leak (%s): "%s" in the %s is forwarded in clear; mask it, or name it in keep'
+_LEAK = 'route "%s": suspected leak (%s): "%s" in the %s is forwarded in clear; %s'
 
 
 def report(metrics: Metrics, route: str, sightings: Sequence[Mapping[str, Any]]) -> None:
@@ -28,7 +28,8 @@ def report(metrics: Metrics, route: str, sightings: Sequence[Mapping[str, Any]])
         if kind:
             metrics.add("suspected_leaks_total", route, part, path, kind, amount=sighting["records"])
         if kind and is_new:
-            log.warning(_LEAK, route, kind, path, part)
+            advice = "mask it, or name it in keep" if part == "value" else f"give it a mask with in: {part}"
+            log.warning(_LEAK, route, kind, path, part, advice)
         elif is_new:
             metrics.add("unlisted_fields_total", route, part, path)
             log.warning(_UNLISTED, route, path)

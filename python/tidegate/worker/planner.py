@@ -226,6 +226,7 @@ class Planner:
             if obstacle := outputs.obstacle(policies, source):
                 raise _Paused(obstacle)
             self._settle_hash_keys(policies, source)
+            schedule.warnings += self._doubles(source, source.destination)
         layout, encrypts = self._layout(source, outputs, schedule), bool(outputs) and policies.encrypts(source.met)
         for_engine = outputs.for_engine(self._cluster.settings, source) if outputs else None
         guarded = self._guard.suppression(name, policies), encrypts and self._guard.keyring()
@@ -245,6 +246,19 @@ class Planner:
         if source.destination and source.route.spec.register_schemas:
             assignment.subjects[name] = source.destination
         schedule.running.append(source)
+
+    def _doubles(self, source: RouteSource, destination: str) -> list[str]:
+        """Each group has its own offsets, so each copies the whole source."""
+        topic = self._described.get(destination)
+        return [
+            f'{source}: the group "{other.group}" also writes "{destination}" with this route, so records are copied '
+            f"twice; run with --group {other.group}, or retire the route in one of the groups"
+            for other in self._history.named(source.route_name)
+            if other.group != self._options.group
+            and (latest := other.latest(source.source))
+            and topic
+            and latest.destination_id == topic.id
+        ]
 
     def _settle_hash_keys(self, policies: PolicySet, source: RouteSource) -> None:
         history = self._history.of(self._options.group, source.route_name)
