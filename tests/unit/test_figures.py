@@ -193,3 +193,25 @@ def test_a_file_that_is_no_index_is_kept(tmp_path):
     assert [file.read_text() for file in tmp_path.glob("*.old")] == ["mine"]
     with pytest.raises(UsageError, match=r"cannot use .* as the index"):
         Offline(tmp_path)
+
+
+def test_records_that_are_left_out_count_once_for_each_route(figures):
+    part = count("p", {0, 1}, records=6, tombstones=1, lastOffset=5, route="a")
+    figures.add(part, part | {"group": "another"}, part | {"route": "b"})
+    assert figures.total("p").left_out == {"a": 3, "b": 3}
+
+
+def test_an_earlier_releases_mask_counts_stay_until_their_policy_is_made_again(figures):
+    masks = [{"policy": "m", "path": "a", "in": "value", "with": "redact", "masked": 1, "unmatched": 0, "failed": 0}]
+
+    def masked_after(created, time):
+        with figures.index.transaction():
+            figures.tally.note_created(created)
+        figures.add(count("p", {0}, masks=masks, time=time))
+        return [each.masked for each in figures.masks("m")]
+
+    first, second = {f"{tally.MASKS}m": 1000}, {f"{tally.MASKS}m": 3000}
+    assert [masked_after({}, 2000), masked_after(first, 2000)] == [[1], [2]]
+    # The times of creation outlive a restart.
+    figures.tally = tally.Tally(figures.index, lambda *_: None)
+    assert [masked_after(second, 2000), masked_after(second, 4000)] == [[], [1]]

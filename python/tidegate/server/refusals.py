@@ -41,9 +41,9 @@ class Stale(Conflict):
     """Someone has changed it since the sender saw it."""
 
     def __init__(self, what: str, stored: Stored) -> None:
-        self.change = f"{stored.updated_by} changed it at {iso(stored.updated_at)}"
-        self.version = str(stored.revision)
-        super().__init__(f"{what} is stale: {self.change}; get it again, and repeat your change")
+        self.author, self.time, self.version = stored.updated_by, stored.updated_at, str(stored.revision)
+        change = f"{self.author} changed it at {iso(self.time)}"
+        super().__init__(f"{what} is stale: {change}; get it again, and repeat your change")
 
 
 def check_version(what: str, stored: Stored, version: str | None) -> None:

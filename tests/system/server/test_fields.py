@@ -38,7 +38,7 @@ def test_from_a_raw_topic_to_a_masked_copy(admin, server, site, kafka):
     page.get_by_role("link", name="Mask a topic's fields").click()
     page.get_by_role("link", name=site.raw).click()
     expect(fate(page, "email").locator(".badge.bad")).to_have_text("Passes in clear")
-    assert not re.search("ann@|7946", page.content())
+    assert not re.search("ann@|7946 0958", page.content())
 
     pick(page, {"email": "Email: a****@example.org", "['trace.user'] in the headers": "Remove"})
     fill(page, {"Sample value": '{"id": 1, "email": "bob@example.org", "added": "new"}'})

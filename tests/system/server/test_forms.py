@@ -7,8 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import choose, fill, press, sign_in
+from tests.support.kafka import eventually
 from tests.support.resources import cel, mask, masking, policy
 from tests.support.server import PASSWORD, alert, ok, owned
+from tidegate.server.state import PRIVATE
 
 API = "/api/v1/resources"
 
@@ -163,6 +165,16 @@ def test_a_new_group_inherits_no_alert_and_is_told_of_the_policies(admin, server
     press(admin, "Save group")
     expect(admin.get_by_role("status")).to_contain_text("already had its name: theirs")
     assert "a-secret" not in team.get(API).text + server.admin.get(API).text
+
+
+def test_a_new_group_inherits_no_alert_that_an_earlier_release_left_behind(server, site, kafka, team):
+    watch = owned(alert("left", "theirs", "http://127.0.0.1:1/a-secret"), team.group)
+    ok(team.post(API, json=[policy("theirs", ["enforce_avro"], site.raw), watch]))
+    server.apply(watch | {"metadata": {"name": "prepared", "group": team.group}})
+    kafka.send(PRIVATE, None, key=f"Group/{team.group}")
+    eventually(lambda: not ok(team.get("/api/v1/groups")))
+    ok(server.admin.post("/api/v1/groups", json={"name": team.group}))
+    assert names(server, "Alert") == ["prepared"]
 
 
 def test_a_form_from_an_earlier_session_comes_back(admin, server):

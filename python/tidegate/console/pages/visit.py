@@ -124,7 +124,8 @@ class _Visit:
         self.status = error.status if isinstance(error, Refusal) else Invalid.status
         if isinstance(error, Stale):
             self.stale = error
-            self.problems.append(Fault(f"nothing was changed, because {error.change}, after you opened this page"))
+            change = f"{error.author} changed it {wording.ago(error.time)}, after you opened this page"
+            self.problems.append(Fault(f"nothing was done, because {change}"))
         else:
             self.problems += faults_of(error, form)
 
