@@ -17,4 +17,4 @@ def test_another_cluster_for_one_client_is_refused(role, name):
 def test_a_record_size_of_the_users_own_leaves_the_fetch_settings_valid(size):
     settings = KafkaSettings({"message.max.bytes": str(size)})
     settings.create(Consumer, "consumer", settings.fetching(), {"group.id": "g"}).close()
-    assert settings.fetching()["fetch.max.bytes"] == max(size, 512 * 1024)
+    assert settings.fetching()["fetch.max.bytes"] == max(size, 384 * 1024)

@@ -21,8 +21,8 @@ _FETCHING = {
     # librdkafka counts only the values in that size, so this is what bounds large keys and headers.
     "queued.min.messages": 6000,
     # A fetch is decompressed whole.
-    "fetch.max.bytes": 512 * 1024,
-    "message.max.bytes": 512 * 1024,
+    "fetch.max.bytes": 384 * 1024,
+    "message.max.bytes": 384 * 1024,
     "receive.message.max.bytes": 1024 * 1024 * 1024,
     "fetch.queue.backoff.ms": 2,
     "reconnect.backoff.max.ms": 1000,
