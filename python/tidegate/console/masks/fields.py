@@ -78,13 +78,18 @@ class TopicFields:
         encoding = Encoding(**formats, value_schema=value_schema, key_schema=key_schema)
         forwarded = [Record(topic, it.value, it.key, it.headers) for it in verdicts if it.outcome is Outcome.FORWARD]
         self._before, self._after = (Sample.of(topic, each, schemas, encoding) for each in (records, forwarded))
-        self._specs = {name: policies.masking[name].spec for name in sorted(selection.masking.union(earlier))}
+        specs = {name: policies.masking[name].spec for name in sorted(selection.masking.union(earlier))}
         masks = (
             RouteMask.of(name, mask, Path(), from_row=bool(spec.envelope))
-            for name, spec in self._specs.items()
+            for name, spec in specs.items()
             for mask in spec.masks
         )
         self._masks = sorted(masks, key=lambda mask: mask.rank)
+        self._keeps = [
+            (name, spec.otherwise, Keep.of(spec.keep, spec.masks, from_row=bool(spec.envelope)))
+            for name, spec in specs.items()
+            if spec.keep is not None
+        ]
         self.records, self.forwarded = len(records), len(forwarded)
         self.block_reasons = next((it.reasons for it in reversed(verdicts) if it.outcome is Outcome.BLOCK), [])
         self.unread = dict(self._before.unread)
@@ -115,11 +120,9 @@ class TopicFields:
         covers = [(mask, mask.cover(field, ())) for mask in self._masks]
         if first := next((mask for mask, cover in covers if cover), None):
             return first.spec.method, first.policy, False, all(cover < Cover.ALL for _, cover in covers)
-        for name, spec in self._specs.items():
-            if spec.keep is not None and Keep.of(spec.keep, spec.masks, from_row=bool(spec.envelope)).hides(
-                field, self._masks, ()
-            ):
-                return spec.otherwise, name, True, False
+        for name, otherwise, keep in self._keeps:
+            if keep.hides(field, self._masks, ()):
+                return otherwise, name, True, False
         return None, None, False, False
 
 

@@ -22,17 +22,21 @@ class Way:
     policies: PolicySet
     topics: Collection[str]
     route: RouteSource | None
+    # Of every route, running or not.
+    sources: list[RouteSource]
     # Every route that reads or writes the topic.
     others: list[RouteSource]
 
     @classmethod
     def of(cls, topic: str, route: str | None, policies: PolicySet, topics: Collection[str]) -> Self:
-        ways = [each for each in _sources(policies, topics) if topic in (each.source, each.destination)]
+        routing = resolve(policies, topics)
+        sources = [*routing.sources, *routing.stopped]
+        ways = [each for each in sources if topic in (each.source, each.destination)]
         if not ways and topic not in topics:
             raise NotFound("topic", topic)
         # What a reader of this topic gets comes first.
         chosen = min(ways, key=lambda each: (each.route_name != route, each.destination != topic), default=None)
-        return cls(topic, policies, topics, chosen, ways)
+        return cls(topic, policies, topics, chosen, sources, ways)
 
     @property
     def source(self) -> str:
@@ -54,17 +58,18 @@ class Way:
     @property
     def masked_earlier(self) -> set[str]:
         """The masking policies of the routes that lead to the source, also while this route waits for its first."""
-        sources, topics = _sources(self.policies, self.topics), [self.source]
+        topics = [self.source]
         for topic in topics:
-            topics += {each.source for each in sources if each.destination == topic}.difference(topics)
+            topics += {each.source for each in self.sources if each.destination == topic}.difference(topics)
         return {name for topic in topics for name in self.policies.targeting(topic).masking} if topics[1:] else set()
 
     @property
     def other_writers(self) -> list[RouteSource]:
         """Their records are in the same destination, and in no sample of this source."""
-        sources = _sources(self.policies, self.topics)
         return [
-            each for each in sources if each.destination and each.destination == self.destination and each != self.route
+            each
+            for each in self.sources
+            if each.destination and each.destination == self.destination and each != self.route
         ]
 
     def tried(self, cluster: Cluster, schemas: SchemaSource | None) -> Backtest:
@@ -80,7 +85,7 @@ class Way:
         return sorted(
             {
                 each.destination
-                for each in _sources(self.policies, self.topics)
+                for each in self.sources
                 if each.destination and each.destination != self.destination
                 if policy in (targeting(each.source) | targeting(each.destination)).masking
             }
@@ -97,8 +102,3 @@ def risks(before: Backtest, after: Backtest) -> Iterator[str]:
     for _, part, path in sorted(failed[1] - failed[0]):
         what = "hiding unlisted fields" if path == "keep" else f'the mask on "{path}" in the {part}'
         yield f"{what} fails on some of the newest records, and every such record will be blocked; a preview shows why"
-
-
-def _sources(policies: PolicySet, topics: Collection[str]) -> list[RouteSource]:
-    routing = resolve(policies, topics)
-    return [*routing.sources, *routing.stopped]
