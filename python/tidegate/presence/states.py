@@ -21,7 +21,7 @@ class RouteState:
     # The topics that are being read, and the policies that run on them.
     sources: list[str] = field(default_factory=list)
     policies: list[str] = field(default_factory=list)
-    # Only `tidegate.status` gives "stopped", to a route that no worker has.
+    # No worker reports "stopped". Readers give it to a route that no worker has.
     state: State | Literal["stopped"] = "unknown"
     # In records a second and in offsets. Each is None unless the workers have measured all of it.
     rate: float | None = None
