@@ -13,6 +13,7 @@ from tidegate.presence import Heartbeat, RouteState, live_workers, route_states
 from tidegate.routes.events import Retired
 from tidegate.routes.history import Histories, RouteHistory
 from tidegate.storage import TopicLost
+from tidegate.topic_names import internal_among
 
 NO_WORKER = "no live worker has the route; start one, or run `tidegate route retire NAME` if it is no longer wanted"
 
@@ -78,12 +79,12 @@ def _sources(route: RouteState, topics: Collection[str]) -> list[str]:
     """With those that are paused. A route that no worker has lists its sources, with commas between."""
     if not (source := Pattern.parse(route.source)).wild:
         return list(filter(None, route.source.split(",")))
-    written = Pattern.parse(route.destination or "")
+    written, internal = Pattern.parse(route.destination or ""), internal_among(topics)
     return [
         name
         for name in topics
         if name in route.sources
-        or (source.matches(name) and not (name[0] == "_" or name == route.quarantine or written.matches(name)))
+        or (source.matches(name) and not (name in internal or name == route.quarantine or written.matches(name)))
     ]
 
 

@@ -114,7 +114,7 @@ def test_a_crash_in_a_checkpoint_counts_nothing_twice(desk, monkeypatch, committ
             commit(self, entries)
         else:
             for key, fields in list(entries.items())[:-1]:
-                self._writer.produce(indexer.FIGURES.name, orjson.dumps({"version": 1, **fields}), key)
+                self._writer.produce(indexer.FIGURES.default_name, orjson.dumps({"version": 1, **fields}), key)
             self._writer.flush()
         crashes.append(entries)
         raise ClusterError("the power went")
@@ -182,7 +182,7 @@ def test_a_policy_that_is_made_again_starts_again(desk):
         desk.created, deleted = {}, now()
         desk.send(range(4, 8), time=deleted)
         assert (desk.offsets(figures), desk.policy in figures.totals()) == ([], False)
-    kept = desk.cluster.read_table(indexer.FIGURES.name, 1, "reader")
+    kept = desk.cluster.read_table(indexer.FIGURES.default_name, 1, "reader")
     assert [key for key in kept if orjson.loads(key)[1] == desk.policy] == []
 
 

@@ -37,21 +37,21 @@ def test_each_topic_is_refused_with_settings_that_would_lose_its_records(kafka, 
     assert len(declared) == 13
     for topic in declared:
         wrong = "delete" if topic.config["cleanup.policy"] == "compact" else "compact"
-        kafka.create(topic.name, config={"cleanup.policy": wrong})
+        kafka.create(topic.default_name, config={"cleanup.policy": wrong})
         with pytest.raises(UnfitTopic, match=f'"{topic}" has cleanup.policy={wrong}, and would lose records'):
             topic.ensure(cluster)
-    kafka.recreate(topics.AUDIT.name, config={"retention.ms": "604800000"})
+    kafka.recreate(topics.AUDIT.default_name, config={"retention.ms": "604800000"})
     with pytest.raises(UnfitTopic, match=r"it must have retention\.ms=-1"):
         topics.AUDIT.ensure(cluster)
 
 
 def test_requests_and_routes_with_kafkas_defaults_stop_holds_and_workers(site, kafka, cluster):
-    kafka.create(topics.REQUESTS.name)
+    kafka.create(topics.REQUESTS.default_name)
     erasures = Erasures(cluster, MasterKey.from_environment())
     for action in (lambda: erasures.hold(Subject("id", "7"), "a case", actor="dpo"), erasures.holds):
         with pytest.raises(ClusterError, match=r"it must have cleanup\.policy=compact"):
             action()
-    kafka.create(topics.ROUTES.name)
+    kafka.create(topics.ROUTES.default_name)
     site.configure(route("r", site.raw, site.clean, passthrough=True))
     kafka.send(kafka.create(site.raw), 1)
     assert f'"{topics.ROUTES}" has cleanup.policy=delete' in site.run(exit_code=1).log
@@ -109,7 +109,7 @@ def test_deleted_resources_pause_a_following_worker_and_stop_a_new_server(site, 
     StoreWriter(kafka).put(masking("pii", site.clean, mask("$", "redact")))
     worker = site.start("--follow")
     kafka.wait_for(site.clean, 1)
-    kafka.recreate(topics.RESOURCES.name, config={"cleanup.policy": "compact"})
+    kafka.recreate(topics.RESOURCES.default_name, config={"cleanup.policy": "compact"})
     worker.not_ready("every route is paused until the stored resources are back")
     worker.stop()
     kafka.send(site.raw, "secret")
@@ -121,7 +121,7 @@ def test_deleted_resources_pause_a_following_worker_and_stop_a_new_server(site, 
 
 def test_deleted_requests_do_not_lift_a_hold(kafka, cluster):
     Erasures(cluster, MasterKey.from_environment()).hold(Subject("id", "7"), "a case", actor="dpo")
-    kafka.delete(topics.REQUESTS.name)
+    kafka.delete(topics.REQUESTS.default_name)
     with pytest.raises(TopicLost, match="legal holds would be overlooked"):
         Erasures(cluster, MasterKey.from_environment()).holds()
 
@@ -131,7 +131,7 @@ def test_a_deleted_routes_topic_pauses_the_routes_until_that_is_accepted(site, k
     kafka.send(kafka.create(site.raw), 1)
     worker = site.start()
     kafka.wait_for(site.clean, 1)
-    kafka.delete(topics.ROUTES.name)
+    kafka.delete(topics.ROUTES.default_name)
     worker.not_ready("the routes' histories are gone")
     worker.stop()
     kafka.send(site.raw, 2)
@@ -160,7 +160,7 @@ def test_a_table_has_the_latest_values_and_tells_what_it_cannot_read(kafka, clus
     assert (table.entries, table.unreadable) == ({"a": {"n": 3}}, {"c"})
     with pytest.raises(ClusterError, match=r"the record for 'c' .* is not in version 1"):
         table.whole()
-    kafka.recreate(topics.ALERTS.name)
+    kafka.recreate(topics.ALERTS.default_name)
     assert (table.refresh(), table.entries, table.unreadable) == (True, {}, set())
 
 

@@ -136,7 +136,7 @@ def test_with_neither_offsets_nor_a_position_it_pauses(site, kafka):
     kafka.send(kafka.create(site.raw), 1)
     site.run()
     kafka.delete_group(f"{site.group}.r")
-    kafka.delete(POSITIONS.name)
+    kafka.delete(POSITIONS.default_name)
     assert "has lost its offset and its recorded position" in site.run(exit_code=1).log
     kafka.wait_for(site.clean, 1)
     site.run("--accept-data-loss")
@@ -148,7 +148,7 @@ def test_a_route_from_before_the_history_whose_offsets_are_gone_pauses(site, kaf
     kafka.send(kafka.create(site.raw), 1)
     kafka.send(kafka.create(site.clean), 1)
     ROUTES.ensure(cluster := cluster_of(kafka))
-    cluster.write_table(ROUTES.name, {f"{site.group}/r".encode(): b'{"version":1}'})
+    cluster.write_table(ROUTES.default_name, {f"{site.group}/r".encode(): b'{"version":1}'})
     assert "offsets are gone, and it has no recorded position" in site.run(exit_code=1).log
     assert "its masks are unknown" in rebuild(site, "--yes", exit_code=2)
     rebuild(site, "--yes", "--unmask")
@@ -339,12 +339,14 @@ def test_a_removed_route_stops_and_can_be_retired(site, kafka):
     kafka.send(site.raw, "b")
     cluster = cluster_of(kafka)
     assert cluster.committed(f"{site.group}.r") == {}
-    assert not [key for key in cluster.read_table(POSITIONS.name, 1, "") if key.startswith(site.group.encode())]
+    assert not [key for key in cluster.read_table(POSITIONS.default_name, 1, "") if key.startswith(site.group.encode())]
     moments = history(site)
     assert (moments[-1]["event"], moments[-2]["offsets"]) == ("retired", [{"partition": 0, "first": 0, "end": 1}])
     kafka.wait_for(site.clean, 1)
     kafka.delete(site.clean)
     eventually(
-        lambda: not [key for key in cluster.read_table(ROUTES.name, 1, "") if key.startswith(site.group.encode())]
+        lambda: (
+            not [key for key in cluster.read_table(ROUTES.default_name, 1, "") if key.startswith(site.group.encode())]
+        )
     )
     worker.ready()

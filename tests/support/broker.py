@@ -1,5 +1,6 @@
 """A real Apache Kafka broker on loopback, for the tests and the benchmark."""
 
+import base64
 import hashlib
 import socket
 import subprocess
@@ -91,7 +92,10 @@ class Broker:
             **(overrides or {}),
         }
         self._properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        storage = ["kafka.tools.StorageTool", "format", "-t", "dGlkZWdhdGUtdGVzdGluZw", "-c", self._properties]
+        # The nodes of one cluster have the same voters, and no other cluster has them.
+        voters = hashlib.sha256(settings["controller.quorum.voters"].encode()).digest()
+        cluster_id = base64.urlsafe_b64encode(b"t" + voters[:15]).decode().rstrip("=")
+        storage = ["kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", self._properties]
         if not (self._folder / "data").exists():
             subprocess.run([*self._java, *storage], check=True, stdout=subprocess.DEVNULL)
 

@@ -14,10 +14,7 @@ from tidegate.kafka.failures import Denied, Fenced
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
 from tidegate.kafka.writer import Writer
-from tidegate.storage import topics
-
-AUDIT = topics.AUDIT.name
-TRANSACTIONAL_ID = "_tidegate.audit"
+from tidegate.storage.topics import AUDIT, InternalTopic
 
 # Readers wait this long for a writer that was killed.
 _TIMEOUTS = {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000}
@@ -27,14 +24,15 @@ _TIMEOUTS = {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000}
 class Change:
     events: Sequence[Event] = ()
     # Topic, key and value of the records that are stored with the events, on partition 0.
-    records: Sequence[tuple[str, str, bytes | None]] = ()
+    records: Sequence[tuple[InternalTopic, str, bytes | None]] = ()
 
 
 class AuditLog:
     """Safe to use from several threads and processes. Its methods raise ClusterError."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        self._cluster, self._topic = cluster, AUDIT.on(cluster)
+        self._transactional_id = f"{cluster.settings.topic_prefix}audit"
         self._lock = threading.Lock()
         self._writer: Writer | None = None
         # True as long as the writer is not fenced, since nobody else can write before fencing it.
@@ -43,7 +41,7 @@ class AuditLog:
     def append(self, actor: str, action: str, target: str, before: Any = None, after: Any = None) -> AuditEntry:
         return self.commit(lambda: Change([Event(actor, action, target, before, after)]))[0][0]
 
-    def commit(self, prepare: Callable[[], Change]) -> tuple[list[AuditEntry], dict[str, int]]:
+    def commit(self, prepare: Callable[[], Change]) -> tuple[list[AuditEntry], dict[InternalTopic, int]]:
         """Stores a change with its entries, or neither. Returns them, and the offset after each topic's last record.
 
         If anyone else stores something after `prepare` is called, it is called again, so what it read still holds.
@@ -57,12 +55,11 @@ class AuditLog:
         stop=stop_after_delay(90),
         reraise=True,
     )
-    def _attempt(self, prepare: Callable[[], Change]) -> tuple[list[AuditEntry], dict[str, int]]:
+    def _attempt(self, prepare: Callable[[], Change]) -> tuple[list[AuditEntry], dict[InternalTopic, int]]:
         if not self._writer:
-            topics.AUDIT.ensure(self._cluster)
-            writer = Writer(
-                self._cluster.settings, AUDIT, TRANSACTIONAL_ID, defaults={"retry.backoff.ms": 20}, fixed=_TIMEOUTS
-            )
+            AUDIT.ensure(self._cluster)
+            settings, defaults = self._cluster.settings, {"retry.backoff.ms": 20}
+            writer = Writer(settings, self._topic, self._transactional_id, defaults=defaults, fixed=_TIMEOUTS)
             self._last, self._writer = next(iter(self.entries(1)), None), writer
         change = prepare()
         # After a failure of any kind, the next write starts from what Kafka holds.
@@ -71,19 +68,20 @@ class AuditLog:
             result = self._write(writer, change) if change.events else ([], {})
         except ClusterError as error:
             writer.close()
-            raise _in_context(error) from None
+            raise self._in_context(error) from None
         self._writer = writer
         return result
 
-    def _write(self, writer: Writer, change: Change) -> tuple[list[AuditEntry], dict[str, int]]:
+    def _write(self, writer: Writer, change: Change) -> tuple[list[AuditEntry], dict[InternalTopic, int]]:
         entries: list[AuditEntry] = []
         for event in change.events:
             entries.append(AuditEntry.following(entries[-1] if entries else self._last, event))
-        for topic, key, value in [*change.records, *((AUDIT, str(each.sequence), each.encode()) for each in entries)]:
-            writer.produce(topic, value, key, 0)
+        records = [*change.records, *((AUDIT, str(each.sequence), each.encode()) for each in entries)]
+        for topic, key, value in records:
+            writer.produce(topic.on(self._cluster), value, key, 0)
         ends = writer.commit()
         self._last = entries[-1]
-        return entries, {topic: end for (topic, _), end in ends.items()}
+        return entries, {topic: ends[topic.on(self._cluster), 0] for topic, _, _ in records}
 
     def entries(self, limit: int = 100, before: int | None = None, search: str = "") -> list[AuditEntry]:
         """The newest first. Only those with a sequence number below `before`, and with every word of `search`."""
@@ -108,14 +106,26 @@ class AuditLog:
 
     def _bounds(self) -> tuple[int, int]:
         """Up to the uncommitted end, since a commit shows to readers a moment after it returns."""
-        if self._cluster.describe([AUDIT]) == {AUDIT: None}:
+        if self._cluster.describe([self._topic]) == {self._topic: None}:
             return 0, 0
-        span = spans_of(self._cluster, [AUDIT], committed=False)[AUDIT, 0]
+        span = spans_of(self._cluster, [self._topic], committed=False)[self._topic, 0]
         return span.start, span.stop
 
     def _read(self, start: int, end: int) -> Iterator[tuple[int, bytes | None]]:
         with Scanner(self._cluster.settings) as scanner:
-            yield from ((record.offset, record.value) for record in scanner.records({(AUDIT, 0): range(start, end)}))
+            for record in scanner.records({(self._topic, 0): range(start, end)}):
+                yield record.offset, record.value
+
+    def _in_context(self, error: ClusterError) -> ClusterError:
+        if isinstance(error, Fenced):
+            return Fenced(f'cannot write to "{self._topic}": too many others are writing; try again')
+        if isinstance(error, Denied):
+            topics = self._cluster.settings.topic_prefix.rstrip(".")
+            needs = (
+                f'Read and Write on the {topics} topics, and Write on the transactional id "{self._transactional_id}"'
+            )
+            return Denied(f'cannot use "{self._topic}": this user needs {needs}')
+        return ClusterError(f"a change may or may not have been stored: {error}")
 
 
 def _mentions(entry: AuditEntry, search: str) -> bool:
@@ -123,12 +133,3 @@ def _mentions(entry: AuditEntry, search: str) -> bool:
     parts = entry.time, entry.actor, entry.action, entry.target, orjson.dumps([entry.before, entry.after]).decode()
     text = " ".join(parts).casefold()
     return all(word in text for word in search.casefold().split())
-
-
-def _in_context(error: ClusterError) -> ClusterError:
-    if isinstance(error, Fenced):
-        return Fenced(f'cannot write to "{AUDIT}": too many others are writing; try again')
-    if isinstance(error, Denied):
-        needs = f'Read and Write on the _tidegate topics, and Write on the transactional id "{TRANSACTIONAL_ID}"'
-        return Denied(f'cannot use "{AUDIT}": this user needs {needs}')
-    return ClusterError(f"a change may or may not have been stored: {error}")

@@ -15,6 +15,7 @@ from tidegate.policies.routing import RouteSource, Routing
 from tidegate.routes.history import Histories
 from tidegate.routes.outputs import OutputTopics
 from tidegate.routes.plans import Plans, route_plans
+from tidegate.topic_names import ordinary
 from tidegate.vault import Guard, MasterKey
 from tidegate.vault.guard import Unguarded
 
@@ -43,11 +44,11 @@ def choose(
     if not topics:
         if pairs or (policies.routes and not policy):
             return pairs, []
-        visible = set(existing) - {
+        visible = set(ordinary(existing)) - {
             "tidegate.quarantine",
             *(route.spec.quarantine for route in policies.routes.values()),
         }
-        return [], sorted(name for name in visible if not name.startswith("_") and applies(policies.targeting(name)))
+        return [], sorted(name for name in visible if applies(policies.targeting(name)))
     chosen, unrouted = [], []
     for topic in dict.fromkeys(topics):
         if found := [p for p in pairs if p.source == topic] or [p for p in pairs if p.destination == topic]:

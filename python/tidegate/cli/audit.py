@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidegate.cli.options import BootstrapServers, KafkaConfig, KafkaOptions, Output, counted, option, print_json
+from tidegate.cli.groups import with_groups
+from tidegate.cli.kafka_options import KafkaOptions
+from tidegate.cli.options import Output, counted, option, print_json
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from tidegate.audit import AuditLog
 
 commands = typer.Typer()
@@ -16,25 +16,24 @@ audit = typer.Typer(no_args_is_help=True, help="Read and check the record of who
 commands.add_typer(audit, name="audit")
 
 
-def _open(bootstrap_servers: str | None, options: list[str] | None, file: "Path | None") -> "AuditLog":
+def _open(options: KafkaOptions) -> "AuditLog":
     from tidegate.audit import AuditLog
-    from tidegate.kafka import Cluster, KafkaSettings
 
-    return AuditLog(Cluster(KafkaSettings.from_options(bootstrap_servers, options or (), file)))
+    return AuditLog(options.open())
 
 
 @audit.command()
+@with_groups
 def verify(
-    bootstrap_servers: BootstrapServers = None,
-    kafka_options: KafkaOptions = None,
-    kafka_config: KafkaConfig = None,
+    *,
+    kafka_options: KafkaOptions,
     head: Annotated[
         str | None, option("--head", metavar="HASH", help="The head of an earlier run, which must still be there.")
     ] = None,
     output: Output = "text",
 ) -> None:
     """Check the hash chain in Kafka. Exits 1 if an entry is altered or missing."""
-    result = _open(bootstrap_servers, kafka_options, kafka_config).verify(head and head.strip().lower())
+    result = _open(kafka_options).verify(head and head.strip().lower())
     if output == "json":
         print_json({"intact": not result.problems, **vars(result)})
     elif result.problems:
@@ -45,15 +44,15 @@ def verify(
 
 
 @audit.command("list")
+@with_groups
 def list_entries(
-    bootstrap_servers: BootstrapServers = None,
-    kafka_options: KafkaOptions = None,
-    kafka_config: KafkaConfig = None,
+    *,
+    kafka_options: KafkaOptions,
     limit: Annotated[int, option("--limit", min=1, metavar="N", help="How many of the newest entries.")] = 100,
     output: Output = "text",
 ) -> None:
     """Print the newest entries, oldest first. JSON also has what was before and after."""
-    entries = _open(bootstrap_servers, kafka_options, kafka_config).entries(limit)[::-1]
+    entries = _open(kafka_options).entries(limit)[::-1]
     if output == "json":
         print_json([dict(entry) for entry in entries])
     for entry in entries if output == "text" else ():

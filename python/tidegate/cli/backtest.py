@@ -7,8 +7,11 @@ import typer
 
 from tidegate.cli import history
 from tidegate.cli import options as shared
+from tidegate.cli.groups import with_groups
 from tidegate.cli.history import print_columns, printable
+from tidegate.cli.kafka_options import RouteKafkaOptions
 from tidegate.cli.options import counted, option
+from tidegate.cli.registry_options import RegistryOptions
 
 if TYPE_CHECKING:
     from tidegate.backtest.results import MaskResult, RouteResult
@@ -20,7 +23,9 @@ commands = typer.Typer()
 
 
 @commands.command()
+@with_groups
 def backtest(
+    *,
     files: history.OptionalFiles = None,
     stored: history.Stored = False,
     topics: Annotated[
@@ -40,13 +45,8 @@ def backtest(
         Literal["auto", "json", "registry", "string", "bytes", "int", "long", "uuid"],
         option("--key-format", help="Of a topic with no route."),
     ] = "auto",
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    kafka_options: RouteKafkaOptions,
+    registry_options: RegistryOptions,
     cluster: shared.ClusterName = None,
     output: shared.Output = "text",
     strict: shared.Strict = False,
@@ -57,7 +57,7 @@ def backtest(
     from tidegate.policies.catalog import Catalog
 
     start, end = history.moment(since, "--since"), history.moment(until, "--until")
-    kafka = history.open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     resources = history.stored_resources(kafka, files, stored)
     if files and resources:
         # A file is the candidate, and stands in for what applying it would replace.
@@ -74,7 +74,7 @@ def backtest(
             until=end,
             last=last,
             samples=samples,
-            schemas=shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca),
+            schemas=registry_options.open(kafka.settings),
             format=format,
             key_format=key_format,
             progress=progress,

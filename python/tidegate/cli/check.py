@@ -10,19 +10,16 @@ import typer
 
 from tidegate._native import Record, Verdict
 from tidegate.blocking import remedy
+from tidegate.cli.groups import with_groups
 from tidegate.cli.options import (
     ClusterName,
     Files,
     Output,
-    RegistryAuth,
-    RegistryCa,
-    RegistryToken,
-    SchemaRegistry,
     counted,
-    open_registry,
     option,
     print_json,
 )
+from tidegate.cli.registry_options import RegistryOptions
 from tidegate.errors import UsageError
 from tidegate.jsontext import Value
 from tidegate.outcome import Outcome
@@ -32,7 +29,9 @@ if TYPE_CHECKING:
     from tidegate.policies import PolicySet
 
 
+@with_groups
 def check(
+    *,
     files: Files,
     topic: Annotated[
         str, option("--topic", "-t", metavar="TOPIC", help="Apply what a record on this topic would meet.")
@@ -46,10 +45,7 @@ def check(
     schema: Annotated[
         Path | None, option("--schema", metavar="FILE", help="Check each line as a record of this .avsc or .proto.")
     ] = None,
-    schema_registry: SchemaRegistry = None,
-    registry_auth: RegistryAuth = None,
-    registry_token: RegistryToken = None,
-    registry_ca: RegistryCa = None,
+    registry_options: RegistryOptions,
     cluster: ClusterName = None,
     output: Output = "text",
     route: Annotated[
@@ -67,7 +63,7 @@ def check(
 
     policies = load(files, cluster=cluster)
     writer_schema = read_schema(schema) if schema else None
-    registry = open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    registry = registry_options.open()
     encoding = SampleEncoding(writer_schema or (registry.latest(f"{topic}-value") if registry else None))
     passage, *others = passages(policies, topic, encoding, route, format)
     if registry and not encoding.schema:

@@ -38,12 +38,6 @@ def moment(text: str | None, name: str) -> datetime | None:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def open_cluster(bootstrap_servers: str | None, options: list[str] | None, config: Path | None) -> "Cluster":
-    from tidegate.kafka import Cluster, KafkaSettings
-
-    return Cluster(KafkaSettings.from_options(bootstrap_servers, options or (), config))
-
-
 def stored_resources(cluster: "Cluster", files: list[Path] | None, stored: bool) -> list[dict[str, Any]] | None:
     from tidegate.store import read_snapshot
 

@@ -1,21 +1,27 @@
 import re
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tidegate.cli import options as shared
-from tidegate.cli.history import open_cluster, print_columns, printable
+from tidegate.cli.groups import with_groups
+from tidegate.cli.history import print_columns, printable
+from tidegate.cli.kafka_options import KafkaOptions
 from tidegate.cli.options import counted, option
+from tidegate.cli.registry_options import RegistryOptions
 
 if TYPE_CHECKING:
     from tidegate.kafka import Cluster
     from tidegate.starter import SetUp
 
 
+@with_groups
 def init(
+    *,
     folder: Annotated[Path, typer.Argument(help="Where to write the policies.")] = Path("policies"),
     topics: Annotated[
         list[str] | None, option("--topic", metavar="NAME", help="A topic to copy, or a prefix and *. May repeat.")
@@ -24,13 +30,8 @@ def init(
         str, option("--destination", metavar="NAME", help="The copy's name, in which * is the topic's.")
     ] = "safe.*",
     records: Annotated[int, option("--records", metavar="N", min=1, help="How many of each topic's newest.")] = 1000,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    kafka_options: KafkaOptions,
+    registry_options: RegistryOptions,
     output: shared.Output = "text",
 ) -> None:
     """List the topics, or write policies for a safe copy of those of --topic."""
@@ -39,7 +40,7 @@ def init(
 
     from tidegate.starter import set_up
 
-    kafka = open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     if not (topics := topics or _list_and_ask(kafka, as_json=output == "json")):
         return
     with Console(stderr=True).status("Sampling") as status:
@@ -49,7 +50,7 @@ def init(
             topics,
             destination=destination,
             records=records,
-            schemas=shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca),
+            schemas=registry_options.open(kafka.settings),
             progress=lambda topic: status.update(Text(f"Sampling {topic}")),
         )
     if output == "json":
@@ -57,10 +58,18 @@ def init(
         return
     _print(result)
     # A registry's URL may hold a password.
-    registry = schema_registry and re.sub(r"//[^/,]*@", "//", schema_registry)
-    given = {"-f": folder, "-b": bootstrap_servers, "--kafka-config": kafka_config, "--schema-registry": registry}
+    registry = registry_options.schema_registry and re.sub(r"//[^/,]*@", "//", registry_options.schema_registry)
+    shown = KafkaOptions(bootstrap_servers=kafka_options.bootstrap_servers, kafka_config=kafka_options.kafka_config)
+    given = {
+        "-f": folder,
+        "-b": shown.bootstrap_servers,
+        "--kafka-config": shown.kafka_config,
+        "--schema-registry": registry,
+    }
+    if (prefix := kafka_options.topic_prefix) != shown.topic_prefix:
+        given["--topic-prefix"], shown = prefix, replace(shown, topic_prefix=prefix)
     command = shlex.join(str(word) for pair in given.items() if pair[1] for word in pair)
-    has_more = kafka_options or registry_auth or registry_token or registry_ca or registry != schema_registry
+    has_more = kafka_options != shown or registry_options != RegistryOptions(registry)
     print(f"\nRead the keep lists, and then start the copy{', with the same credentials' if has_more else ''}:")
     print(f"  tidegate run {command}")
 

@@ -4,15 +4,12 @@ import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import orjson
 import typer
 
 from tidegate.errors import UsageError
-
-if TYPE_CHECKING:
-    from tidegate.registry import Registry
 
 
 def option(name: str, *flags: str, help: str, **details: Any) -> Any:
@@ -30,33 +27,6 @@ Strict = Annotated[bool, option("--strict", help="Exit 1 on a warning or a findi
 Guarantee = Annotated[
     Literal["exactly-once", "at-least-once"], option("--guarantee", help="At least once needs no transactions.")
 ]
-BootstrapServers = Annotated[
-    str | None,
-    option("--bootstrap-servers", "-b", metavar="HOST:PORT", help="Kafka's address; by default localhost:9092."),
-]
-KafkaOptions = Annotated[
-    list[str] | None,
-    option("--kafka-option", "-X", metavar="NAME=VALUE", help="A librdkafka setting. May repeat."),
-]
-KafkaConfig = Annotated[
-    Path | None, option("--kafka-config", metavar="FILE", help="librdkafka settings, one NAME=VALUE a line.")
-]
-SchemaRegistry = Annotated[
-    str | None, option("--schema-registry", metavar="URL", help="The schema registry; several URLs take commas.")
-]
-RegistryAuth = Annotated[
-    str | None, option("--schema-registry-auth", metavar="USER:PASSWORD", help="Basic authentication.")
-]
-RegistryToken = Annotated[str | None, option("--schema-registry-token", metavar="TOKEN", help="A bearer token.")]
-RegistryCa = Annotated[Path | None, option("--schema-registry-ca", metavar="FILE", help="Trust this CA, in PEM form.")]
-
-
-def open_registry(urls: str | None, auth: str | None, token: str | None, ca_file: Path | None) -> "Registry | None":
-    if not urls:
-        return None
-    from tidegate.registry import Registry, RegistrySettings
-
-    return Registry(RegistrySettings(urls, auth, token, ca_file))
 
 
 def print_json(data: object) -> None:

@@ -12,8 +12,11 @@ import typer
 
 from tidegate.cli import history
 from tidegate.cli import options as shared
+from tidegate.cli.groups import with_groups
 from tidegate.cli.history import printable
+from tidegate.cli.kafka_options import KafkaOptions, RouteKafkaOptions
 from tidegate.cli.options import counted, option
+from tidegate.cli.registry_options import RegistryOptions, RouteRegistryOptions
 from tidegate.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,7 +37,9 @@ Source = Annotated[str | None, option("--topic", metavar="TOPIC", help="Only rec
 
 
 @group_of_commands.command("list")
+@with_groups
 def list_entries(
+    *,
     files: history.OptionalFiles = None,
     stored: history.Stored = False,
     quarantines: Topics = None,
@@ -46,16 +51,14 @@ def list_entries(
     limit: Annotated[
         int | None, option("--limit", min=1, max=100_000, metavar="N", help="Only the newest N, newest first.")
     ] = None,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
+    kafka_options: KafkaOptions,
     output: shared.Output = "text",
 ) -> None:
     """List blocked records, each with its reasons and what its replay came to."""
     from tidegate.quarantine import Quarantine
 
     wanted = _filter(route, policy, topic, since, until)
-    kafka = history.open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     topics = quarantines or _quarantines(kafka, files, stored)
     missing = sorted(set(topics) - kafka.topics().keys())
     for name in missing:
@@ -66,27 +69,24 @@ def list_entries(
 
 
 @group_of_commands.command()
+@with_groups
 def show(
+    *,
     entry_id: Annotated[str, typer.Argument(metavar="ID", help="TOPIC:PARTITION:OFFSET, as list prints it.")],
     files: history.OptionalFiles = None,
     stored: history.Stored = False,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    kafka_options: KafkaOptions,
+    registry_options: RegistryOptions,
     output: shared.Output = "text",
 ) -> None:
     """Print one blocked record, masked as the quarantine holds it."""
     from tidegate.quarantine import EntryId, Quarantine
 
     wanted = EntryId.parse(entry_id)
-    kafka = history.open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     topics = _quarantines(kafka, files, stored) if files or stored else [wanted.topic]
     contents = Quarantine(kafka, topics).show(wanted)
-    shown = contents.to_json(shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca))
+    shown = contents.to_json(registry_options.open(kafka.settings))
     if output == "json":
         shared.print_json(shown)
         return
@@ -99,7 +99,9 @@ def show(
 
 
 @group_of_commands.command()
+@with_groups
 def replay(
+    *,
     ids: Annotated[
         list[str] | None, typer.Argument(metavar="[ID]...", help="By default every entry that the filters let through.")
     ] = None,
@@ -112,13 +114,8 @@ def replay(
     since: history.Since = None,
     until: history.Until = None,
     group: Annotated[str, option("--group", metavar="NAME", help="The workers' --group.")] = "tidegate",
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    kafka_options: RouteKafkaOptions,
+    registry_options: RouteRegistryOptions,
     cluster: shared.ClusterName = None,
     output: shared.Output = "text",
 ) -> None:
@@ -129,11 +126,11 @@ def replay(
     if ids and any([route, policy, topic, since, until]):
         raise UsageError("give either ids or filters")
     wanted = [EntryId.parse(each) for each in ids] if ids else _filter(route, policy, topic, since, until)
-    kafka = history.open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     policies = load(files or [], cluster=cluster, stored=history.stored_resources(kafka, files, stored))
     if not policies.routes or (route and route not in policies.routes):
         raise UsageError(f'there is no route "{printable(route)}"' if route else "a replay needs the workers' routes")
-    registry = shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    registry = registry_options.open(kafka.settings)
     with history.progress_bar("replay") as progress:
         quarantine = Quarantine(kafka, quarantines or quarantines_of(policies))
         results = replay(policies, quarantine, wanted, group=group, schemas=registry, progress=progress)

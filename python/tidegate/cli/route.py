@@ -8,7 +8,10 @@ import typer
 
 from tidegate.cli import history as reading
 from tidegate.cli import options as shared
+from tidegate.cli.groups import with_groups
+from tidegate.cli.kafka_options import KafkaOptions, RouteKafkaOptions
 from tidegate.cli.options import counted, option, print_json
+from tidegate.cli.registry_options import RouteRegistryOptions
 from tidegate.errors import UsageError
 
 if TYPE_CHECKING:
@@ -26,18 +29,18 @@ _NOT_YET = "Nothing was changed. Pass --yes to carry this out."
 
 
 @route.command()
+@with_groups
 def history(
+    *,
     name: RouteName,
     group: Group = "tidegate",
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
+    kafka_options: KafkaOptions,
     output: shared.Output = "text",
 ) -> None:
     """When each set of policies came into force, what changed, and over which offsets."""
     from tidegate.rebuild import timeline
 
-    moments = timeline(reading.open_cluster(bootstrap_servers, kafka_options, kafka_config), group, name)
+    moments = timeline(kafka_options.open(), group, name)
     if output == "json":
         return print_json([_as_json(moment) for moment in moments])
     if not moments:
@@ -53,7 +56,9 @@ def history(
 
 
 @route.command()
+@with_groups
 def rebuild(
+    *,
     name: RouteName,
     files: reading.OptionalFiles = None,
     stored: reading.Stored = False,
@@ -67,13 +72,8 @@ def rebuild(
     rekey: Annotated[bool, option("--rekey", help="Accept a hash key other than the one the route has used.")] = False,
     group: Group = "tidegate",
     guarantee: shared.Guarantee = "exactly-once",
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    kafka_options: RouteKafkaOptions,
+    registry_options: RouteRegistryOptions,
     cluster: shared.ClusterName = None,
     output: shared.Output = "text",
 ) -> None:
@@ -83,9 +83,9 @@ def rebuild(
     from tidegate.worker import LogSettings, Worker, WorkerOptions
 
     LogSettings().apply()
-    kafka = reading.open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     policies = load(files or [], cluster=cluster, stored=reading.stored_resources(kafka, files, stored))
-    registry = shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    registry = registry_options.open(kafka.settings)
     options = WorkerOptions(
         group, guarantee=guarantee, cluster=cluster, accept_data_loss=accept_data_loss, rekey=rekey, follow=stored
     )
@@ -106,19 +106,19 @@ def rebuild(
 
 
 @route.command()
+@with_groups
 def retire(
+    *,
     name: RouteName,
     yes: Yes = False,
     group: Group = "tidegate",
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
+    kafka_options: RouteKafkaOptions,
     output: shared.Output = "text",
 ) -> None:
     """Remove the group and the position of a route that no worker runs any more."""
     from tidegate.rebuild import Retirement
 
-    plan = Retirement(reading.open_cluster(bootstrap_servers, kafka_options, kafka_config), group, name)
+    plan = Retirement(kafka_options.open(), group, name)
     if output == "text" and not plan.done:
         print(f'Removes the group "{plan.consumer_group}" and the recorded position.')
         print("A route of this name would then start afresh, and copy its source again.")
@@ -140,19 +140,21 @@ def retire(
 
 
 @commands.command("accept-loss")
+@with_groups
 def accept_loss(
+    *,
     topic: Annotated[str, typer.Argument(metavar="TOPIC", help="The internal topic that an error named.")],
     yes: Yes = False,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
+    kafka_options: KafkaOptions,
 ) -> None:
     """Go on with an internal topic as it is now, after it was deleted or restored from a backup."""
     from tidegate.storage import Table, topics, versioned
 
-    if not (lost := next((each for each in topics.REMEMBERED if each.name == topic), None)):
-        raise UsageError(f"TOPIC is one of: {', '.join(each.name for each in topics.REMEMBERED)}")
-    table = Table(reading.open_cluster(bootstrap_servers, kafka_options, kafka_config), lost, versioned)
+    kafka = kafka_options.open()
+    remembered = {each.on(kafka): each for each in topics.REMEMBERED}
+    if not (lost := remembered.get(topic)):
+        raise UsageError(f"TOPIC is one of: {', '.join(remembered)}")
+    table = Table(kafka, lost, versioned)
     if not table.is_lost():
         print(f'"{topic}" is not known to have been deleted, so there is nothing to accept.')
     elif yes:

@@ -5,33 +5,25 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Annotated, Literal
 
+from tidegate.cli.groups import with_groups
 from tidegate.cli.history import OptionalFiles
+from tidegate.cli.kafka_options import RouteKafkaOptions
 from tidegate.cli.options import (
-    BootstrapServers,
     ClusterName,
     Guarantee,
-    KafkaConfig,
-    KafkaOptions,
-    RegistryAuth,
-    RegistryCa,
-    RegistryToken,
-    SchemaRegistry,
     http_address,
-    open_registry,
     option,
 )
+from tidegate.cli.registry_options import RouteRegistryOptions
 from tidegate.errors import PolicyError, TidegateError, UsageError
 
 
+@with_groups
 def run(
+    *,
     files: OptionalFiles = None,
-    bootstrap_servers: BootstrapServers = None,
-    kafka_options: KafkaOptions = None,
-    kafka_config: KafkaConfig = None,
-    schema_registry: SchemaRegistry = None,
-    registry_auth: RegistryAuth = None,
-    registry_token: RegistryToken = None,
-    registry_ca: RegistryCa = None,
+    kafka_options: RouteKafkaOptions,
+    registry_options: RouteRegistryOptions,
     group: Annotated[str, option("--group", metavar="NAME", help="Workers of one group share the work.")] = "tidegate",
     worker_id: Annotated[
         str | None,
@@ -68,8 +60,6 @@ def run(
     ] = False,
 ) -> None:
     """Run the routes: check, mark, block and mask records between topics."""
-    from tidegate.kafka import KafkaSettings
-    from tidegate.registry import RegistrySettings
     from tidegate.worker import LogSettings, Worker, WorkerOptions, WorkerPool
     from tidegate.worker.identity import identified
     from tidegate.worker.process import relax_garbage_collection, stop_on_signals
@@ -93,18 +83,16 @@ def run(
             static_membership=static_membership,
             follow=follow,
         )
-        kafka = KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config)
-        access = (registry_auth, registry_token, registry_ca)
+        kafka = kafka_options.settings()
         if workers != 1:
-            registry = RegistrySettings(schema_registry, *access) if schema_registry else None
-            pool = WorkerPool(files, kafka, options, registry, workers=workers, logs=logs)
+            pool = WorkerPool(files, kafka, options, registry_options.settings(kafka), workers=workers, logs=logs)
             stop_on_signals(pool.stop)
             pool.run()
             _print_totals(pool.metrics.read("records_total"), pool.blocking())
             return
         with identified(options) as (worker_id, options):
             logs.apply(worker_id)
-            worker = Worker(files, kafka, options, open_registry(schema_registry, *access))
+            worker = Worker(files, kafka, options, registry_options.open(kafka))
             stop_on_signals(worker.stop)
             relax_garbage_collection()
             clean = worker.run()

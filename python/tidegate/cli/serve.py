@@ -12,7 +12,10 @@ import typer
 
 from tidegate.cli import options as shared
 from tidegate.cli.gdpr import sources as lineage
+from tidegate.cli.groups import with_groups
+from tidegate.cli.kafka_options import RouteKafkaOptions
 from tidegate.cli.options import option
+from tidegate.cli.registry_options import RouteRegistryOptions
 from tidegate.errors import UsageError
 
 commands = typer.Typer()
@@ -20,7 +23,9 @@ log = logging.getLogger("tidegate")
 
 
 @commands.command()
+@with_groups
 def serve(
+    *,
     http: Annotated[str, option("--http", metavar="HOST:PORT", help="Where to listen.")] = "127.0.0.1:8080",
     public_url: Annotated[
         str | None, option("--public-url", metavar="URL", help="Where users reach it, if behind a proxy.")
@@ -34,14 +39,9 @@ def serve(
     alert_hosts: Annotated[
         list[str] | None, option("--alert-host", metavar="HOST[:PORT]", help="Let alerts call it. May repeat.")
     ] = None,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
+    kafka_options: RouteKafkaOptions,
     cluster_name: shared.ClusterName = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    registry_options: RouteRegistryOptions,
     topology: Annotated[
         list[Path] | None, option("--topology", metavar="PATH", help="Topology files, for lineage. May repeat.")
     ] = None,
@@ -57,7 +57,7 @@ def serve(
     shared.require_console()
     from tidegate.console.app import listen, serving
     from tidegate.gdpr.lineage import Sources
-    from tidegate.kafka import Cluster, ClusterError, KafkaSettings
+    from tidegate.kafka import ClusterError
     from tidegate.server.alerts import AlertSettings
     from tidegate.server.options import ServerOptions
     from tidegate.server.service import Service
@@ -67,14 +67,14 @@ def serve(
     LogSettings(log_format).apply()
     if public_url and not re.fullmatch(r"https?://[^/@?#\s]+/?", public_url):
         raise UsageError("--public-url takes a URL with no path, such as https://tidegate.example.org")
-    cluster = Cluster(KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config))
+    cluster = kafka_options.open()
     alerts = AlertSettings.from_environment()
     options = ServerOptions(
         index=index,
         admin_token=os.environ.get("TIDEGATE_ADMIN_TOKEN", "").strip() or None,
         files=files or (),
         cluster=cluster_name,
-        registry=shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca),
+        registry=registry_options.open(cluster.settings),
         alert_hosts=alert_hosts or (),
         alerts=replace(alerts, console_url=alerts.console_url or (public_url or "").rstrip("/")),
     )

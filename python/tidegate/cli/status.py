@@ -4,24 +4,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tidegate.cli import options as shared
-from tidegate.cli.history import open_cluster, print_columns, printable
+from tidegate.cli.groups import with_groups
+from tidegate.cli.history import print_columns, printable
+from tidegate.cli.kafka_options import KafkaOptions
 from tidegate.cli.options import counted, option
 
 if TYPE_CHECKING:
     from tidegate.presence import Heartbeat, RouteState
 
 
+@with_groups
 def status(
+    *,
     group: Annotated[str | None, option("--group", metavar="NAME", help="Only the workers of this --group.")] = None,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
+    kafka_options: KafkaOptions,
     output: shared.Output = "text",
 ) -> None:
     """Show what each route is doing. Exits 1 if one is paused, stalled, stopped or unknown."""
     from tidegate.status import NO_WORKER, read_status
 
-    found = read_status(open_cluster(bootstrap_servers, kafka_options, kafka_config), group)
+    found = read_status(kafka_options.open(), group)
     if output == "json":
         routes, workers = list(map(_route_json, found.routes)), list(map(_worker_json, found.workers))
         shared.print_json({"routes": routes, "workers": workers, "problems": found.problems})

@@ -5,26 +5,26 @@ import orjson
 
 from tidegate.cli import history
 from tidegate.cli import options as shared
+from tidegate.cli.groups import with_groups
+from tidegate.cli.kafka_options import RouteKafkaOptions
 from tidegate.cli.options import option
+from tidegate.cli.registry_options import RegistryOptions
 
 if TYPE_CHECKING:
     from tidegate.tail import Shown, Tailed
 
 
+@with_groups
 def tail(
+    *,
     route: Annotated[str, option("--route", metavar="NAME", help="The route whose source to read.")],
     files: history.OptionalFiles = None,
     stored: history.Stored = False,
     last: Annotated[
         int | None, option("--last", min=1, max=100_000, metavar="N", help="Show the newest N records, and end.")
     ] = None,
-    bootstrap_servers: shared.BootstrapServers = None,
-    kafka_options: shared.KafkaOptions = None,
-    kafka_config: shared.KafkaConfig = None,
-    schema_registry: shared.SchemaRegistry = None,
-    registry_auth: shared.RegistryAuth = None,
-    registry_token: shared.RegistryToken = None,
-    registry_ca: shared.RegistryCa = None,
+    kafka_options: RouteKafkaOptions,
+    registry_options: RegistryOptions,
     cluster: shared.ClusterName = None,
     output: shared.Output = "text",
 ) -> None:
@@ -32,9 +32,9 @@ def tail(
     from tidegate.policies import load
     from tidegate.tail import Tail
 
-    kafka = history.open_cluster(bootstrap_servers, kafka_options, kafka_config)
+    kafka = kafka_options.open()
     policies = load(files or [], cluster=cluster, stored=history.stored_resources(kafka, files, stored))
-    registry = shared.open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    registry = registry_options.open(kafka.settings)
     reader = Tail(policies, kafka, route, registry)
     for warning in reader.warnings:
         print(f"warning: {warning}", file=sys.stderr)

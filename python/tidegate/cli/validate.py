@@ -2,27 +2,23 @@ import sys
 
 import typer
 
+from tidegate.cli.groups import with_groups
 from tidegate.cli.options import (
     ClusterName,
     Files,
     Output,
-    RegistryAuth,
-    RegistryCa,
-    RegistryToken,
-    SchemaRegistry,
     Strict,
     counted,
-    open_registry,
     print_json,
 )
+from tidegate.cli.registry_options import RegistryOptions
 
 
+@with_groups
 def validate(
+    *,
     files: Files,
-    schema_registry: SchemaRegistry = None,
-    registry_auth: RegistryAuth = None,
-    registry_token: RegistryToken = None,
-    registry_ca: RegistryCa = None,
+    registry_options: RegistryOptions,
     cluster: ClusterName = None,
     output: Output = "text",
     strict: Strict = False,
@@ -35,7 +31,7 @@ def validate(
 
     policies = load(files, cluster=cluster)
     routes, notes = overview(policies)
-    registry = open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    registry = registry_options.open()
     subjects = registry.subjects() if registry else []
     notes += advise(policies, subjects, lambda subject: registry.latest(subject) if registry else None)
     warnings = policies.warnings()

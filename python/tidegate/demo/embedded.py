@@ -28,7 +28,7 @@ class EmbeddedCluster(Cluster):
 
     def topics(self) -> dict[str, Topic]:
         """The vault insists on one partition, so it is shown only the first. No topic is ever made again."""
-        single = (ERASURES.name, KEYS.name)
+        single = (ERASURES.on(self), KEYS.on(self))
         return {
             name: Topic(1 if name in single else each.partitions, 1, name) for name, each in super().topics().items()
         }

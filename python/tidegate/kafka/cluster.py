@@ -81,12 +81,27 @@ class Cluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self.settings = settings
         self.brokers = 1
+        # The cluster that routes write to, where that is another one.
+        self.elsewhere = Cluster(settings.destination) if settings.destination else None
+        self._id: str | None = None
         self._connection_errors: list[KafkaError] = []
         self._last_cause = "no broker answered"
         self._silent_since: float | None = None
         self._admin = self._connect()
         self._group_lock = threading.Lock()
         self._group_reader: tuple[str, Consumer] | None = None
+
+    @property
+    def destination(self) -> "Cluster":
+        """The cluster that routes write to."""
+        return self.elsewhere or self
+
+    @property
+    def id(self) -> str:
+        """Kafka's own id of the cluster, as of the last call of `topics`."""
+        if self._id is None:
+            self.topics()
+        return self._id or self.settings.bootstrap_servers
 
     def _connect(self) -> admin.AdminClient:
         # The callback must not hold the client that holds it.
@@ -127,7 +142,7 @@ class Cluster:
         """Kafka hides a topic from a user who may not describe it."""
         with self._asking() as client:
             metadata = client.list_topics(timeout=_METADATA_SECONDS)
-        self.brokers = len(metadata.brokers)
+        self.brokers, self._id = len(metadata.brokers), metadata.cluster_id or ""
         return {
             name: Topic(len(topic.partitions), len(topic.partitions[0].replicas))
             for name, topic in metadata.topics.items()

@@ -1,5 +1,6 @@
 """The user's Kafka settings, checked, and combined with Tidegate's own."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from confluent_kafka import Consumer, KafkaException, Producer
 from tidegate.errors import UsageError
 from tidegate.kafka.failures import client_log, error_of
 from tidegate.textfile import expand_variables, read_text
+from tidegate.topic_names import DEFAULT_PREFIX
 
 Role = Literal["admin", "consumer", "producer"]
 Partition = tuple[str, int]
@@ -58,8 +60,16 @@ class KafkaSettings:
     """librdkafka properties. One that starts with `consumer.`, `producer.` or `admin.` is for that client alone."""
 
     properties: Mapping[str, str] = field(repr=False)
+    # What the names of the internal topics start with.
+    topic_prefix: str = field(default=DEFAULT_PREFIX, kw_only=True)
+    # The cluster that routes write to, where that is another one.
+    destination: "KafkaSettings | None" = field(default=None, kw_only=True)
+    # What the file of settings says of a schema registry, under the names of Confluent's Java client.
+    registry_properties: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
+            raise UsageError("--topic-prefix has 1 to 200 letters, digits, _, . and -, such as team-a.tidegate.")
         for name, value in self.properties.items():
             bare = (
                 name.removeprefix("consumer.").removeprefix("producer.").removeprefix("admin.").removeprefix("topic.")
@@ -71,7 +81,7 @@ class KafkaSettings:
                 and name != bare
                 and value != self.bootstrap_servers
             ):
-                raise UsageError(f'the Kafka setting "{name}" is refused: one transaction cannot span two clusters')
+                raise UsageError(f'the Kafka setting "{name}" is refused: use --destination-bootstrap-servers')
 
     @classmethod
     def from_options(
@@ -101,6 +111,8 @@ class KafkaSettings:
         """Has librdkafka read the settings now, so that a wrong one is reported even while Kafka is down."""
         self.create(Producer, "producer", {}, {"bootstrap.servers": ""})
         self.create(Consumer, "consumer", {}, {"bootstrap.servers": "", "group.id": "unused"}).close()
+        if self.destination:
+            self.destination.check()
 
     def create(self, kind: type[Client], role: Role, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Client:
         """The user's settings override `defaults`, and not `fixed`."""

@@ -8,8 +8,7 @@ from typing import Literal
 from tidegate.policies.patterns import TOPIC_NAME
 from tidegate.policies.policy_set import PolicySet, Selection
 from tidegate.policies.resources import Route
-
-_INTERNAL_PREFIXES = ("_tidegate.", "__")
+from tidegate.topic_names import internal_among
 
 
 @dataclass(frozen=True)
@@ -104,11 +103,12 @@ def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) 
     """Destinations are followed before they exist, so that creating them changes no decision."""
     routes = list(policies.routes.values())
     quarantines = {route.spec.quarantine for route in routes} | {"tidegate.quarantine"}
+    internal = internal_among(topics)
     found: dict[RouteSource, str | None] = {}
     queue: deque[tuple[RouteSource, ...]] = deque()
 
     def follow(source: str, upstream: tuple[RouteSource, ...]) -> None:
-        hidden = source in quarantines or source.startswith(_INTERNAL_PREFIXES)
+        hidden = source in quarantines or source in internal
         for route in routes:
             if route.source.matches(source) and not (hidden and route.source.wild):
                 pair = RouteSource(route, route.name, source, route.destination_of(source))

@@ -6,7 +6,7 @@ from tidegate.presence.reader import LIVE_SECONDS, LiveWorkers, live_workers
 from tidegate.presence.states import RouteState, route_states
 from tidegate.storage import topics
 
-WORKERS = topics.WORKERS.name
+WORKERS = topics.WORKERS.default_name
 # Their first names, which programs may still use.
 Beacon, Roster = HeartbeatPublisher, LiveWorkers
 

@@ -30,7 +30,7 @@ class HeartbeatPublisher(Supervised):
     def __init__(self, cluster: Cluster, heartbeat: Callable[[], Heartbeat]) -> None:
         # Quiet, since the worker itself reports an outage.
         super().__init__("heartbeats", self._beat, _BEAT_SECONDS, quiet=True)
-        self._cluster, self._heartbeat = cluster, heartbeat
+        self._cluster, self._heartbeat, self._topic = cluster, heartbeat, WORKERS.on(cluster)
         self._writer: Writer | None = None
         self._clean = self._denied = False
 
@@ -56,7 +56,8 @@ class HeartbeatPublisher(Supervised):
         except Denied:
             if not self._denied:
                 log.warning(
-                    'the console and erasures will not see this worker: this user may not create or write "%s"', WORKERS
+                    'the console and erasures will not see this worker: this user may not create or write "%s"',
+                    self._topic,
                 )
             self._denied = True
             self.stopping.wait(_DENIED_SECONDS)
@@ -64,11 +65,11 @@ class HeartbeatPublisher(Supervised):
     def _send(self, *, farewell: bool) -> None:
         if not self._writer:
             WORKERS.ensure(self._cluster)
-            self._writer = Writer(self._cluster.settings, WORKERS.name, fixed=_SETTINGS)
+            self._writer = Writer(self._cluster.settings, self._topic, fixed=_SETTINGS)
         heartbeat = self._heartbeat()
         try:
             value = None if farewell else heartbeat.model_dump_json()
-            self._writer.produce(WORKERS.name, value, f"{heartbeat.group}/{heartbeat.id}")
+            self._writer.produce(self._topic, value, f"{heartbeat.group}/{heartbeat.id}")
             self._writer.commit()
         except ClusterError:
             self._writer.close()

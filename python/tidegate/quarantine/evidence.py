@@ -13,9 +13,9 @@ from tidegate.kafka.settings import route_group
 from tidegate.kafka.spans import newest_first, settled_spans, spans_of
 from tidegate.quarantine.entries import Entry, Origin
 from tidegate.quarantine.reader import Quarantine
-from tidegate.storage import topics, versioned
+from tidegate.storage import versioned
+from tidegate.storage.topics import COUNTS
 
-COUNTS = topics.COUNTS.name
 # Longer than any transaction of a worker.
 _TRANSACTION_MS = 300_000
 
@@ -35,12 +35,12 @@ class _Count(NamedTuple):
 def doubts(quarantine: Quarantine, group: str, entries: Collection[Entry]) -> dict[Origin, str]:
     """Why each record that must not be replayed must not."""
     cluster, origins = quarantine.cluster, {entry.origin for entry in entries}
-    covering = {}
-    if origins and COUNTS in cluster.topics():
-        covering = _covering_counts(cluster, group, origins, spans_of(cluster, [COUNTS]))
+    covering, counts = {}, COUNTS.on(cluster)
+    if origins and counts in cluster.topics():
+        covering = _covering_counts(cluster, group, origins, spans_of(cluster, [counts]))
         # Another worker's open transaction may have hidden the newest counts.
         if unseen := [origin for origin in origins if not covering.get(origin)]:
-            covering |= _covering_counts(cluster, group, unseen, settled_spans(cluster, COUNTS))
+            covering |= _covering_counts(cluster, group, unseen, settled_spans(cluster, counts))
     mixed = {count for count in covering.values() if count and 0 < count.blocked < count.records}
     confirmed = _confirmed(quarantine, mixed, entries)
     uncounted = origins - covering.keys()

@@ -18,11 +18,12 @@ from tidegate.kafka.writer import Writer
 from tidegate.policies.routing import RouteSource
 from tidegate.quarantine.entries import REASONS, Origin, State
 from tidegate.quarantine.originals import Originals
-from tidegate.quarantine.states import FINAL, REPLAYS, ReplayStates, record_of
+from tidegate.quarantine.states import FINAL, ReplayStates, record_of
 from tidegate.registry import SchemaSource
 from tidegate.routes.outputs import OutputTopics, producer_settings
 from tidegate.routes.plans import Plans
 from tidegate.routes.schema_lookup import SchemaLookup
+from tidegate.storage.topics import REPLAYS
 from tidegate.vault import Guard
 
 REPLAYED = "tidegate.replayed"
@@ -97,7 +98,9 @@ class SourceReplay:
         settings, self._in_flight = self._cluster.settings, []
         arguments = producer_settings(settings, self._outputs.max_batch_bytes)
         arguments["defaults"] |= _TIMEOUTS
-        with Writer(settings, REPLAYS, f"{route_group(self._group, self._route)}/{_WORKER_ID}", **arguments) as writer:
+        with Writer(
+            settings, states.table.name, f"{route_group(self._group, self._route)}/{_WORKER_ID}", **arguments
+        ) as writer:
             for origin, state in states.read(self._group, settled=True).items():
                 if state in FINAL and origin in self._left:
                     del self._left[origin]
@@ -131,7 +134,8 @@ class SourceReplay:
             self._in_flight = [origin for origin, decision in decisions.items() if decision.output]
             for origin, decision in decisions.items():
                 for arguments in filter(
-                    None, [decision.output, (REPLAYS, *record_of(origin, self._group, decision.state))]
+                    None,
+                    [decision.output, (REPLAYS.on(self._cluster), *record_of(origin, self._group, decision.state))],
                 ):
                     writer.produce(*arguments)
             writer.commit(check)

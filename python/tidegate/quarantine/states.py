@@ -12,7 +12,7 @@ from tidegate.quarantine.entries import Origin, State
 from tidegate.routes.history import Histories
 from tidegate.storage import Table, encode, topics, versioned
 
-REPLAYS = topics.REPLAYS.name
+REPLAYS = topics.REPLAYS.default_name
 # Any other record may be tried again.
 FINAL: tuple[State, ...] = ("forwarded", "dropped")
 

@@ -143,7 +143,9 @@ class Histories:
     def of(self, group: str, name: str) -> RouteHistory:
         route = self._routes.get((group, name)) or RouteHistory(group, name)
         if route.unreadable:
-            raise ClusterError(f'the record for {route.unreadable!r} in "{ROUTES}" is not in version {FORMAT_VERSION}')
+            raise ClusterError(
+                f'the record for {route.unreadable!r} in "{self.table.name}" is not in version {FORMAT_VERSION}'
+            )
         return route
 
     def all(self) -> list[RouteHistory]:

@@ -37,7 +37,7 @@ def missing_masks(
 def _last_counted(cluster: Cluster, history: RouteHistory, source: str) -> set[str] | None:
     """For a route with no history, the masking policies that its latest count names."""
     key = route_group(history.group, history.name).encode()
-    for record in newest_first(cluster, spans_of(cluster, cluster.topics().keys() & {COUNTS.name}), {key}):
+    for record in newest_first(cluster, spans_of(cluster, cluster.topics().keys() & {COUNTS.on(cluster)}), {key}):
         with suppress(ValueError, LookupError, TypeError):
             if (count := versioned(record))["topic"] == source:
                 return {mask["policy"] for mask in count["masks"]}

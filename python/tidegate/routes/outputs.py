@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,85 +97,119 @@ class OutputTopics:
         }
 
 
-class Provisioner:
-    """Its methods raise ClusterError when Kafka cannot be reached."""
+class _Side:
+    """The topics of one cluster, as last seen."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
+        self.cluster = cluster
         self.topics: dict[str, Topic] = {}
-        self._configs: dict[str, TopicConfig] = {}
-        self._configs_read = 0.0
+        self.configs: dict[str, TopicConfig] = {}
         # Why a topic could not be created, grown or described.
         self.errors: dict[str, str] = {}
 
     def refresh(self) -> None:
-        self.topics = self._cluster.topics()
-        self._configs = {name: config for name, config in self._configs.items() if name in self.topics}
+        self.topics = self.cluster.topics()
+        self.configs = {name: config for name, config in self.configs.items() if name in self.topics}
 
-    def provide(self, sources: Sequence[RouteSource]) -> None:
-        self.errors = {}
-        writing = [(each, each.destination) for each in sources if each.destination]
-        # A chain's later sources are created by its earlier routes.
-        while self._create(writing):
-            pass
-        wanted: dict[str, int] = {}
-        for each, destination in writing:
-            if each.route.spec.partitioning == "source" and {each.source, destination} <= self.topics.keys():
-                wanted[destination] = max(wanted.get(destination, 0), self.topics[each.source].partitions)
-        if short := {name: count for name, count in wanted.items() if self.topics[name].partitions < count}:
-            self.errors |= self._cluster.grow(short)
-            self._cluster.await_partitions({name: count for name, count in short.items() if name not in self.errors})
-            self.refresh()
-        written = {name for each, destination in writing for name in (destination, each.route.spec.quarantine)}
-        if time.monotonic() - self._configs_read > _CONFIG_SECONDS:
-            self._configs_read = time.monotonic()
-            self._describe(written)
-        else:
-            self._describe(written - self._configs.keys())
+    def lacks(self, name: str) -> bool:
+        return name not in self.topics and name not in self.errors
 
-    def outputs(self, source: RouteSource, destination: str) -> OutputTopics:
-        quarantine = source.route.spec.quarantine
-        for name in (destination, quarantine):
-            if name not in self._configs:
-                if name not in self.errors and (cause := self.errors.get(source.source)):
-                    cause = f'"{name}" is missing or this user lacks Write on it, and it cannot be created: {cause}'
-                    raise ClusterError(cause)
-                raise ClusterError(self.errors.get(name, f'"{name}" is not there yet'))
-        return OutputTopics(
-            self.topics[destination], self._configs[destination], self.topics[quarantine], self._configs[quarantine]
-        )
-
-    def _create(self, writing: Sequence[tuple[RouteSource, str]]) -> bool:
-        def is_missing(name: str) -> bool:
-            return name not in self.topics and name not in self.errors
-
-        lacking = [(each, name) for each, name in writing if is_missing(name) or is_missing(each.route.spec.quarantine)]
-        self._describe({each.source for each, _ in lacking})
-        new: dict[str, NewTopic] = {}
-        for each, destination in lacking:
-            if config := self._configs.get(each.source):
-                new.setdefault(destination, _like(self.topics[each.source], config))
-                new.setdefault(each.route.spec.quarantine, _quarantine_for(self.topics[each.source], config))
-        if not (new := {name: topic for name, topic in new.items() if is_missing(name)}):
+    def create(self, wanted: Mapping[str, NewTopic]) -> bool:
+        if not (new := {name: topic for name, topic in wanted.items() if self.lacks(name)}):
             return False
-        self.errors |= self._cluster.create(new)
+        self.errors |= self.cluster.create(new)
         self.refresh()
         for name in new.keys() & self.topics.keys():
             log.info('created the topic "%s"', name)
         return bool(new.keys() & self.topics.keys())
 
-    def _describe(self, names: Collection[str]) -> None:
+    def grow(self, wanted: Mapping[str, int]) -> None:
+        if short := {name: count for name, count in wanted.items() if self.topics[name].partitions < count}:
+            self.errors |= self.cluster.grow(short)
+            self.cluster.await_partitions({name: count for name, count in short.items() if name not in self.errors})
+            self.refresh()
+
+    def read_configs(self, names: Collection[str]) -> None:
         # On a failure the settings that were read before stay, so that a running route goes on.
-        configs, errors = self._cluster.configs([name for name in names if name in self.topics])
-        self._configs |= configs
+        configs, errors = self.cluster.configs([name for name in names if name in self.topics])
+        self.configs |= configs
         self.errors |= errors
 
 
-def _like(source: Topic, config: TopicConfig) -> NewTopic:
-    inherited = {name: config.values[name] for name in _INHERITED & config.overridden}
-    inherited |= dict.fromkeys(_LIFTED & config.overridden, str(_NO_LIMIT))
+class Provisioner:
+    """Its methods raise ClusterError when Kafka cannot be reached."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        # A quarantine stays beside its source.
+        self._sources = _Side(cluster)
+        self.destinations = _Side(cluster.elsewhere) if cluster.elsewhere else self._sources
+        self._configs_read = 0.0
+
+    @property
+    def topics(self) -> dict[str, Topic]:
+        """Those of the source's cluster."""
+        return self._sources.topics
+
+    def refresh(self) -> None:
+        self._sources.refresh()
+
+    def provide(self, sources: Sequence[RouteSource]) -> None:
+        near, far = self._sources, self.destinations
+        writing = [(each, each.destination) for each in sources if each.destination]
+        if writing and far is not near:
+            far.refresh()
+        near.errors, far.errors = {}, {}
+        # A chain's later sources are created by its earlier routes.
+        while self._create(writing):
+            pass
+        wanted: dict[str, int] = {}
+        for each, destination in writing:
+            if each.route.spec.partitioning == "source" and each.source in near.topics and destination in far.topics:
+                wanted[destination] = max(wanted.get(destination, 0), near.topics[each.source].partitions)
+        far.grow(wanted)
+        if due := time.monotonic() - self._configs_read > _CONFIG_SECONDS:
+            self._configs_read = time.monotonic()
+        quarantines = {each.route.spec.quarantine for each, _ in writing}
+        for side, names in (far, {destination for _, destination in writing}), (near, quarantines):
+            side.read_configs(names if due else names - side.configs.keys())
+
+    def outputs(self, source: RouteSource, destination: str) -> OutputTopics:
+        def find(side: _Side, name: str) -> tuple[Topic, TopicConfig]:
+            if name in side.configs:
+                return side.topics[name], side.configs[name]
+            if name not in side.errors and (cause := self._sources.errors.get(source.source)):
+                cause = f'"{name}" is missing or this user lacks Write on it, and it cannot be created: {cause}'
+                raise ClusterError(cause)
+            raise ClusterError(side.errors.get(name, f'"{name}" is not there yet'))
+
+        return OutputTopics(*find(self.destinations, destination), *find(self._sources, source.route.spec.quarantine))
+
+    def _create(self, writing: Sequence[tuple[RouteSource, str]]) -> bool:
+        near, far = self._sources, self.destinations
+        lacking = [(each, name) for each, name in writing if far.lacks(name) or near.lacks(each.route.spec.quarantine)]
+        near.read_configs({each.source for each, _ in lacking})
+        destinations: dict[str, NewTopic] = {}
+        quarantines: dict[str, NewTopic] = {}
+        for each, destination in lacking:
+            if config := near.configs.get(each.source):
+                source = near.topics[each.source]
+                destinations.setdefault(destination, _like(source, config, elsewhere=far is not near))
+                quarantines.setdefault(each.route.spec.quarantine, _quarantine_for(source, config))
+        return far.create(destinations) | near.create(quarantines)
+
+
+def _like(source: Topic, config: TopicConfig, *, elsewhere: bool) -> NewTopic:
+    """Another cluster has its own number of brokers, and so its own ideas of replication."""
+    kept = (_INHERITED - {"min.insync.replicas"} if elsewhere else _INHERITED) & config.overridden
+    settings = {name: config.values[name] for name in kept} | dict.fromkeys(_LIFTED & config.overridden, str(_NO_LIMIT))
+    if elsewhere:
+        # Its defaults may be others too, and under these a record that the source keeps would be refused or lost.
+        settings |= {
+            name: config.values[name] for name in ("cleanup.policy", "max.message.bytes") if name in config.values
+        }
     # LogAppendTime would overwrite the timestamps that the records keep.
-    return NewTopic(source.partitions, source.replicas, inherited | {"message.timestamp.type": "CreateTime"})
+    settings["message.timestamp.type"] = "CreateTime"
+    return NewTopic(source.partitions, -1 if elsewhere else source.replicas, settings)
 
 
 def _quarantine_for(source: Topic, config: TopicConfig) -> NewTopic:

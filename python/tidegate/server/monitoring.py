@@ -17,6 +17,7 @@ from tidegate.server.effects import NO_KAFKA, Effect, Effects, Rollout
 from tidegate.server.figures import SPANS, Figures, Freshness, History, MaskTotals, RouteTotals, Series, Totals
 from tidegate.server.refusals import Invalid, NotFound
 from tidegate.server.state import Draft, State
+from tidegate.topic_names import ordinary
 
 _HIDDEN = "it has a problem, which admins are shown"
 _SHOWN_OF_ROUTES = {
@@ -153,7 +154,8 @@ class Monitoring:
 
     def topics(self, actor: Actor) -> list[str]:
         """The existing topics that the actor's policies may target."""
-        return sorted(name for name in self._cluster.topics() if name[0] != "_" and actor.manages(Pattern(name)))
+        topics = ordinary(self._cluster.topics(), self._cluster.settings.topic_prefix)
+        return [name for name in topics if actor.manages(Pattern(name))]
 
     def _policies(self, actor: Actor) -> list[str]:
         stored = self._state.view().all(POLICY)

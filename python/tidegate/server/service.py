@@ -19,7 +19,7 @@ from tidegate.server.quarantine import QuarantineService
 from tidegate.server.resources import Resources
 from tidegate.server.sessions import Sessions
 from tidegate.server.state import State
-from tidegate.store import RESOURCES
+from tidegate.storage.topics import RESOURCES
 
 
 class Service:
@@ -69,7 +69,7 @@ class Service:
         if not self._figures.ready:
             problems.append("the figures are being read from Kafka")
         if (snapshot := self.store.snapshot) and snapshot.unreadable:
-            problems.append(f'"{RESOURCES}" holds records that cannot be read')
+            problems.append(f'"{snapshot.topic}" holds records that cannot be read')
         return list(dict.fromkeys(filter(None, problems)))
 
     def audit_entries(

@@ -11,10 +11,9 @@ from tidegate.kafka import Cluster
 from tidegate.policies import alerts
 from tidegate.server.actor import ALERT, KINDS, Actor
 from tidegate.server.refusals import NotFound
-from tidegate.storage import topics
-from tidegate.store import RESOURCES, Snapshot, Store, Stored
+from tidegate.storage.topics import RESOURCES, SERVER, InternalTopic
+from tidegate.store import Snapshot, Store, Stored
 
-PRIVATE = topics.SERVER.name
 # Whose a deleted policy was, and when. Its group keeps the records that it blocked.
 FORMER_POLICY = "FormerPolicy"
 
@@ -25,8 +24,8 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-def _topic_of(kind: str) -> str:
-    return RESOURCES if kind in KINDS and kind != ALERT else PRIVATE
+def _topic_of(kind: str) -> InternalTopic:
+    return RESOURCES if kind in KINDS and kind != ALERT else SERVER
 
 
 class View:
@@ -34,7 +33,7 @@ class View:
 
     def __init__(self, resources: Snapshot, private: Snapshot) -> None:
         self.resources = resources
-        self._snapshots = {RESOURCES: resources, PRIVATE: private}
+        self._snapshots = {RESOURCES: resources, SERVER: private}
 
     def get(self, kind: str, name: str) -> Stored | None:
         return self._snapshots[_topic_of(kind)].entries.get(f"{kind}/{name}")
@@ -112,17 +111,17 @@ def without_secrets(data: dict[str, Any]) -> dict[str, Any]:
 class State:
     def __init__(self, cluster: Cluster) -> None:
         self.audit_log = AuditLog(cluster)
-        self.stores = {topic.name: Store(cluster, topic) for topic in (topics.RESOURCES, topics.SERVER)}
+        self.stores = {topic: Store(cluster, topic) for topic in (RESOURCES, SERVER)}
         self._changing = threading.Lock()
         # Where this server's last change ends in each topic, until the stores have read it.
-        self._unread: dict[str, int] = {}
+        self._unread: dict[InternalTopic, int] = {}
 
     def view(self) -> View:
         """Another server's change shows here a moment after it is stored."""
         return View(*(store.wait() for store in self.stores.values()))
 
     def draft(self, actor: str) -> Draft:
-        return Draft(self.stores[RESOURCES].latest(), self.stores[PRIVATE].latest(), actor)
+        return Draft(self.stores[RESOURCES].latest(), self.stores[SERVER].latest(), actor)
 
     def change(self, actor: str, edit: Callable[[Draft], T]) -> T:
         """`edit` runs again if another server gets in between, so it must decide from the draft alone."""

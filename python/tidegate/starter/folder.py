@@ -22,6 +22,7 @@ from tidegate.starter.draft import EVENT_SUFFIX, Draft
 from tidegate.starter.drafting import draft_for
 from tidegate.storage import TopicLost
 from tidegate.textfile import read_bytes
+from tidegate.topic_names import ordinary
 
 KEY_FILE = ".hash-key"
 _QUARANTINE = RouteSpec.model_fields["quarantine"].default
@@ -39,8 +40,8 @@ class SetUp:
 
 def sources_of(cluster: Cluster) -> dict[str, Topic]:
     """The topics that could be copied, by name, without those that a route writes."""
-    left_out = {_QUARANTINE, *_writers(cluster)}
-    return {name: topic for name, topic in sorted(cluster.topics().items()) if name[0] != "_" and name not in left_out}
+    left_out, topics = {_QUARANTINE, *_writers(cluster)}, cluster.topics()
+    return {name: topics[name] for name in ordinary(topics, cluster.settings.topic_prefix) if name not in left_out}
 
 
 def _writers(cluster: Cluster) -> dict[str, tuple[RouteHistory, Period]]:

@@ -17,10 +17,10 @@ class OwnedTopic:
     """Making one fences any earlier writer, and settles that one's last transaction."""
 
     def __init__(self, cluster: Cluster, topic: InternalTopic) -> None:
-        self._cluster, self._topic = cluster, topic
+        self._cluster, self._topic, self.name = cluster, topic, topic.on(cluster)
         topic.ensure(cluster)
         defaults = {"compression.type": "zstd", "retry.backoff.ms": 20}
-        self._writer = Writer(cluster.settings, topic.name, topic.name, defaults=defaults)
+        self._writer = Writer(cluster.settings, self.name, self.name, defaults=defaults)
 
     def __enter__(self) -> Self:
         return self
@@ -35,7 +35,7 @@ class OwnedTopic:
             log.warning(
                 'skipped %d records of "%s" that are not in version %d',
                 len(table.unreadable),
-                self._topic,
+                self.name,
                 FORMAT_VERSION,
             )
         return table.entries
@@ -44,7 +44,7 @@ class OwnedTopic:
         """None deletes a key. After a failure the outcome is unknown, so make another and read again."""
         try:
             for key, fields in entries.items():
-                self._writer.produce(self._topic.name, None if fields is None else encode(fields), key, 0)
+                self._writer.produce(self.name, None if fields is None else encode(fields), key, 0)
             self._writer.commit()
         except Fenced:
-            raise ClusterError(f'cannot write to "{self._topic}": another server is writing it; run only one') from None
+            raise ClusterError(f'cannot write to "{self.name}": another server is writing it; run only one') from None

@@ -57,7 +57,7 @@ class Table(Generic[T]):
         wanted: Callable[[str], bool] = lambda _: True,
     ) -> None:
         """`decode` raises ValueError for a record that it cannot read. Only the `wanted` keys are kept."""
-        self.topic = topic
+        self.topic, self.name = topic, topic.on(cluster)
         self._cluster, self._decode, self._wanted = cluster, decode, wanted
         self._writing = threading.Lock()
         # While it is held, `entries`, `unreadable` and `position` are of one moment.
@@ -78,7 +78,7 @@ class Table(Generic[T]):
     @property
     def position(self) -> int:
         """The offset up to which the first partition has been read."""
-        return self._ends.get((self.topic.name, 0), 0)
+        return self._ends.get((self.name, 0), 0)
 
     def ensure(self) -> None:
         """Creates the topic unless it was lost, and checks that it is fit."""
@@ -96,7 +96,7 @@ class Table(Generic[T]):
             with suppress(Denied):
                 if self._recorded_id() != self.id:
                     self._ids.ensure()
-                    self._ids.put({_IDS + self.topic.name: encode({"id": self.id})})
+                    self._ids.put({_IDS + self.name: encode({"id": self.id})})
             self._remembered = True
 
     def is_lost(self) -> bool:
@@ -109,7 +109,7 @@ class Table(Generic[T]):
     def accept_loss(self) -> None:
         """Lets later processes take the topic as they find it."""
         if self._ids:
-            self._ids.put({_IDS + self.topic.name: None})
+            self._ids.put({_IDS + self.name: None})
 
     def refresh(self, *, settled: bool = False, since: int | None = None) -> bool:
         """Reads what is new, and says whether there was any. It never sees part of a lone writer's transaction.
@@ -121,7 +121,7 @@ class Table(Generic[T]):
         if not (found := self._identify()):
             self.behind = False
             return self._ends is not known
-        partitions = partitions_of({self.topic.name: found})
+        partitions = partitions_of({self.name: found})
         deadline = time.monotonic() + _STALE_SECONDS
         while True:
             ends = settled_ends(self._cluster, partitions) if settled else self._cluster.offsets(partitions, "latest")
@@ -172,7 +172,7 @@ class Table(Generic[T]):
     def whole(self) -> Mapping[str, T]:
         """The entries, unless one cannot be read: it may have been the one that matters."""
         for key in sorted(self.unreadable):
-            raise ClusterError(f'the record for {key!r} in "{self.topic}" is not in version {FORMAT_VERSION}')
+            raise ClusterError(f'the record for {key!r} in "{self.name}" is not in version {FORMAT_VERSION}')
         return self.entries
 
     def put(self, entries: Mapping[str, bytes | str | None], *, in_order: bool = False) -> None:
@@ -180,11 +180,11 @@ class Table(Generic[T]):
         if not entries:
             return
         with self._writing:
-            writer = self._writer or Writer(self._cluster.settings, self.topic.name, fixed=_NO_REPORTS)
+            writer = self._writer or Writer(self._cluster.settings, self.name, fixed=_NO_REPORTS)
             self._writer = None
             try:
                 for key, value in entries.items():
-                    writer.produce(self.topic.name, value, key, 0 if in_order or self.topic.strict else -1)
+                    writer.produce(self.name, value, key, 0 if in_order or self.topic.strict else -1)
                 writer.commit()
             except ClusterError:
                 writer.close()
@@ -194,7 +194,7 @@ class Table(Generic[T]):
 
     def _identify(self) -> Topic | None:
         """Looks the topic up, and holds it against the one that was known."""
-        name = self.topic.name
+        name = self.name
         if name not in (described := self._cluster.describe([name])):
             raise Denied(f'"{name}" does not exist, or this user may not read it')
         found = described[name]
@@ -211,13 +211,13 @@ class Table(Generic[T]):
             return None
         with suppress(Denied):
             self._ids.refresh()
-        recorded: str | None = self._ids.entries.get(_IDS + self.topic.name, {}).get("id")
+        recorded: str | None = self._ids.entries.get(_IDS + self.name, {}).get("id")
         return recorded
 
     def _lost(self, how: str) -> TopicLost:
         step = (
-            f"restore it if you can, run `tidegate accept-loss {self.topic} --yes`, and restart"
+            f"restore it if you can, run `tidegate accept-loss {self.name} --yes`, and restart"
             if self._ids
             else "restart the workers once with --accept-data-loss"
         )
-        return TopicLost(f'"{self.topic}" {how}, so {self.topic.loss}; to go on, {step}')
+        return TopicLost(f'"{self.name}" {how}, so {self.topic.loss}; to go on, {step}')

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from tidegate.kafka import Cluster, ClusterError, NewTopic
 from tidegate.kafka.failures import Denied
+from tidegate.topic_names import DEFAULT_PREFIX
 
 log = logging.getLogger("tidegate")
 
-PREFIX = "_tidegate."
 FORMAT_VERSION = 1
 DAY_MS = 24 * 60 * 60 * 1000
 
@@ -21,7 +21,8 @@ class UnfitTopic(ClusterError):
 
 @dataclass(frozen=True, eq=False)
 class InternalTopic:
-    name: str
+    # What follows the prefix in its name.
+    suffix: str
     # What it is created with.
     config: Mapping[str, str]
     # The settings that a topic which someone else created must have too.
@@ -31,32 +32,39 @@ class InternalTopic:
     # It must have one partition, and its settings must be seen to be right.
     strict: bool = False
 
-    def __str__(self) -> str:
-        return self.name
+    @property
+    def default_name(self) -> str:
+        return DEFAULT_PREFIX + self.suffix
+
+    def on(self, cluster: Cluster) -> str:
+        """Its name there."""
+        return cluster.settings.topic_prefix + self.suffix
 
     def ensure(self, cluster: Cluster) -> None:
         """Creates it if it is missing. Raises ClusterError unless it is then there and fit."""
-        if not (found := cluster.describe([self.name]).get(self.name)):
-            for error in cluster.create_topics({self.name: NewTopic(1, config=self.config)}).values():
+        name = self.on(cluster)
+        if not (found := cluster.describe([name]).get(name)):
+            for error in cluster.create_topics({name: NewTopic(1, config=self.config)}).values():
                 raise error
-            if not (found := cluster.topics().get(self.name)):
-                raise ClusterError(f'"{self}" is not there yet')
-            log.info('created the topic "%s"', self)
+            if not (found := cluster.topics().get(name)):
+                raise ClusterError(f'"{name}" is not there yet')
+            log.info('created the topic "%s"', name)
         if self.strict and found.partitions != 1:
-            raise UnfitTopic(f'"{self}" must have one partition')
+            raise UnfitTopic(f'"{name}" must have one partition')
         self.check(cluster)
 
     def check(self, cluster: Cluster) -> None:
-        configs, errors = cluster.read_configs([self.name] if self.required else [])
+        name = self.on(cluster)
+        configs, errors = cluster.read_configs([name] if self.required else [])
         for error in errors.values():
             if self.strict or not isinstance(error, Denied):
                 raise error
-            _warn_once(f'the settings of "{self}" are unknown, as this user has no DescribeConfigs on it')
+            _warn_once(f'the settings of "{name}" are unknown, as this user has no DescribeConfigs on it')
         for config in configs.values():
             for setting in self.required:
                 if (found := config.values.get(setting)) not in (None, self.config[setting]):
                     raise UnfitTopic(
-                        f'"{self}" has {setting}={found}, and would lose records: '
+                        f'"{name}" has {setting}={found}, and would lose records: '
                         f"it must have {setting}={self.config[setting]}"
                     )
 
@@ -70,12 +78,12 @@ _SHREDDED = _COMPACT | {"segment.ms": str(DAY_MS), "max.compaction.lag.ms": str(
 # The segment being written is never compacted, and every reader reads it.
 _BUSY = _COMPACT | {"segment.bytes": str(8 << 20)}
 
-COUNTS = InternalTopic(f"{PREFIX}counts.v1", _EIGHT_DAYS)
-VIOLATIONS = InternalTopic(f"{PREFIX}violations.v1", _EIGHT_DAYS)
-ROUTES = InternalTopic(f"{PREFIX}routes.v1", _COMPACT, loss="the routes' histories are gone")
-POSITIONS = InternalTopic(f"{PREFIX}positions.v1", _COMPACT | {"segment.ms": "600000", "segment.bytes": str(50 << 20)})
+COUNTS = InternalTopic("counts.v1", _EIGHT_DAYS)
+VIOLATIONS = InternalTopic("violations.v1", _EIGHT_DAYS)
+ROUTES = InternalTopic("routes.v1", _COMPACT, loss="the routes' histories are gone")
+POSITIONS = InternalTopic("positions.v1", _COMPACT | {"segment.ms": "600000", "segment.bytes": str(50 << 20)})
 WORKERS = InternalTopic(
-    f"{PREFIX}workers.v1",
+    "workers.v1",
     {
         "cleanup.policy": "compact,delete",
         "retention.ms": "600000",
@@ -85,21 +93,21 @@ WORKERS = InternalTopic(
     },
     required=(),
 )
-REPLAYS = InternalTopic(f"{PREFIX}replays.v1", _COMPACT, loss="replayed records would be replayed again")
-RESOURCES = InternalTopic(f"{PREFIX}resources.v1", _COMPACT, loss="the stored masks would no longer apply")
+REPLAYS = InternalTopic("replays.v1", _COMPACT, loss="replayed records would be replayed again")
+RESOURCES = InternalTopic("resources.v1", _COMPACT, loss="the stored masks would no longer apply")
 # Accounts, and alerts, whose destinations are secrets. Workers never read it.
-SERVER = InternalTopic(f"{PREFIX}server.v1", _COMPACT)
+SERVER = InternalTopic("server.v1", _COMPACT)
 AUDIT = InternalTopic(
-    f"{PREFIX}audit.v1",
+    "audit.v1",
     {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
     required=("cleanup.policy", "retention.ms", "retention.bytes"),
 )
-FIGURES = InternalTopic(f"{PREFIX}figures.v1", _BUSY)
-ALERTS = InternalTopic(f"{PREFIX}alerts.v1", _BUSY)
-KEYS = InternalTopic(f"{PREFIX}keys.v1", _SHREDDED, loss="people's keys are lost", strict=True)
-ERASURES = InternalTopic(f"{PREFIX}erasures.v1", _SHREDDED, loss="erased people would flow again", strict=True)
+FIGURES = InternalTopic("figures.v1", _BUSY)
+ALERTS = InternalTopic("alerts.v1", _BUSY)
+KEYS = InternalTopic("keys.v1", _SHREDDED, loss="people's keys are lost", strict=True)
+ERASURES = InternalTopic("erasures.v1", _SHREDDED, loss="erased people would flow again", strict=True)
 REQUESTS = InternalTopic(
-    f"{PREFIX}requests.v1", _SHREDDED | {"max.compaction.lag.ms": str(DAY_MS)}, loss="legal holds would be overlooked"
+    "requests.v1", _SHREDDED | {"max.compaction.lag.ms": str(DAY_MS)}, loss="legal holds would be overlooked"
 )
 
 # Those whose ids the routes topic keeps, so that their loss is noticed after a restart too.

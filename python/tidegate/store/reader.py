@@ -16,8 +16,8 @@ class Store:
 
     def __init__(self, cluster: Cluster, topic: InternalTopic = topics.RESOURCES) -> None:
         self._table = Table(cluster, topic, Stored.decode)
-        self._thread = Supervised(f"follow {topic}", self._follow, _POLL_SECONDS, quiet=True)
-        self._thread.problem = f'"{topic}" has not been read to its end yet'
+        self._thread = Supervised(f"follow {self._table.name}", self._follow, _POLL_SECONDS, quiet=True)
+        self._thread.problem = f'"{self._table.name}" has not been read to its end yet'
         # None until the topic has been read to its end.
         self.snapshot: Snapshot | None = None
         # The topic is not the one that it was, so the snapshot can never be brought up to date.
@@ -43,7 +43,7 @@ class Store:
         snapshot, deadline = self.snapshot or self.latest(), time.monotonic() + seconds
         while snapshot.revision < revision:
             if time.monotonic() > deadline:
-                raise ClusterError(f'cannot read "{self._table.topic}" to its end: Kafka is slow or down')
+                raise ClusterError(f'cannot read "{self._table.name}" to its end: Kafka is slow or down')
             time.sleep(0.005)
             snapshot = self.latest()
         return snapshot
@@ -53,14 +53,14 @@ class Store:
         table = self._table
         table.refresh()
         if table.id is None:
-            raise ClusterError(f'"{table.topic}" does not exist; tidegate serve creates it')
+            raise ClusterError(f'"{table.name}" does not exist; tidegate serve creates it')
         with table.reading:
             if (
                 not self.snapshot
                 or self.snapshot.entries is not table.entries
                 or self.snapshot.revision != table.position
             ):
-                self.snapshot = Snapshot(table.position, table.entries, table.unreadable)
+                self.snapshot = Snapshot(table.position, table.entries, table.unreadable, table.name)
             return self.snapshot
 
     def _follow(self) -> None:

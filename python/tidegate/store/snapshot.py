@@ -12,7 +12,7 @@ from tidegate._native import Record
 from tidegate.errors import Place, PolicyError, Problem
 from tidegate.storage import encode, topics, versioned
 
-RESOURCES = topics.RESOURCES.name
+RESOURCES = topics.RESOURCES.default_name
 
 
 def iso(milliseconds: int) -> str:
@@ -50,6 +50,7 @@ class Snapshot:
     entries: Mapping[str, Stored] = field(default_factory=dict)
     # The keys whose latest record is not in this format.
     unreadable: frozenset[str] = frozenset()
+    topic: str = RESOURCES
 
     def all(self, kind: str) -> dict[str, Stored]:
         prefix = f"{kind}/"
@@ -60,6 +61,6 @@ class Snapshot:
         if self.unreadable:
             message, hint = f"is not in version {topics.FORMAT_VERSION}", "apply or delete it as an admin"
             raise PolicyError(
-                Problem(f"the record for {key!r} {message}", Place(RESOURCES), hint) for key in sorted(self.unreadable)
+                Problem(f"the record for {key!r} {message}", Place(self.topic), hint) for key in sorted(self.unreadable)
             )
         return [self.entries[key].data for key in sorted(self.entries)]

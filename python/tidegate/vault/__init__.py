@@ -7,7 +7,7 @@ from tidegate.vault.guard import Guard
 from tidegate.vault.master import MasterKey
 from tidegate.vault.vault import Vault
 
-ERASURES, KEYS = topics.ERASURES.name, topics.KEYS.name
+ERASURES, KEYS = topics.ERASURES.default_name, topics.KEYS.default_name
 # Its first name, which programs may still use.
 Place = IdentifierPlace
 

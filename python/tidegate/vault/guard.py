@@ -70,7 +70,7 @@ class Guard:
     def topic_ids(self, *, encrypts: bool) -> dict[str, str]:
         """The topics that must still be the same when a record that was guarded by them is committed."""
         tables = (self._erasures, self._keys if encrypts else None)
-        return {table.topic.name: table.id for table in tables if table and table.id}
+        return {table.name: table.id for table in tables if table and table.id}
 
     def _read_erasures(self) -> None:
         table = self._erasures

@@ -41,6 +41,6 @@ class Keys(Table[bytes]):
                 self.ring.absorb(batch)
             except ValueError as error:
                 raise UnusableKeys(
-                    f'cannot use "{KEYS}" at {error}; first check that {VARIABLE} is the key that the other workers '
-                    "and readers have, and delete no record before that"
+                    f'cannot use "{self.name}" at {error}; first check that {VARIABLE} is the key that the other '
+                    "workers and readers have, and delete no record before that"
                 ) from None

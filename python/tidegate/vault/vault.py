@@ -97,7 +97,7 @@ class Vault:
         prefixes = tuple(f"{self._person(keyspace, text)}/".encode() for text in texts)
         keys.ensure()
         with Scanner(self._cluster.settings, committed=False) as scanner:
-            for batch in scanner.batches(spans_of(self._cluster, [KEYS.name], committed=False)):
+            for batch in scanner.batches(spans_of(self._cluster, [KEYS.on(self._cluster)], committed=False)):
                 records = batch.records()
                 # Under another master key the person would have another name, and seem to have no key.
                 keys.absorb([Batch.of([record for record in records if record.value][:8])])

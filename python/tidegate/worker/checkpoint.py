@@ -132,7 +132,7 @@ class Checkpoint:
         """Commits what the history lacks. It comes before the records, so that a later route knows of it in time."""
         for period in (periods := list(self._new_periods(history := self._history()))):
             key, value = history.record(period)
-            writer.produce(ROUTES.name, value, key, 0)
+            writer.produce(ROUTES.on(self._context.cluster), value, key, 0)
             self.advance({(period.source, number): self.committed[period.source, number] for number in period.starts})
         if periods:
             self.commit(writer)
@@ -186,7 +186,9 @@ class Checkpoint:
         if stamp == self._stamp(found.topic):
             return found.offset
         if stamp.startswith(_OWN) and not any(each.id == stamp.split("/")[1] for each in history.events):
-            self._lose(partition, f'{place} has run before, but its history is gone from "{ROUTES}"')
+            self._lose(
+                partition, f'{place} has run before, but its history is gone from "{self._context.history.table.name}"'
+            )
             self._moved[partition] = None
             return found.offset
         # An offset of an earlier run, or of an earlier topic of this name, means nothing.
@@ -274,7 +276,7 @@ class Checkpoint:
         for partition, offset in self._pending.items() if self.assignment.records_positions else ():
             position = Position(self.assignment.run, self.assignment.layouts[partition[0]].source_id, offset)
             key, value = history.position_record(partition, position)
-            writer.produce(POSITIONS.name, value, key)
+            writer.produce(POSITIONS.on(self._context.cluster), value, key)
 
     def _check_ids(self, expected: Mapping[str, str], described: Callable[[], Mapping[str, Topic | None]]) -> None:
         """librdkafka goes by a topic's name, and reads or writes on in one that was made again."""

@@ -77,4 +77,4 @@ def create_writer(context: Context, route: str, assignment: RouteAssignment) -> 
         timeout = int((_TRANSACTION_SECONDS + options.commit_interval) * 1000)
         # Readers see nothing before the commit anyway, and a broker's work goes by the request.
         arguments["defaults"] |= {"transaction.timeout.ms": timeout, "linger.ms": 40}
-    return Writer(settings, COUNTS.name, transactional_id, **arguments)
+    return Writer(settings, COUNTS.on(context.cluster), transactional_id, **arguments)

@@ -21,6 +21,7 @@ from tidegate.routes.outputs import OutputTopics, Provisioner
 from tidegate.routes.plans import Plans, route_plans
 from tidegate.storage import TopicLost, UnfitTopic, encode
 from tidegate.storage.topics import COUNTS, POSITIONS, ROUTES, VIOLATIONS
+from tidegate.topic_names import internal_names
 from tidegate.vault import Guard, MasterKey
 from tidegate.vault.guard import Unguarded
 from tidegate.worker.assignment import Layout, RouteAssignment
@@ -74,7 +75,9 @@ class Planner:
         self._described: dict[str, Topic | None] = {}
         self._plans: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]] = {}
         # Why no route may run, for each internal topic that is missing, unfit or lost.
-        self._unusable = {topic: f'"{topic}" is not there yet' for topic in (COUNTS, VIOLATIONS, ROUTES, POSITIONS)}
+        self._unusable = {
+            topic: f'"{topic.on(cluster)}" is not there yet' for topic in (COUNTS, VIOLATIONS, ROUTES, POSITIONS)
+        }
         self._checked_at = -math.inf
         self._records_positions = True
         self._settled_keys: set[object] = set()
@@ -85,7 +88,10 @@ class Planner:
 
     def schedule(self, policies: PolicySet, *, reachable: bool) -> Schedule:
         """Without Kafka it uses what it last knew, so that new policies are in place when Kafka returns."""
-        routing = self._resolve(policies, frozenset(self._provisioner.topics))
+        # Until all are there, they cannot be told from a user's by their names.
+        own = internal_names(self._cluster.settings.topic_prefix)
+        sources = {name for name in own if any(str(route.source) == name for route in policies.routes.values())}
+        routing = self._resolve(policies, frozenset(self._provisioner.topics.keys() - (own - sources)))
         if only := self._options.only_route:
             routing = routing.of_route(only)
         schedule = _of_routing(policies, routing)
@@ -102,7 +108,8 @@ class Planner:
             schedule.faults += map(Trouble, self._guard.refresh(encrypts=encrypts))
         if not self._records_positions:
             schedule.warnings.append(
-                f'routes will pause if their offsets are lost, since this user may not create or write "{POSITIONS}"'
+                "routes will pause if their offsets are lost, "
+                f'since this user may not create or write "{POSITIONS.on(self._cluster)}"'
             )
         schedule.erasures = self._guard.position
         earlier, self._plans = self._plans, {}
@@ -143,7 +150,7 @@ class Planner:
         if due := time.monotonic() - self._checked_at > _SETTINGS_SECONDS:
             self._checked_at = time.monotonic()
         for topic in (COUNTS, VIOLATIONS, ROUTES, POSITIONS):
-            absent = topic.name not in self._provisioner.topics
+            absent = topic.on(self._cluster) not in self._provisioner.topics
             if due or topic in self._unusable or (absent and (topic is not POSITIONS or self._records_positions)):
                 try:
                     self._history.table.ensure() if topic is ROUTES else topic.ensure(self._cluster)
@@ -278,7 +285,7 @@ class Planner:
             raise _Paused(f'"{source.destination}" is not there yet')
         available, by_key = outputs.destination.partitions, spec.partitioning == "key"
         if (open_partitions := topic.partitions if by_key else min(topic.partitions, available)) < topic.partitions:
-            cause = self._provisioner.errors.get(source.destination, "it is being grown")
+            cause = self._provisioner.destinations.errors.get(source.destination, "it is being grown")
             wait = f"the partitions from {available} on wait until the destination has {topic.partitions} too"
             schedule.paused.append(Trouble(f"{source}: {wait}; {cause}", source.route_name))
         return Layout(

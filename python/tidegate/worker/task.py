@@ -16,7 +16,8 @@ from tidegate.kafka.failures import Rebalanced, RecordRefused, failing_as
 from tidegate.kafka.writer import TIMEOUT
 from tidegate.routes.schema_lookup import SchemaLookup
 from tidegate.storage import encode
-from tidegate.storage.topics import COUNTS, PREFIX, VIOLATIONS
+from tidegate.storage.topics import COUNTS, VIOLATIONS
+from tidegate.topic_names import internal_names
 from tidegate.worker import leaks
 from tidegate.worker.assignment import Context, RouteAssignment
 from tidegate.worker.checkpoint import Checkpoint
@@ -47,6 +48,7 @@ class RouteTask:
 
     def __init__(self, context: Context, route: str, assignment: RouteAssignment, routes: int) -> None:
         self._context, self._route = context, route
+        self._internal = internal_names(context.cluster.settings.topic_prefix)
         self._writer = create_writer(context, route, assignment)
         self._consumer = create_consumer(context, route, assignment, routes)
         self._batches = BatchConsumer(self._consumer)
@@ -233,7 +235,9 @@ class RouteTask:
 
         for topic, records in [(COUNTS, written), (VIOLATIONS, events)]:
             for record in records:
-                self._writer.produce(topic.name, encode(stamped(record)), options.group_of(self._route))
+                self._writer.produce(
+                    topic.on(self._context.cluster), encode(stamped(record)), options.group_of(self._route)
+                )
         return list(map(stamped, counts))
 
     def _attempt(self, action: Callable[[], None]) -> None:
@@ -243,7 +247,7 @@ class RouteTask:
                 action()
         except (Rebalanced, RecordRefused) as error:
             if isinstance(error, RecordRefused):
-                if (error.topic or "").startswith(PREFIX):
+                if error.topic in self._internal:
                     raise
                 if not error.untimely or self._evaluator.foresees_timestamps:
                     self._suspects = max(self._suspects, self._uncommitted)
@@ -273,7 +277,7 @@ class RouteTask:
             self._commit(reported=True)
             return
         except RecordRefused as error:
-            if (topic := error.topic) is None or topic.startswith(PREFIX) or (refusal and refusal[2]):
+            if (topic := error.topic) is None or topic in self._internal or (refusal and refusal[2]):
                 raise ClusterError(
                     f'"{topic}" refuses even an empty record: {error}' if topic else str(error)
                 ) from None

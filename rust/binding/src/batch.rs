@@ -1,6 +1,6 @@
 //! What one call of `Consumer.consume` returned.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -9,10 +9,10 @@ use pyo3::types::{PyDict, PyList};
 use tidegate_engine::document::Schemas;
 
 use crate::engine::{Runs, invalid};
+use crate::gather::gather;
 use crate::message::Reader;
 use crate::rdkafka::Loan;
 use crate::record::{Held, Record};
-use crate::schema::gather;
 
 #[derive(Default)]
 pub struct Records {
@@ -110,6 +110,15 @@ impl Batch {
         self.edit(|records| {
             records.retain(|held| {
                 ends.get(&(held.topic.to_string(), held.partition)).is_some_and(|end| held.offset < *end)
+            });
+        })
+    }
+
+    /// Takes out the records of one partition that have these offsets.
+    fn leave_out(&mut self, topic: &str, partition: i32, offsets: HashSet<i64>) -> PyResult<()> {
+        self.edit(|records| {
+            records.retain(|held| {
+                held.partition != partition || &*held.topic != topic || !offsets.contains(&held.offset)
             });
         })
     }

@@ -158,11 +158,19 @@ impl BatchEvaluator {
     }
 
     /// Produces the submitted batches in order, but for the latest `keep`. `wait` is called while the queue is full.
-    fn deliver(&mut self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>, keep: usize) -> PyResult<()> {
+    /// If there is a `quarantine`, it gets the blocked records, each with its origin before the arguments of `produce`.
+    #[pyo3(signature = (produce, wait, keep, quarantine=None))]
+    fn deliver(
+        &mut self,
+        produce: &Bound<'_, PyAny>,
+        wait: &Bound<'_, PyAny>,
+        keep: usize,
+        quarantine: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
         while self.in_flight > keep {
             let job = self.receive(produce.py())?;
             self.note(&job);
-            job.produce(produce, wait)?;
+            job.produce(produce, wait, quarantine)?;
         }
         Ok(())
     }
@@ -269,17 +277,46 @@ impl Job {
         })
     }
 
-    fn produce(mut self, produce: &Bound<'_, PyAny>, wait: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.runs.save_new_keys(produce.py())?;
-        let output = std::mem::take(&mut self.output);
-        if let Ok(producer) = produce.cast::<BatchProducer>() {
-            return producer.get().send(self.outgoing(), output, wait);
-        }
+    fn produce(
+        mut self,
+        produce: &Bound<'_, PyAny>,
+        wait: &Bound<'_, PyAny>,
+        quarantine: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
         let py = produce.py();
-        for Outgoing { topic, partition, timestamp, record, verdict } in self.outgoing() {
-            let value = part_after(py, record.value.as_ref(), &verdict.value, &output)?;
-            let key = part_after(py, record.key.as_ref(), &verdict.key, &output)?;
-            let headers = record.headers_after(py, verdict.headers.as_deref())?;
+        self.runs.save_new_keys(py)?;
+        let output = std::mem::take(&mut self.output);
+        let parts = |Outgoing { record, verdict, .. }: &Outgoing<'_>, output: &[u8]| {
+            PyResult::Ok((
+                part_after(py, record.value.as_ref(), &verdict.value, output)?,
+                part_after(py, record.key.as_ref(), &verdict.key, output)?,
+                record.headers_after(py, verdict.headers.as_deref())?,
+            ))
+        };
+        let apart = quarantine.is_some();
+        let is_apart = move |each: &Outgoing<'_>| apart && each.verdict.outcome == Outcome::Block;
+        if let Some(quarantine) = quarantine {
+            for each in self.outgoing().filter(is_apart) {
+                let (value, key, headers) = parts(&each, &output)?;
+                let origin = (&each.record.topic, each.record.partition, each.record.offset);
+                quarantine.call1((
+                    origin,
+                    each.topic,
+                    value,
+                    key,
+                    each.partition,
+                    each.timestamp,
+                    headers,
+                ))?;
+            }
+        }
+        let outgoing = self.outgoing().filter(move |each| !is_apart(each));
+        if let Ok(producer) = produce.cast::<BatchProducer>() {
+            return producer.get().send(outgoing, output, wait);
+        }
+        for each in outgoing {
+            let (value, key, headers) = parts(&each, &output)?;
+            let Outgoing { topic, partition, timestamp, .. } = each;
             // By position, which is much faster than by keyword. The two Nones are the callbacks.
             while let Err(error) =
                 produce.call1((topic, &value, &key, partition, py.None(), py.None(), timestamp, &headers))

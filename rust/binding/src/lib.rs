@@ -6,6 +6,7 @@ mod diagnostic;
 mod engine;
 mod evaluator;
 mod finder;
+mod gather;
 mod masks;
 mod message;
 mod rdkafka;

@@ -1,15 +1,13 @@
-//! Writers' schemas, and finding those that a batch needs.
+//! Writers' schemas.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tidegate_engine::document::{Schemas, WriterSchema, outline};
+use tidegate_engine::document::{WriterSchema, outline};
 use tidegate_engine::mask::{Path, Step};
 
-use crate::engine::{Runs, invalid};
-use crate::record::{Held, prefetch};
+use crate::engine::invalid;
 
 /// A path, its tags with whether each names an identifier, whether it is an array, and whether tags lie unlisted below.
 type Field = (Vec<String>, Vec<(String, bool)>, bool, bool);
@@ -65,31 +63,4 @@ impl Schema {
     fn to_json<'py>(&self, py: Python<'py>, framed: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(py, &self.0.to_json(framed).map_err(invalid)?))
     }
-}
-
-/// Calls `lookup(topic, part, schema id, needed)` once for each id, before any record is evaluated or counted.
-pub fn gather<'h>(
-    records: impl Iterator<Item = &'h Held> + Clone,
-    runs: &Runs,
-    lookup: Option<&Bound<'_, PyAny>>,
-) -> PyResult<Schemas> {
-    let Some(lookup) = lookup else { return Ok(None) };
-    let (mut schemas, mut asked, mut headers) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
-    let mut previous = None;
-    let mut ahead = records.clone().skip(16);
-    for (plan, held) in runs.plans().zip(records) {
-        prefetch(ahead.next().and_then(|later| later.value.as_deref()?.get(..1)).unwrap_or_default());
-        let found = (Arc::as_ptr(plan), plan.schema_ids(&held.borrow(&mut headers)));
-        if previous.replace(found) == Some(found) {
-            continue;
-        }
-        for (part, id, needed) in found.1.into_iter().flatten() {
-            if asked.insert((found.0, part, id)) {
-                let schema: Option<Bound<'_, Schema>> =
-                    lookup.call1((&held.topic, part.to_string(), id.to_string(), needed))?.extract()?;
-                schemas.extend(schema.map(|schema| (id, schema.get().0.clone())));
-            }
-        }
-    }
-    Ok(Some(schemas))
 }

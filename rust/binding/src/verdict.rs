@@ -13,8 +13,8 @@ use tidegate_engine::verdict::{self, Outcome, Violation};
 
 use crate::batch::Batch;
 use crate::engine::Runs;
+use crate::gather::gather;
 use crate::record::{Held, Record, part_after};
-use crate::schema::gather;
 
 thread_local! {
     /// Kept from call to call, for the shapes that it has learnt.

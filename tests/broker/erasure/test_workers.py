@@ -18,7 +18,10 @@ def test_a_worker_that_sends_no_heartbeat_holds_the_request_open(office, kafka, 
         route("r", raw, kafka.create(f"raw{office.number}.out"), quarantine=f"{raw}.blocked", passthrough=True)
     )
     office.run()
-    for name in (raw, *(each.name for each in (topics.COUNTS, topics.VIOLATIONS, topics.ROUTES, topics.POSITIONS))):
+    for name in (
+        raw,
+        *(each.default_name for each in (topics.COUNTS, topics.VIOLATIONS, topics.ROUTES, topics.POSITIONS)),
+    ):
         kafka.grant("writer", "topic", name, "all")
     for kind in ("group", "transactional_id"):
         kafka.grant("writer", kind, group, "all")

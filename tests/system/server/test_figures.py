@@ -52,7 +52,9 @@ def test_workers_go_on_without_the_server_and_it_comes_back_with_the_same_counts
 
         key = f'["policy","{name}",""]'.encode()
         eventually(
-            lambda: any(each.key() == key and b'"evaluated":50' in each.value() for each in kafka.read(FIGURES.name))
+            lambda: any(
+                each.key() == key and b'"evaluated":50' in each.value() for each in kafka.read(FIGURES.default_name)
+            )
         )
         server.kill()
         try:

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from tidegate.cli import options
+from tidegate.cli.groups import Command, with_groups
+from tidegate.cli.kafka_options import RouteKafkaOptions
 from tidegate.cli.options import option
+from tidegate.cli.registry_options import RouteRegistryOptions
 
 if TYPE_CHECKING:
     from tidegate.gdpr.lineage import Sources
     from tidegate.gdpr.lineage.connectors import ConnectClient
 
-Command = Callable[..., None]
 TopologyFiles = Annotated[
     list[Path] | None, option("--file", "-f", metavar="PATH", help="A topology or policy file or folder. May repeat.")
 ]
@@ -39,13 +41,8 @@ def _open(
     needs_kafka: bool,
     *,
     files: TopologyFiles = None,
-    bootstrap_servers: options.BootstrapServers = None,
-    kafka_options: options.KafkaOptions = None,
-    kafka_config: options.KafkaConfig = None,
-    schema_registry: options.SchemaRegistry = None,
-    registry_auth: options.RegistryAuth = None,
-    registry_token: options.RegistryToken = None,
-    registry_ca: options.RegistryCa = None,
+    kafka_options: RouteKafkaOptions,
+    registry_options: RouteRegistryOptions,
     connect: ConnectUrls = None,
     connect_auth: ConnectAuth = None,
     connect_token: ConnectToken = None,
@@ -55,18 +52,17 @@ def _open(
     cluster_name: options.ClusterName = None,
 ) -> "Sources":
     from tidegate.gdpr.lineage import Sources
-    from tidegate.kafka import Cluster, KafkaSettings
 
     cluster = None
-    if needs_kafka or bootstrap_servers or kafka_options or kafka_config or not (files or schema_registry or connect):
-        cluster = Cluster(KafkaSettings.from_options(bootstrap_servers, kafka_options or (), kafka_config))
-    registry = options.open_registry(schema_registry, registry_auth, registry_token, registry_ca)
+    if needs_kafka or kafka_options.are_given or not (files or registry_options.schema_registry or connect):
+        cluster = kafka_options.open()
+    registry = registry_options.open(cluster.settings if cluster else None)
     clients = open_connect(connect, connect_auth, connect_token, connect_ca, connect_cert, connect_key)
     return Sources(files or (), cluster, registry, clients, cluster_name=cluster_name)
 
 
 def with_sources(*, needs_kafka: bool = False) -> Callable[[Command], Command]:
-    """Gives a command the options above, opened as its first argument. Typer has no groups of options."""
+    """Gives a command the options above, opened as its first argument."""
 
     def decorate(command: Command) -> Command:
         shared = list(inspect.signature(_open).parameters.values())[1:]
@@ -78,8 +74,6 @@ def with_sources(*, needs_kafka: bool = False) -> Callable[[Command], Command]:
             command(sources, **arguments)
 
         vars(run)["__signature__"] = inspect.Signature(own + shared)
-        run.__annotations__ = {each.name: each.annotation for each in own + shared}
-        del run.__wrapped__
-        return run
+        return with_groups(run)
 
     return decorate

@@ -15,13 +15,11 @@ from tidegate.audit import AuditLog, Change
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure.model import Check, Hold, Request, SignOff, Status, Step, UnknownRequest
 from tidegate.kafka import Cluster
-from tidegate.storage import Table, topics
-from tidegate.storage.topics import FORMAT_VERSION
+from tidegate.storage import Table
+from tidegate.storage.topics import FORMAT_VERSION, REQUESTS, InternalTopic
 from tidegate.vault.master import VARIABLE, MasterKey
 
-REQUESTS = topics.REQUESTS.name
-
-Record = tuple[str, str, bytes | None]
+Record = tuple[InternalTopic, str, bytes | None]
 # For each topic, the keys that were given tombstones.
 Keys = Mapping[str, Collection[bytes]]
 T = TypeVar("T")
@@ -35,21 +33,21 @@ _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 class Book:
     """The topic's contents at one moment, and the records that change them."""
 
-    def __init__(self, table: Mapping[str, bytes], master: MasterKey) -> None:
-        self._table, self._master = table, master
+    def __init__(self, table: Mapping[str, bytes], master: MasterKey, topic: str) -> None:
+        self._table, self._master, self._topic = table, master, topic
         self._fingerprint = master.fingerprint
         # Under another master key, a person has another digest, and their hold would be overlooked.
         pending = (f"request/{each.id}" for each in self.requests() if not each.completed)
         for key in (*self._under("hold/"), *pending):
             if self._stored(key, object)[0] != self._fingerprint:
-                raise UsageError(f'this is not the master key that "{REQUESTS}" was written with; check {VARIABLE}')
+                raise UsageError(f'this is not the master key that "{self._topic}" was written with; check {VARIABLE}')
 
     def _stored(self, key: str, kind: type[T]) -> tuple[str, T]:
         with suppress(ValueError, TypeError, KeyError):
             stored = orjson.loads(self._table[key])
             if stored["version"] == FORMAT_VERSION:
                 return stored["masterKey"], _adapter(kind).validate_python(stored["data"])
-        raise TidegateError(f'{key!r} in "{REQUESTS}" is not a record of version {FORMAT_VERSION}')
+        raise TidegateError(f'{key!r} in "{self._topic}" is not a record of version {FORMAT_VERSION}')
 
     def _get(self, key: str, kind: type[T]) -> T:
         return self._stored(key, kind)[1]
@@ -172,15 +170,15 @@ class Book:
 class RequestTable:
     def __init__(self, cluster: Cluster, master: MasterKey, audit: AuditLog) -> None:
         self._cluster, self._master, self._audit = cluster, master, audit
-        self._table = Table(cluster, topics.REQUESTS, lambda record: record.value or b"")
+        self._table = Table(cluster, REQUESTS, lambda record: record.value or b"")
 
     def read(self) -> Book:
         # A hold that was placed a moment ago must be seen.
         self._table.refresh(settled=True)
         if self._table.id:
             # Otherwise "no hold" could be one that has expired.
-            topics.REQUESTS.check(self._cluster)
-        return Book(self._table.entries, self._master)
+            REQUESTS.check(self._cluster)
+        return Book(self._table.entries, self._master, self._table.name)
 
     def change(self, prepare: Callable[[Book], Change]) -> Book:
         """`prepare` is called again if someone else changed anything meanwhile."""

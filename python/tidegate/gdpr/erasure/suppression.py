@@ -10,9 +10,10 @@ from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.failures import Denied
 from tidegate.kafka.settings import route_group
-from tidegate.presence import WORKERS, live_workers
+from tidegate.presence import live_workers
 from tidegate.presence.reader import unheard_members
-from tidegate.vault import ERASURES, IdentifierPlace, Vault
+from tidegate.storage.topics import ERASURES, WORKERS
+from tidegate.vault import IdentifierPlace, Vault
 
 
 def suppress(vault: Vault, request: Request, scope: Scope) -> int:
@@ -56,7 +57,7 @@ def worker_steps(cluster: Cluster, groups: Collection[tuple[str, str]], behind: 
             if silent := unheard_members(cluster, group, route, heard):
                 text = (
                     f"these workers send no heartbeat, and may still forward the person: {', '.join(silent)};"
-                    f' give them Write on "{WORKERS}" and Read on "{ERASURES}", or stop them'
+                    f' give them Write on "{WORKERS.on(cluster)}" and Read on "{ERASURES.on(cluster)}", or stop them'
                 )
                 yield Step(place, "blocked", text)
         except ClusterError as error:

@@ -49,7 +49,7 @@ class Past:
 
     def hash_keys(self, route: str, source: str) -> set[str]:
         """The fingerprints that routes of this name last recorded for a source."""
-        if self._denial and ROUTES.name in self.live:
+        if self._denial and ROUTES.on(self._cluster) in self.live:
             raise self._denial
         named = (each for each in self._histories if each.name == route)
         return {key for each in named for key in each.hash_keys.get(source, {}).values()}

@@ -8,7 +8,8 @@ from tidegate.kafka import Cluster
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.loader import Paths, as_paths
 from tidegate.policies.resources import KINDS, Resource
-from tidegate.store import RESOURCES, read_snapshot
+from tidegate.storage.topics import RESOURCES
+from tidegate.store import read_snapshot
 
 if TYPE_CHECKING:
     from tidegate.gdpr.lineage.connectors import ConnectClient
@@ -38,7 +39,7 @@ class Sources:
     def catalog(self, topics: Collection[str]) -> Catalog:
         """A file stands in for the stored resource of its name, since the one is often applied from the other."""
         files, stored = as_paths(self.files), self.stored
-        if stored is None and self.cluster and RESOURCES in topics:
+        if stored is None and self.cluster and RESOURCES.on(self.cluster) in topics:
             stored = read_snapshot(self.cluster).documents()
         catalog = Catalog(files, [])
         from_files = {(each.kind, name) for kind in _KINDS for name, each in catalog.all(kind).items()}

@@ -13,13 +13,10 @@ from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.topic_schemas import TopicSchemas
 from tidegate.policies.routing import RouteSource
 from tidegate.routes.writes import Write
+from tidegate.topic_names import internal_among
 
 # A pattern can match a topic that something else writes, so reading goes on until no new topic turns up.
 _MAX_ROUNDS = 20
-
-
-def _is_internal(topic: str) -> bool:
-    return topic.startswith(("__", "_tidegate.")) or topic == "_schemas"
 
 
 class Survey:
@@ -37,7 +34,8 @@ class Survey:
             f"processor:{name}" for name, each in topology.processors.items() if each.spec.dialect == "ksql"
         }
         self._connectors = self._list_connectors(sources)
-        self.topics = {topic for topic in self.live or () if not _is_internal(topic)} | topology.topics.keys()
+        internal = internal_among(self.live or (), sources.cluster.settings.topic_prefix) if sources.cluster else set()
+        self.topics = (self.live or set()) - internal - {"_schemas"} | topology.topics.keys()
         if self.live is None:
             self.topics |= self.schemas.registered
             self.topics |= {route.source.head for route in self.routes.routes.values() if not route.source.wild}

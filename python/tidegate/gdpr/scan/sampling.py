@@ -20,6 +20,7 @@ from tidegate.policies import paths
 from tidegate.policies.model import did_you_mean
 from tidegate.registry import SchemaSource
 from tidegate.registry.framing import SCHEMA_HEADERS
+from tidegate.topic_names import ordinary
 
 _MAX_SAMPLE_BYTES = 32 * 1024 * 1024
 
@@ -88,7 +89,7 @@ def _size(record: Record) -> int:
 
 def _matching(wanted: str, topics: Collection[str], *, required: bool) -> list[str]:
     if wanted.endswith("*"):
-        found = [each for each in topics if each.startswith(wanted[:-1]) and (wanted != "*" or each[0] != "_")]
+        found = ordinary(topics) if wanted == "*" else [each for each in topics if each.startswith(wanted[:-1])]
     else:
         found = [wanted] if wanted in topics else []
     if required and not found:

@@ -1,4 +1,4 @@
-"""What is kept of each alert in `_tidegate.alerts.v1`. Times are in milliseconds since the epoch."""
+"""What is kept of each alert in the alerts topic. Times are in milliseconds since the epoch."""
 
 from dataclasses import dataclass, field
 from typing import Literal

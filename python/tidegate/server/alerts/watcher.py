@@ -214,7 +214,7 @@ def _restore(topic: OwnedTopic) -> dict[str, AlertState]:
         try:
             states[key] = AlertState.model_validate(fields)
         except ValueError:
-            log.warning('skipped a record of "%s" that is not in version 1', ALERTS)
+            log.warning('skipped a record of "%s" that is not in version 1', topic.name)
     return states
 
 

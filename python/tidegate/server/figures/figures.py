@@ -10,12 +10,12 @@ from pydantic.alias_generators import to_snake
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster
 from tidegate.server.figures import history
-from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.index import Entry, Index
 from tidegate.server.figures.indexer import Created, Indexer
 from tidegate.server.figures.results import Bucket, Freshness, History, MaskTotals, RouteTotals, Series, Totals
 from tidegate.server.figures.rollups import SECOND, SPANS, Ring, now, ring_for
 from tidegate.server.figures.tally import MASKS
+from tidegate.storage.topics import COUNTS, VIOLATIONS
 
 FRESH = 5 * SECOND
 _BUCKETS = "FROM entries WHERE (kind, name) = (?, ?) AND start >= ?"

@@ -9,12 +9,12 @@ import orjson
 
 from tidegate.kafka import Cluster
 from tidegate.server.figures import history
-from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS, CountsConsumer
+from tidegate.server.figures.counts_consumer import CountsConsumer
 from tidegate.server.figures.index import Entry, Index, Key
 from tidegate.server.figures.rollups import HOUR, SECOND, now
 from tidegate.server.figures.tally import Tally
 from tidegate.storage import OwnedTopic
-from tidegate.storage.topics import FIGURES
+from tidegate.storage.topics import COUNTS, FIGURES, VIOLATIONS, InternalTopic
 from tidegate.supervised import Supervised
 
 log = logging.getLogger("tidegate.server")
@@ -32,7 +32,7 @@ class Indexer:
         self._cluster, self._index, self._created = cluster, index, created
         self.thread = Supervised("figures", self._follow, 1)
         # For each topic, a time before which all of it is in the index.
-        self.complete: dict[str, int] = {}
+        self.complete: dict[InternalTopic, int] = {}
         # The times of creation that the index has taken in.
         self.created: dict[str, int] = {}
 
@@ -43,7 +43,7 @@ class Indexer:
             self.complete, stored = {}, checkpoints.read()
             with self._index.transaction():
                 self._index.writer.execute("DELETE FROM entries")
-                self._index.put(dict(_entries(stored)))
+                self._index.put(dict(_entries(stored, checkpoints.name)))
                 head = self._index.get(_HEAD) or {"id": secrets.token_hex(8), "positions": []}
                 positions = {COUNTS: dict(head["positions"]), VIOLATIONS: history.resume(self._index, head["id"])}
             with CountsConsumer(self._cluster, positions) as consumer:
@@ -93,11 +93,11 @@ class Indexer:
         tally.note_checkpoint()
 
 
-def _entries(records: Mapping[str, Entry]) -> Iterator[tuple[Key, Entry]]:
+def _entries(records: Mapping[str, Entry], topic: str) -> Iterator[tuple[Key, Entry]]:
     for key, entry in records.items():
         try:
             kind, name, item = map(str, orjson.loads(key))
         except (ValueError, TypeError):
-            log.warning('skipped a record of "%s" whose key is not in version 1', FIGURES)
+            log.warning('skipped a record of "%s" whose key is not in version 1', topic)
         else:
             yield (kind, name, item), entry
