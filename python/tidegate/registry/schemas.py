@@ -178,6 +178,8 @@ class Registry:
                 "references": self._references(body, {}),
                 "tags": (body.get("metadata") or {}).get("tags") or {},
             }
+            if rules := body.get("ruleSet"):
+                source["rule_set"] = rules
             return _Entry(Schema(orjson.dumps(source)), definition)
         except LookupError as missing:
             return _Entry(Schema.unusable(f"its schema refers to {missing}, which the registry lacks"))

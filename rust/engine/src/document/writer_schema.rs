@@ -30,6 +30,9 @@ pub struct SchemaSource {
     pub tags: BTreeMap<String, Vec<String>>,
     /// For Protobuf records with no message indexes; by default the file's first message.
     pub message: Option<String>,
+    /// The registry's `ruleSet`.
+    #[serde(default)]
+    pub rule_set: serde_json::Value,
 }
 
 pub enum WriterSchema {
