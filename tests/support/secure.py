@@ -9,9 +9,29 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import orjson
 import trustme
 from confluent_kafka import admin
+from cryptography import x509
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import pkcs12
 
 from tests.support.broker import PASSWORD, Broker, free_ports
+
+
+class Identity:
+    """A key and its certificates, in the forms that Java reads."""
+
+    def __init__(self, authority, name, host=None):
+        issued = authority.issue_cert(host or f"{name}.test", common_name=name)
+        self.key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None)
+        self.chain_pem = "".join(each.bytes().decode() for each in issued.cert_chain_pems)
+        self.chain = x509.load_pem_x509_certificates(self.chain_pem.encode())
+
+    def key_pem(self, password=None):
+        lock = serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+        return self.key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock).decode()
+
+    def pkcs12(self, password):
+        lock = serialization.BestAvailableEncryption(password.encode())
+        return pkcs12.serialize_key_and_certificates(b"client", self.key, self.chain[0], self.chain[1:], lock)
 
 
 class SecureBroker(Broker):
@@ -20,12 +40,8 @@ class SecureBroker(Broker):
         self.sasl_tls_address, self.mutual_tls_address = (f"127.0.0.1:{port}" for port in ports[3:])
         self.authority, self.authority_file = trustme.CA(), folder / "ca.pem"
         self.authority.cert_pem.write_to_path(self.authority_file)
-        own = self.authority.issue_cert("127.0.0.1")
-        # Java reads only PKCS #8.
-        key = serialization.load_pem_private_key(own.private_key_pem.bytes(), None).private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        )
-        (folder / "broker.pem").write_bytes(key + own.cert_chain_pems[0].bytes())
+        own = Identity(self.authority, "broker", "127.0.0.1")
+        (folder / "broker.pem").write_text(own.key_pem() + own.chain_pem)
         modules, prefix = "org.apache.kafka.common.security", "listener.name.sasl_ssl"
         settings = {
             "ssl.keystore.type": "PEM",
