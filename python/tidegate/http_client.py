@@ -2,6 +2,7 @@
 
 import logging
 import ssl
+import tempfile
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing, suppress
@@ -52,6 +53,14 @@ class Response:
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(self.content)
 
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the server asks a client to wait."""
+        text: str = self.headers.get("Retry-After", "")
+        with suppress(ValueError, OverflowError):
+            return float(text) if text.isdigit() else max(0, parsedate_to_datetime(text).timestamp() - time.time())
+        return None
+
 
 def base_url(text: str, complaint: str) -> httpx.URL:
     """A URL that paths can be joined to. Raises UsageError with the complaint, since the text may hold a password."""
@@ -64,6 +73,39 @@ def base_url(text: str, complaint: str) -> httpx.URL:
 def origin(url: httpx.URL) -> str:
     """The part of a URL that is safe to show."""
     return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def is_header_text(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
+def tls_context(
+    ca_file: Path | str | None = None,
+    cert_file: Path | str | None = None,
+    key_file: Path | str | None = None,
+    key_password: str | None = None,
+    *,
+    ca_pem: str | None = None,
+    cert_pem: str | None = None,
+) -> ssl.SSLContext:
+    """Raises UsageError. `cert_pem` is the text of a client's certificate and its key."""
+    if key_file and not cert_file:
+        raise UsageError(f"the key in {key_file} needs its certificate too")
+    place = ca_file or "the trust store"
+    try:
+        tls = ssl.create_default_context(cafile=ca_file, cadata=ca_pem)
+        place = " and ".join(str(file) for file in (cert_file, key_file) if file) or "the key store"
+        # With no password given, OpenSSL would ask for one on the terminal.
+        if cert_file:
+            tls.load_cert_chain(cert_file, key_file, key_password or "")
+        elif cert_pem:
+            # Python takes a key only from a file. This one is the user's alone, and is gone at once.
+            with tempfile.NamedTemporaryFile("w") as file:
+                print(cert_pem, file=file, flush=True)
+                tls.load_cert_chain(file.name, password=key_password or "")
+    except OSError as error:
+        raise UsageError(f"cannot read the certificates in {place}: {error.strerror}") from None
+    return tls
 
 
 class HttpClient:
@@ -79,23 +121,21 @@ class HttpClient:
         ca_file: Path | str | None = None,
         cert_file: Path | str | None = None,
         key_file: Path | str | None = None,
+        tls: ssl.SSLContext | None = None,
         silence_seconds: float | None = None,
         follow_redirects: bool = False,
     ) -> None:
-        """Raises UsageError for a bad setting. `server` is what such an error calls the server."""
+        """Raises UsageError for a bad setting. `server` is what such an error calls the server.
+
+        `tls` takes the place of the three files.
+        """
         user, colon, password = (basic_auth or "").partition(":")
         token = (token or "").strip()
         if basic_auth and (token or not colon):
             raise UsageError(f"give {server} either USER:PASSWORD or a token")
-        if not (token.isascii() and token.isprintable()):
+        if not is_header_text(token):
             raise UsageError(f"{server}'s token holds a character that a header cannot")
-        try:
-            tls = ssl.create_default_context(cafile=(file := ca_file))
-            if file := cert_file:
-                # With no password given, OpenSSL would ask for one on the terminal.
-                tls.load_cert_chain(file, key_file, password="")
-        except OSError as error:
-            raise UsageError(f"cannot read the certificates in {file}: {error.strerror}") from None
+        tls = tls or tls_context(ca_file, cert_file, key_file)
         self._max_bytes, self._silence_seconds, self._follow_redirects = max_bytes, silence_seconds, follow_redirects
         self._auth = (user, password) if colon else None
         self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"} if token else None, verify=tls)
@@ -170,10 +210,8 @@ def _last_response(state: RetryCallState) -> Any:
 
 
 def _retry_after(state: RetryCallState) -> float:
-    text: str = _last_response(state).headers.get("Retry-After", "")
-    with suppress(ValueError, OverflowError):
-        return float(text) if text.isdigit() else max(0, parsedate_to_datetime(text).timestamp() - time.time())
-    return _RETRY_SECONDS
+    asked: float | None = _last_response(state).retry_after
+    return _RETRY_SECONDS if asked is None else asked
 
 
 def _seconds_left(most: float | None) -> float:

@@ -114,7 +114,8 @@ def test_registering_can_be_refused_or_turned_off(site, kafka, registry):
     registry.read_only = True
     assert "409 Schema is incompatible" in site.run("--schema-registry", registry.url).log
     kafka.wait_for(site.clean, 500)
-    assert [path for method, path in registry.requests if method == "POST"] == [f"subjects/{site.clean}-value/versions"]
+    subject = f"subjects/{site.clean}-value"
+    assert [path for method, path in registry.requests if method == "POST"] == [subject, f"{subject}/versions"]
 
 
 def test_local_schemas_read_unframed_records(site, kafka):
