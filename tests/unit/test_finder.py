@@ -90,7 +90,9 @@ def test_avro_and_protobuf():
         return frame(1, output.getvalue())
 
     values = [as_avro(42), as_avro(420), frame(2, b"\0\x0a\x0242"), frame(2, b"\0\x0a\x03420")]
-    found = search([message(value) for value in values], lookup=schemas.__getitem__)["found"]
+    found = search([message(value) for value in values], lookup=lambda _topic, _part, schema_id: schemas[schema_id])[
+        "found"
+    ]
     assert [orjson.loads(each["copy"]["json"])["value"] for each in found] == [{"id": 42}, {"id": "42"}]
 
 

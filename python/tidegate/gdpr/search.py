@@ -19,7 +19,7 @@ from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import settled_spans, spans_of
-from tidegate.registry import SchemaSource
+from tidegate.registry import SchemaSource, schemas_of
 
 # Takes a topic, the offsets of it that are done, and their total.
 Progress = Callable[[str, int, int], object]
@@ -135,9 +135,9 @@ class Search:
             if running:
                 yield running.result()
 
-    def _schema(self, schemas: SchemaSource, name: str, schema_id: str) -> Schema:
+    def _schema(self, schemas: SchemaSource, name: str, origin: str, part: str, schema_id: str) -> Schema:
         """Lineage finds a subject that is named after a record's type only by a sample, which can miss it."""
-        schema, topic = schemas.schema(schema_id), self.scope.topics[name]
+        schema, topic = schemas_of(schemas, origin, part).schema(schema_id), self.scope.topics[name]
         if not schema.cause and not topic.is_quarantine:
             known = {(each.steps, each.searchable) for each in topic.fields}
             unknown = Shape.of(schema, is_binary=False).annotations - topic.annotations

@@ -1,15 +1,19 @@
 //! What one call of `Consumer.consume` returned.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
-use tidegate_engine::document::Schemas;
+use tidegate_engine::document::framing::SchemaId;
+use tidegate_engine::new_ids::NewIds;
+use tidegate_engine::outputs::Target;
+use tidegate_engine::plan::{Explain, Scratch};
+use tidegate_engine::record::Part;
 
 use crate::engine::{Runs, invalid};
-use crate::gather::gather;
+use crate::gather::{Gathered, Named, gather};
 use crate::message::Reader;
 use crate::rdkafka::Loan;
 use crate::record::{Held, Record};
@@ -32,7 +36,7 @@ impl Deref for Records {
 #[pyclass(module = "tidegate._native")]
 pub struct Batch {
     pub records: Arc<Records>,
-    pub schemas: Arc<Schemas>,
+    pub schemas: Arc<Gathered>,
     /// The messages that are errors or events, not records.
     #[pyo3(get)]
     pub events: Py<PyList>,
@@ -47,6 +51,18 @@ pub struct Batch {
 /// The records of each stretch that shares a topic and a partition.
 pub fn by_partition(records: &[Held]) -> impl Iterator<Item = &[Held]> {
     records.chunk_by(|one, next| one.partition == next.partition && one.topic == next.topic)
+}
+
+/// A topic, a part, a schema id, whether the plan reads that part, the destination, and whether the part's schema's
+/// conditions hold there.
+type Routed = (String, String, String, bool, String, bool);
+
+pub fn part_named(name: &str) -> PyResult<Part> {
+    serde_json::from_value(name.into()).map_err(invalid)
+}
+
+fn id_in(part: &str, id: &str) -> PyResult<(Part, SchemaId)> {
+    Ok((part_named(part)?, id.parse().map_err(invalid)?))
 }
 
 impl Batch {
@@ -127,9 +143,59 @@ impl Batch {
         self.records.len()
     }
 
-    /// Has `lookup` give the schemas that its records name.
-    fn resolve(&mut self, plans: &Bound<'_, PyAny>, lookup: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.schemas = Arc::new(gather(self.records.iter(), &Runs::of(&self.records, plans)?, Some(lookup))?);
+    /// Has `lookup` give the schemas that its records name. Gives the ids of the topics that have a destination.
+    fn resolve(&mut self, plans: &Bound<'_, PyAny>, lookup: &Bound<'_, PyAny>) -> PyResult<Vec<Routed>> {
+        let runs = Runs::of(&self.records, plans)?;
+        let (gathered, named) = gather(self.records.iter(), &runs, Some(lookup))?;
+        self.schemas = Arc::new(gathered);
+        let routed = named.into_iter().filter_map(|Named { topic, plan, part, id, needed }| {
+            let destination = plan.outputs.as_ref()?.destination.clone();
+            let upheld = part == Part::Value && plan.upholds_schema_rules();
+            Some((topic.into(), part.to_string(), id.to_string(), needed, destination, upheld))
+        });
+        Ok(routed.collect())
+    }
+
+    /// Whether the destination would get a key or value with this id. It is a trial, and counts nothing.
+    fn forwards(&self, plans: &Bound<'_, PyAny>, topic: &str, part: &str, schema_id: &str) -> PyResult<bool> {
+        let (runs, (part, id)) = (Runs::of(&self.records, plans)?, id_in(part, schema_id)?);
+        let (records, schemas) = (&self.records, self.schemas.of(topic));
+        Ok(plans.py().detach(|| {
+            let (mut scratch, mut headers) = (Scratch::default(), Vec::new());
+            runs.plans().zip(records.iter()).filter(|(_, held)| &*held.topic == topic).any(|(plan, held)| {
+                let record = held.borrow(&mut headers);
+                let has_id = plan.schema_ids(&record).iter().flatten().any(|it| (it.0, it.1) == (part, id));
+                plan.outputs.as_ref().filter(|_| has_id).is_some_and(|outputs| {
+                    scratch.output.clear();
+                    let mut verdict = plan.evaluate(&record, schemas, Explain::Blocked, &mut scratch);
+                    let target = outputs.dispatch(&record, None, None, &scratch.output, &mut verdict);
+                    matches!(target, Target::Destination { .. }) && verdict.keeps(&record, part)
+                })
+            })
+        }))
+    }
+
+    /// Gives a topic's forwarded records new `ids`, by part and old id. Those that are `unknown` are blocked, for the
+    /// cause given. If the registry is `elsewhere`, so is every other id. It must come after `resolve`.
+    fn renumber(
+        &mut self,
+        topic: String,
+        ids: HashMap<(String, String), String>,
+        unknown: HashMap<(String, String), String>,
+        elsewhere: bool,
+    ) -> PyResult<()> {
+        let mut new_ids = NewIds { ids: BTreeMap::new(), elsewhere };
+        for ((part, old), new) in ids {
+            let (old, new) = (id_in(&part, &old)?, new.parse().map_err(invalid)?);
+            if let (SchemaId::Number(_), SchemaId::Guid(_)) = (old.1, new) {
+                return Err(invalid("a GUID cannot take the place of a number"));
+            }
+            new_ids.ids.insert(old, Ok(new));
+        }
+        for ((part, old), cause) in unknown {
+            new_ids.ids.insert(id_in(&part, &old)?, Err(cause));
+        }
+        Arc::make_mut(&mut self.schemas).new_ids.insert(topic, new_ids);
         Ok(())
     }
 

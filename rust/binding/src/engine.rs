@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
-use tidegate_engine::document::Schemas;
 use tidegate_engine::plan::Scratch;
 use tidegate_engine::record::Part;
 use tidegate_engine::schema::Resolver;
@@ -15,6 +14,7 @@ use tidegate_engine::spec::{PlanSpec, RegoSpec};
 use tidegate_engine::stages::{self, GROUP, Pending};
 use tidegate_engine::{engine, plan};
 
+use crate::gather::Gathered;
 use crate::record::Held;
 use crate::rego::{RegoPolicy, RegoRule};
 use crate::schema::Schema;
@@ -90,6 +90,12 @@ impl Engine {
 
 #[pymethods]
 impl Plan {
+    /// Whether its topic is another route's destination.
+    #[getter]
+    fn chained(&self) -> bool {
+        self.0.keep_marks
+    }
+
     /// What its rules and masks ask of the keys' or values' schema, and that schema cannot give.
     fn advise(&self, schema: &Schema, of_keys: bool) -> Vec<String> {
         let part = if of_keys { Part::Key } else { Part::Value };
@@ -128,21 +134,34 @@ impl Runs {
     pub fn for_each<'h>(
         &'h self,
         records: impl Iterator<Item = &'h Held> + Clone,
-        schemas: &Schemas,
+        gathered: &'h Gathered,
         scratch: &mut Scratch,
         mut each: impl FnMut(&mut Pending<'_>, &mut Scratch) -> ControlFlow<()>,
     ) {
-        let (mut ahead, planned) = (records.clone().skip(GROUP), self.plans().zip(records));
+        let (mut ahead, mut stretches) = (records.clone().skip(GROUP), self.stretches());
+        let (mut left, mut current) = (0, None);
+        let planned = records.map_while(|held| {
+            if left == 0 {
+                let (plan, length) = stretches.next()?;
+                (left, current) = (length, Some((plan, gathered.of(&held.topic))));
+            }
+            left -= 1;
+            current.map(|(plan, schemas)| (plan, schemas, held))
+        });
         stages::for_each(
             planned,
             |held, headers| held.borrow(headers),
-            schemas,
             scratch,
             |pending, scratch| {
                 ahead.next().into_iter().for_each(Held::prefetch);
                 each(pending, scratch)
             },
         );
+    }
+
+    /// Each lies within one topic.
+    pub fn stretches(&self) -> impl Iterator<Item = (&Arc<plan::Plan>, usize)> {
+        self.0.iter().map(|(plan, length)| (&plan.get().0, *length))
     }
 
     /// One plan for each record.

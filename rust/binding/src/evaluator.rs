@@ -10,7 +10,6 @@ use pyo3::exceptions::{PyBufferError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tidegate_engine::counts::Counts;
-use tidegate_engine::document::Schemas;
 use tidegate_engine::outputs::{Refusal, Target};
 use tidegate_engine::plan::{Explain, Scratch};
 use tidegate_engine::verdict::{Outcome, Verdict};
@@ -18,6 +17,7 @@ use tidegate_engine::watch::Watch;
 
 use crate::batch::{Batch, Records, by_partition};
 use crate::engine::{Runs, invalid};
+use crate::gather::Gathered;
 use crate::rdkafka::{BatchProducer, Outgoing};
 use crate::record::{Held, part_after, prefetch};
 
@@ -35,7 +35,7 @@ struct Job {
     records: Arc<Records>,
     size: usize,
     runs: Runs,
-    schemas: Arc<Schemas>,
+    schemas: Arc<Gathered>,
     refusal: Option<Refusal>,
     foresees_timestamps: bool,
     /// Of the first records: all of them, unless time ran out.
@@ -239,7 +239,12 @@ impl Job {
             pending.judge(explain, scratch, verdict);
             let (plan, record) = (pending.plan, &pending.record);
             if let Some(outputs) = &plan.outputs {
+                let new_ids = self.schemas.new_ids.get(record.topic);
+                let renumbering = new_ids.map(|new_ids| new_ids.look_up(plan, record, verdict));
                 *target = outputs.dispatch(record, self.refusal.as_ref(), now, &scratch.output, verdict);
+                if let (Some(renumbering), Target::Destination { .. }) = (renumbering, target) {
+                    renumbering.apply(record, &mut scratch.output, verdict);
+                }
             }
             counts.add(plan, record, verdict, &scratch.mask_results);
             unclocked += 1;

@@ -1,14 +1,14 @@
 //! One person's records in a batch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use tidegate_engine::document::Schemas;
 use tidegate_engine::finder::{self, Findings, Scratch};
 
 use crate::batch::Batch;
 use crate::engine::invalid;
+use crate::gather::Gathered;
 use crate::record::Held;
 use crate::schema::Schema;
 
@@ -18,18 +18,29 @@ type LocalSchema<'py> = Option<Bound<'py, Schema>>;
 pub struct Finder(finder::Finder);
 
 impl Finder {
-    fn gather(&self, records: &[Held], lookup: &Bound<'_, PyAny>) -> PyResult<Schemas> {
-        let ids: BTreeSet<_> = lookup.py().detach(|| {
-            let (mut ids, mut headers) = (BTreeSet::new(), Vec::new());
+    fn gather(&self, records: &[Held], lookup: &Bound<'_, PyAny>) -> PyResult<Gathered> {
+        let by_origin = lookup.py().detach(|| {
+            let (mut by_origin, mut headers) = (BTreeMap::<String, BTreeSet<_>>::new(), Vec::new());
             for held in records {
-                self.0.add_schema_ids(&held.borrow(&mut headers), &mut ids);
+                let record = held.borrow(&mut headers);
+                for id in self.0.schema_ids(&record) {
+                    let origin = self.0.origin(&record);
+                    match by_origin.get_mut(origin) {
+                        Some(ids) => drop(ids.insert(id)),
+                        None => drop(by_origin.insert(origin.into(), [id].into())),
+                    }
+                }
             }
-            ids
+            by_origin
         });
-        ids.into_iter()
-            .map(|id| Ok((id, lookup.call1((id.to_string(),))?.cast::<Schema>()?.get().0.clone())))
-            .collect::<PyResult<_>>()
-            .map(Some)
+        let mut gathered = Gathered::default();
+        for (origin, ids) in by_origin {
+            for (part, id) in ids {
+                let schema = lookup.call1((&origin, part.to_string(), id.to_string()))?;
+                gathered.add(&origin, part, id, Some(schema.cast::<Schema>()?));
+            }
+        }
+        Ok(gathered)
     }
 }
 
@@ -49,7 +60,7 @@ impl Finder {
         finder::Finder::compile(spec, schemas.collect(), keys).map(Self).map_err(invalid)
     }
 
-    /// The findings as JSON. `lookup` gives the schema of an id.
+    /// The findings as JSON. `lookup` gives the schema of a topic, a part and an id.
     #[pyo3(signature = (batch, lookup=None))]
     fn find<'py>(
         &self,
@@ -57,12 +68,13 @@ impl Finder {
         lookup: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyBytes>> {
         let records = batch.try_borrow()?.records.clone();
-        let schemas = lookup.map_or(Ok(None), |lookup| self.gather(&records, lookup))?;
+        let schemas = lookup.map(|lookup| self.gather(&records, lookup)).transpose()?.unwrap_or_default();
         let json = batch.py().detach(|| {
             let (mut scratch, mut findings) = (Scratch::default(), Findings::default());
             let mut headers = Vec::new();
             for held in records.iter() {
-                self.0.examine(&held.borrow(&mut headers), &schemas, &mut scratch, &mut findings);
+                let record = held.borrow(&mut headers);
+                self.0.examine(&record, schemas.of(self.0.origin(&record)), &mut scratch, &mut findings);
             }
             serde_json::to_vec(&findings)
         });

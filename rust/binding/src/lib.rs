@@ -29,6 +29,8 @@ mod _native {
     #[pymodule_export]
     use crate::finder::Finder;
     #[pymodule_export]
+    use crate::gather::foreign_framing;
+    #[pymodule_export]
     use crate::masks::{find_personal, mask_methods};
     #[pymodule_export]
     use crate::rdkafka::{BatchConsumer, BatchProducer};

@@ -147,7 +147,7 @@ fn evaluate_held<'py>(
 ) -> PyResult<Bound<'py, PyList>> {
     let py = plans.py();
     let runs = Runs::of(records, plans)?;
-    let schemas = gather(records.iter().copied(), &runs, lookup)?;
+    let (schemas, _) = gather(records.iter().copied(), &runs, lookup)?;
     let mut scratch = SCRATCH.take().unwrap_or_default();
     let mut verdicts = py.detach(|| {
         let mut verdicts = Vec::with_capacity(records.len());

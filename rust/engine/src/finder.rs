@@ -2,7 +2,7 @@
 
 mod copy;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use crate::document::framing::{KEY_HEADER, SchemaId};
 use crate::document::{Data, Document, Field, Format, Schemas};
 use crate::identifier;
 use crate::mask::Path;
+use crate::outputs::SOURCE_TOPIC_HEADER;
 use crate::parts::{Encoding, Needs, Parts, Spares, undecodable};
 use crate::record::{Part, Record};
 use crate::spec::LocalSchemas;
@@ -98,6 +99,7 @@ pub struct Finder {
     numbers: Vec<f64>,
     keys: HashSet<Vec<u8>>,
     shapes: Vec<Shape>,
+    is_quarantine: bool,
     copies: bool,
 }
 
@@ -208,11 +210,13 @@ impl Finder {
     pub fn compile(spec: FinderSpec, schemas: Vec<LocalSchemas>, keys: Vec<Vec<u8>>) -> Result<Self, String> {
         let (mut schemas, mut numbers) = (schemas.into_iter(), 0..);
         let shapes = spec.shapes.into_iter().map(|spec| Shape::compile(spec, &mut schemas, &mut numbers));
+        let shapes: Vec<_> = shapes.collect::<Result<_, _>>()?;
         Ok(Self {
+            is_quarantine: shapes.iter().any(|shape| !shape.headers.is_empty()),
             numbers: spec.texts.iter().filter_map(|text| text.parse().ok()).collect(),
             texts: spec.texts,
             keys: keys.into_iter().collect(),
-            shapes: shapes.collect::<Result<_, _>>()?,
+            shapes,
             copies: spec.copies,
         })
     }
@@ -231,12 +235,21 @@ impl Finder {
         })
     }
 
-    pub fn add_schema_ids(&self, record: &Record<'_>, ids: &mut BTreeSet<SchemaId>) {
-        for [value, key] in self.shape_of(record).iter().flat_map(|shape| &shape.encodings) {
-            ids.extend(
-                value.schema_id(record, Part::Value).into_iter().chain(key.schema_id(record, Part::Key)),
-            );
-        }
+    /// The topic whose subjects give a record's ids their meaning. In a quarantine, that is the record's source.
+    #[inline]
+    pub fn origin<'a>(&self, record: &Record<'a>) -> &'a str {
+        let named = self.is_quarantine.then(|| {
+            let last = record.headers.iter().rfind(|header| header.name == SOURCE_TOPIC_HEADER)?;
+            str::from_utf8(last.value?).ok()
+        });
+        named.flatten().unwrap_or(record.topic)
+    }
+
+    pub fn schema_ids(&self, record: &Record<'_>) -> impl Iterator<Item = (Part, SchemaId)> {
+        let encodings = self.shape_of(record).into_iter().flat_map(|shape| &shape.encodings);
+        encodings
+            .flat_map(|both| [Part::Value, Part::Key].into_iter().zip(both))
+            .filter_map(|(part, encoding)| Some((part, encoding.schema_id(record, part)?)))
     }
 
     #[inline]

@@ -17,6 +17,7 @@ pub mod limits;
 mod marks;
 pub mod mask;
 mod masking;
+pub mod new_ids;
 pub mod outputs;
 mod parts;
 pub mod plan;

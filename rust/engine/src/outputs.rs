@@ -10,9 +10,10 @@ const BATCH_OVERHEAD: usize = 61 + 22;
 const HEADER_OVERHEAD: usize = 6;
 /// What librdkafka compresses at a time.
 const LZ4_BLOCK_BYTES: usize = 64 * 1024;
+pub const SOURCE_TOPIC_HEADER: &str = "tidegate.source.topic";
 const QUARANTINE_HEADERS: [&str; 5] = [
     "tidegate.route",
-    "tidegate.source.topic",
+    SOURCE_TOPIC_HEADER,
     "tidegate.source.partition",
     "tidegate.source.offset",
     "tidegate.reasons",

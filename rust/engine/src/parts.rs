@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use crate::document::framing::{Framing, SchemaId};
+use crate::document::framing::{self, Framing, SchemaId};
 use crate::document::{Document, Format, Node, Schemas, Spare, Undecodable, WriterSchema};
 use crate::limits::MAX_PART_BYTES;
 use crate::record::{Part, Record};
@@ -44,9 +44,23 @@ pub struct Encoding {
 impl Encoding {
     #[inline]
     pub fn schema_id(&self, record: &Record<'_>, part: Part) -> Option<SchemaId> {
-        Some(
-            Framing::of(record, part, self.format).ok().flatten().filter(|_| self.local_schema.is_none())?.id,
-        )
+        Some(self.framing(record, part).ok()??.id)
+    }
+
+    #[inline]
+    pub fn framing<'a>(&self, record: &Record<'a>, part: Part) -> Result<Option<Framing<'a>>, &'static str> {
+        if self.local_schema.is_some() { Ok(None) } else { Framing::of(record, part, self.format) }
+    }
+
+    /// Puts the name of another registry's framing in place of what went wrong in reading it as ours.
+    #[cold]
+    pub fn name_framing(&self, record: &Record<'_>, part: Part, cause: &mut Undecodable) {
+        if self.local_schema.is_none()
+            && matches!(self.format, Format::Auto | Format::Registry | Format::Json)
+            && let Some(name) = framing::foreign(record, part)
+        {
+            *cause = name.into();
+        }
     }
 
     /// `None` for a null.
@@ -65,11 +79,9 @@ impl Encoding {
         }
         let mut source =
             Source { bytes, part, format: self.format, schema: self.local_schema.as_ref(), framing: None };
-        if source.schema.is_none()
-            && let Some(framing) = Framing::of(record, part, self.format)?
-        {
+        if let Some(framing) = self.framing(record, part)? {
             let schemas = schemas.as_ref().ok_or("it has a schema id, and no schema registry is set")?;
-            source.schema = Some(schemas.get(&framing.id).ok_or("its schema was not fetched")?);
+            source.schema = Some(schemas.get(&(part, framing.id)).ok_or("its schema was not fetched")?);
             source.framing = Some(framing);
         }
         Ok(Some(source))
@@ -175,6 +187,12 @@ impl<'a> Parts<'a> {
         }
         if needs.key && self.key.is_none() {
             self.key = Some(key.decode(record, Part::Key, schemas, arena, spares.key.take()));
+        }
+        if let Some(Err(cause)) = &mut self.value {
+            value.name_framing(record, Part::Value, cause);
+        }
+        if let Some(Err(cause)) = &mut self.key {
+            key.name_framing(record, Part::Key, cause);
         }
         if needs.headers && self.headers.is_none() {
             self.headers = Some(match record.headers_unreadable {

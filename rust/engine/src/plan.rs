@@ -38,8 +38,9 @@ pub struct Plan {
     keyring: Option<Arc<Keyring>>,
     suppression: Option<Arc<Suppression>>,
     /// Of values, then of keys.
-    encodings: [Encoding; 2],
-    keep_marks: bool,
+    pub(crate) encodings: [Encoding; 2],
+    /// The topic is another route's destination.
+    pub keep_marks: bool,
     needs: Needs,
     slots: usize,
     replays_masks: bool,

@@ -29,9 +29,8 @@ pub struct Pending<'a> {
 /// Calls `each` for the records in order. `borrow` makes one of a source, with space for its headers.
 #[inline]
 pub fn for_each<'s, Source>(
-    mut sources: impl Iterator<Item = (&'s Arc<Plan>, Source)>,
+    mut sources: impl Iterator<Item = (&'s Arc<Plan>, &'s Schemas, Source)>,
     borrow: impl for<'r> Fn(Source, &'r mut Vec<Header<'s>>) -> Record<'r>,
-    schemas: &Schemas,
     scratch: &mut Scratch,
     mut each: impl FnMut(&mut Pending<'_>, &mut Scratch) -> ControlFlow<()>,
 ) {
@@ -39,7 +38,7 @@ pub fn for_each<'s, Source>(
     loop {
         arena.reset();
         let (mut group, mut bytes) = (ArenaVec::with_capacity_in(GROUP, &arena), 0);
-        for (headers, (plan, source)) in headers.iter_mut().zip(&mut sources) {
+        for (headers, (plan, schemas, source)) in headers.iter_mut().zip(&mut sources) {
             group.push(Pending { plan, record: borrow(source, headers), schemas, early: Early::default() });
             bytes += group.last_mut().map_or(0, |pending| pending.decode(&arena, scratch));
             if bytes >= GROUP_BYTES {

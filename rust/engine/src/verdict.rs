@@ -106,6 +106,13 @@ impl Verdict {
         blocker.flat_map(|violation| &violation.reasons).chain(&self.obstacles)
     }
 
+    /// Whether the key or value goes out, and not as a null.
+    #[inline]
+    pub fn keeps(&self, record: &Record<'_>, part: Part) -> bool {
+        if part == Part::Key { self.key.length(record.key) } else { self.value.length(record.value) }
+            .is_some()
+    }
+
     pub fn leave_out(&mut self, part: Part) {
         match part {
             Part::Value => self.value = Change::Null,

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::framing::SchemaId;
 use super::json_outline::JsonOutline;
 use super::{Document, avro, protobuf};
+use crate::record::Part;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -43,8 +44,10 @@ pub enum WriterSchema {
     Unusable(String),
 }
 
-/// The schemas of one batch. `None` where there is no registry to ask.
-pub type Schemas = Option<BTreeMap<SchemaId, Arc<WriterSchema>>>;
+/// The schemas of one topic's records in a batch. `None` where there is no registry to ask.
+///
+/// An id is unique only within a context, and each subject can be in another.
+pub type Schemas = Option<BTreeMap<(Part, SchemaId), Arc<WriterSchema>>>;
 
 impl WriterSchema {
     pub fn compile(source: &SchemaSource) -> Result<Self, String> {

@@ -72,12 +72,12 @@ impl Both {
     pub fn judge_all(&mut self, values: &[impl AsRef<[u8]>]) -> Vec<Verdict> {
         let [shaped, reference] = self.paths.each_mut().map(|(plan, scratch)| {
             let mut all = Vec::new();
-            let records =
-                values.iter().map(|it| (&*plan, Record { value: Some(it.as_ref()), ..Record::default() }));
+            let records = values
+                .iter()
+                .map(|it| (&*plan, &None, Record { value: Some(it.as_ref()), ..Record::default() }));
             stages::for_each(
                 records,
                 |record, _| record,
-                &None,
                 scratch,
                 |pending, scratch| {
                     let mut verdict = Verdict::default();
