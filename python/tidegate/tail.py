@@ -23,7 +23,7 @@ from tidegate.outcome import Outcome
 from tidegate.policies import PolicySet
 from tidegate.policies.model import suggest
 from tidegate.policies.routing import resolve
-from tidegate.registry import SchemaSource, schema_lookup
+from tidegate.registry import SchemaSource, schema_lookup, schemas_of
 from tidegate.registry.framing import SCHEMA_HEADERS
 from tidegate.routes.plans import Plans
 from tidegate.vault import Guard, MasterKey
@@ -130,7 +130,7 @@ class Tail:
         def produce(topic: str, value: bytes | None, key: bytes | None, *rest: Any) -> None:
             # What is meant for the quarantine is not shown.
             if topic == self._destinations[record.topic]:
-                written.append(self._delivered(key, value, rest[-1] or []))
+                written.append(self._delivered(record.topic, key, value, rest[-1] or []))
 
         if self._schemas:
             batch.resolve(self._plans, schema_lookup(self._schemas))
@@ -148,13 +148,16 @@ class Tail:
             written[0] if written else None,
         )
 
-    def _delivered(self, key: bytes | None, value: bytes | None, headers: list[tuple[str, bytes | None]]) -> Delivered:
+    def _delivered(
+        self, source: str, key: bytes | None, value: bytes | None, headers: list[tuple[str, bytes | None]]
+    ) -> Delivered:
         def shown(part: Literal["key", "value"], data: bytes | None) -> Shown | None:
             if not data:
                 return _plain(data)
             try:
                 header = dict(headers).get(SCHEMA_HEADERS[part])
-                found, _ = decode(data, part, header, [self._encoding], self._schemas, _as_written)
+                schemas = self._schemas and schemas_of(self._schemas, source, part)
+                found, _ = decode(data, part, header, [self._encoding], schemas, _as_written)
             except Undecodable:
                 return _plain(data)
             return (

@@ -32,7 +32,7 @@ def validate(
     policies = load(files, cluster=cluster)
     routes, notes = overview(policies)
     registry = registry_options.open()
-    subjects = registry.subjects() if registry else []
+    subjects = registry.names() if registry else []
     notes += advise(policies, subjects, lambda subject: registry.latest(subject) if registry else None)
     warnings = policies.warnings()
     for warning in warnings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tidegate.quarantine.entries import Entry, Headers
-from tidegate.registry import SchemaSource
+from tidegate.registry import SchemaSource, schemas_of
 
 _FRAME_BYTES = 5
 
@@ -23,7 +23,8 @@ class Contents:
         """Each part is text or null. Its encoding is `text`, `base64`, or `schema` for JSON decoded by the registry."""
         shown = self.entry.to_json()
         for name, part in [("key", self.key), ("value", self.value)]:
-            shown[name], shown[f"{name}Encoding"] = _as_text(part, schemas)
+            own = schemas and schemas_of(schemas, self.entry.topic or self.entry.id.topic, name)
+            shown[name], shown[f"{name}Encoding"] = _as_text(part, own)
         shown["headers"] = [
             dict(zip(("name", "value", "encoding"), (name, *_as_text(value, None)), strict=True))
             for name, value in self.headers

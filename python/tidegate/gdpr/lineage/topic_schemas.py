@@ -19,6 +19,7 @@ from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
 from tidegate.policies import paths
 from tidegate.policies.declared import declared_schema
+from tidegate.registry.definitions import without_context
 from tidegate.registry.framing import SCHEMA_HEADERS, split_id
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class TopicSchemas:
         self.registered: set[str] = set()
         for subject in registry.subjects() if registry else ():
             # What else follows a topic's name is a record's, which has no dash.
-            topic, _, suffix = subject.rpartition("-")
+            topic, _, suffix = without_context(subject).rpartition("-")
             self._subjects[topic].append(("key" if suffix == "key" else "value", subject))
             if suffix in _PARTS:
                 self.registered.add(topic)
@@ -108,7 +109,8 @@ class TopicSchemas:
         unnamed = [topic for topic in sorted(topics) if topic not in self.registered]
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
             for topic, ids in zip(unnamed, pool.map(partial(_schema_ids, cluster), unnamed), strict=True):
-                for part, version in ((part, self._registry.version(id)) for part, id in sorted(ids)):
+                for part, schema_id in sorted(ids):
+                    version = self._registry.under(f"{topic}-{part}").version(schema_id)
                     # Bytes that only look like an id are left to the search, which reports what it cannot decode.
                     if not version.schema.cause:
                         self._add_version(topic, part, version)

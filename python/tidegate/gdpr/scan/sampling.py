@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from tidegate._native import Record, Schema
+from tidegate._native import Record, Schema, foreign_framing
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import Encoding, Lineage, TopicInfo
 from tidegate.gdpr.lineage.flow import Part
@@ -18,7 +18,7 @@ from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
 from tidegate.policies import paths
 from tidegate.policies.model import did_you_mean
-from tidegate.registry import SchemaSource
+from tidegate.registry import SchemaSource, schemas_of
 from tidegate.registry.framing import SCHEMA_HEADERS
 from tidegate.topic_names import ordinary
 
@@ -126,14 +126,17 @@ class Sample:
             return
         self._records += 1
         self._bytes += _size(record)
+        # A quarantined record keeps the schema ids of its source.
+        origin = (dict(headers).get("tidegate.source.topic") or b"").decode(errors="replace") or self._topic
         for (part, header), data in zip(SCHEMA_HEADERS.items(), (value, key), strict=True):
+            schemas = self._source and schemas_of(self._source, origin, part)
             try:
                 if data:
-                    document, schema = decode(data, part, dict(headers).get(header), self._encodings, self._source)
+                    document, schema = decode(data, part, dict(headers).get(header), self._encodings, schemas)
                     self.documents[part].append(document)
                     self._schemas[part].update([schema] if schema else [])
             except Undecodable as cause:
-                self.unread[f"{part}: {cause}"] += 1
+                self.unread[f"{part}: {foreign_framing(record, part) or cause}"] += 1
         self.documents["headers"] += self._header_objects(headers)
 
     def _header_objects(self, headers: list[tuple[str, bytes | None]]) -> list[dict[str, str]]:
