@@ -33,6 +33,13 @@ def kafka(tmp_path_factory):
         yield Kafka(broker)
 
 
+@pytest.fixture(scope="session")
+def other_kafka(tmp_path_factory):
+    """A second cluster, for routes to write to."""
+    with Broker(tmp_path_factory.mktemp("other-kafka"), "384m") as broker:
+        yield Kafka(broker)
+
+
 @pytest.fixture
 def site(kafka, tmp_path):
     site = Site(kafka, tmp_path)

@@ -7,7 +7,7 @@ from tidegate._native import Plan, Record, Schema, Verdict, evaluate
 from tidegate.errors import UsageError
 from tidegate.policies import PolicySet
 from tidegate.policies.model import suggest
-from tidegate.policies.routing import RouteSource, resolve
+from tidegate.policies.routing import RouteSource, mirrors, resolve
 from tidegate.routes.plans import build_plan
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def passages(
     policies: PolicySet, topic: str, encoding: SampleEncoding, route: str | None, format: str, key_format: str = "auto"
 ) -> list[Passage]:
     """One for each route that reads the topic, or for the named one. A format of `auto` gives way to the route's."""
-    routing = resolve(policies, [topic])
+    routing = resolve(policies, [topic], mirrors(policies))
     paused = (pair for pair, (state, _) in routing.stopped.items() if state == "paused")
     pairs = {pair.route_name: pair for pair in (*routing.sources, *paused) if pair.source == topic}
     if route is not None and route not in pairs:

@@ -64,6 +64,7 @@ def _unattended(cluster: Cluster, history: RouteHistory) -> RouteState:
         source=",".join(sorted(each.source for each in latest)),
         destination=",".join(sorted({each.destination for each in latest if each.destination})) or None,
         quarantine=next((each.quarantine for each in latest if each.quarantine), ""),
+        destination_cluster=next((each.elsewhere.address for each in latest if each.elsewhere), None),
     )
     try:
         members = cluster.members(route_group(history.group, history.name))
@@ -79,7 +80,10 @@ def _sources(route: RouteState, topics: Collection[str]) -> list[str]:
     """With those that are paused. A route that no worker has lists its sources, with commas between."""
     if not (source := Pattern.parse(route.source)).wild:
         return list(filter(None, route.source.split(",")))
-    written, internal = Pattern.parse(route.destination or ""), internal_among(topics)
+    written, internal = (
+        Pattern.parse("" if route.destination_cluster else route.destination or ""),
+        internal_among(topics),
+    )
     return [
         name
         for name in topics

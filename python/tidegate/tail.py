@@ -25,6 +25,7 @@ from tidegate.policies.model import suggest
 from tidegate.policies.routing import resolve
 from tidegate.registry import SchemaSource, schema_lookup, schemas_of
 from tidegate.registry.framing import SCHEMA_HEADERS
+from tidegate.routes.history import routes_elsewhere
 from tidegate.routes.plans import Plans
 from tidegate.vault import Guard, MasterKey
 
@@ -69,7 +70,7 @@ class Tail:
             raise UsageError(f'there is no route "{route}"; {hint}')
         self._policies, self._cluster, self._schemas = policies, cluster, schemas
         topics, spec = cluster.topics(), policies.routes[route].spec
-        routing = resolve(policies, topics).of_route(route)
+        routing = resolve(policies, topics, routes_elsewhere(cluster, policies)).of_route(route)
         self._pairs = [pair for pair in routing.sources if pair.source in topics]
         self._destinations = {pair.source: pair.destination for pair in self._pairs}
         value_schema, key_schema = policies.local_schemas(route)

@@ -146,10 +146,10 @@ class Kafka:
 
 
 class WorkerProcess:
-    def __init__(self, arguments, log, **options):
+    def __init__(self, arguments, log, program=("-m", "tidegate"), **options):
         self._log = log
         [self.port] = free_ports(1)
-        command = [sys.executable, "-m", "tidegate", "run", "--http", f"127.0.0.1:{self.port}", *map(str, arguments)]
+        command = [sys.executable, *program, "run", "--http", f"127.0.0.1:{self.port}", *map(str, arguments)]
         with log.open("wb") as output:
             self.process = subprocess.Popen(command, stdout=output, stderr=output, **options)
 

@@ -15,6 +15,7 @@ from tidegate.policies import PolicySet
 from tidegate.policies.resources import Format, KeyFormat
 from tidegate.policies.routing import RouteSource, resolve
 from tidegate.registry import SchemaSource
+from tidegate.routes.history import routes_elsewhere
 from tidegate.routes.plans import build_plan
 
 
@@ -41,7 +42,7 @@ def backtest(
     if since and until and since.timestamp() >= until.timestamp():
         raise UsageError("--since must be before --until")
     existing = cluster.topics()
-    routing, result = resolve(policies, existing), Backtest()
+    routing, result = resolve(policies, existing, routes_elsewhere(cluster, policies)), Backtest()
     pairs, unrouted = choose(policies, routing, existing, topics, policy)
     if not policy:
         result.problems += (text for each, (_, text) in routing.stopped.items() if not topics or each.source in topics)
@@ -90,7 +91,7 @@ def _with_feeders(
     needed = list(pairs)
     for pair in needed:
         if pair.source in simulated:
-            needed += [each for each in all_pairs if each.destination == pair.source and each not in needed]
+            needed += [each for each in all_pairs if each.local_destination == pair.source and each not in needed]
     return needed
 
 

@@ -85,10 +85,9 @@ def plan_pairs(
     problems: list[str],
 ) -> dict[RouteSource, Trial]:
     """With their output topics, since a record that its destination cannot take is blocked too."""
-    ends = {name for pair in pairs if pair.destination for name in (pair.source, pair.destination)}
-    configs, errors = cluster.configs(ends & cluster.topics().keys())
-    problems += (f"{error}; Kafka's defaults are assumed" for error in errors.values())
-    configs |= dict.fromkeys(errors, TopicConfig({}))
+    ends = {name for pair in pairs if pair.destination for name in (pair.source, pair.local_destination)}
+    configs, far = _configs(cluster, ends, problems), {pair.destination for pair in pairs if pair.elsewhere}
+    far_configs = _configs(cluster.elsewhere, far, problems) if far and cluster.elsewhere else {}
     history, trials, any_topic = Histories(cluster), {}, Topic(1, 1)
     chained = cluster.describe({pair.source for pair in pairs if pair.chained}.difference(simulated))
     with suppress(Denied):
@@ -96,23 +95,30 @@ def plan_pairs(
     for pair in pairs:
         for_engine, topic = None, chained.get(pair.source)
         if pair.destination:
-            config = _config_of(pair.destination, configs, pairs)
+            config = _config_of(pair.local_destination or pair.source, configs, pairs)
+            config = far_configs.get(pair.destination, config) if pair.elsewhere else config
             outputs = OutputTopics(
                 any_topic, config, any_topic, replace(config, values={**config.values, "cleanup.policy": "delete"})
             )
             if cause := outputs.obstacle(policies, pair):
                 problems.append(f"{pair} is paused: {cause}")
                 continue
-            for_engine = outputs.for_engine(cluster.settings, pair)
+            for_engine = outputs.for_engine((cluster.destination if pair.elsewhere else cluster).settings, pair)
         written_under = partial(history.written_under, topic.id) if topic else None
         plans = route_plans(policies, pair, for_engine, guards.get(pair.source), written_under, trial=True)
         trials[pair] = Trial(pair.route_name, pair.source, pair.destination, pair.selection, plans)
     return trials
 
 
+def _configs(cluster: Cluster, names: set[str | None], problems: list[str]) -> dict[str, TopicConfig]:
+    configs, errors = cluster.configs([name for name in cluster.topics() if name in names])
+    problems += (f"{error}; Kafka's defaults are assumed" for error in errors.values())
+    return configs | dict.fromkeys(errors, TopicConfig({}))
+
+
 def _config_of(topic: str, configs: Mapping[str, TopicConfig], pairs: Sequence[RouteSource]) -> TopicConfig:
     """A worker would create a missing destination like its source."""
     if topic in configs:
         return configs[topic]
-    sources = [pair.source for pair in pairs if pair.destination == topic]
+    sources = [pair.source for pair in pairs if pair.local_destination == topic]
     return _config_of(sources[0], configs, pairs) if sources else TopicConfig({})

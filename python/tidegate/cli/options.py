@@ -33,6 +33,11 @@ def print_json(data: object) -> None:
     sys.stdout.buffer.write(orjson.dumps(data, option=orjson.OPT_APPEND_NEWLINE))
 
 
+def flow(source: str, destination: str | None, cluster: str | None = None) -> str:
+    """`cluster` is the address of the destination's, where that is not the source's."""
+    return f"{source} -> {destination or '(watch only)'}" + (f" at {cluster}" if destination and cluster else "")
+
+
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 

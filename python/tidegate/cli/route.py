@@ -34,7 +34,7 @@ def history(
     *,
     name: RouteName,
     group: Group = "tidegate",
-    kafka_options: KafkaOptions,
+    kafka_options: RouteKafkaOptions,
     output: shared.Output = "text",
 ) -> None:
     """When each set of policies came into force, what changed, and over which offsets."""
@@ -46,7 +46,11 @@ def history(
     if not moments:
         print("It ran before routes had a history, under unknown masks. The next worker to run it starts one.")
     for moment in moments:
-        where = f"{moment.source} -> {moment.destination or '(watch only)'}" if moment.source else moment.event
+        where = (
+            shared.flow(moment.source, moment.destination, moment.destination_cluster)
+            if moment.source
+            else moment.event
+        )
         lines = [*moment.changes]
         if moment.source:
             names = "unknown" if moment.policies is None else ", ".join(each.name for each in moment.policies) or "none"
@@ -91,7 +95,7 @@ def rebuild(
     )
     plan = Rebuild(kafka, policies, name, options, has_registry=registry is not None)
     if output == "text":
-        _print_plan(plan)
+        _print_plan(plan, kafka.elsewhere.settings.bootstrap_servers if kafka.elsewhere else None)
     if yes:
         worker = Worker(files or [], kafka, plan.worker_options, registry)
         plan.empty(unmask=unmask)
@@ -124,6 +128,8 @@ def retire(
         print("A route of this name would then start afresh, and copy its source again.")
         for destination in plan.destinations:
             print(f'"{destination}" stays, and the route\'s history stays as long as it does.')
+        for address in sorted(plan.unreached):
+            print(f"The cluster at {address} is not told, unless you pass it as --destination-bootstrap-servers.")
     if yes:
         plan.carry_out()
     if output == "json":
@@ -164,9 +170,9 @@ def accept_loss(
         print(f'"{topic}" was deleted. Unless you have restored its records, {lost.loss}.', _NOT_YET, sep="\n")
 
 
-def _print_plan(plan: "Rebuild") -> None:
+def _print_plan(plan: "Rebuild", address: str | None) -> None:
     for each in plan.rewrites:
-        print(f"{each.source} -> {each.destination}")
+        print(shared.flow(each.source, each.destination, address))
         print(f"  deletes {counted(each.offsets_to_delete, 'offset')}, and reads {each.offsets_to_read:,}")
         print("  (an offset may hold a transaction's marker, and no record)")
         print(f"  policies: {', '.join(each.policies) or 'none'}")

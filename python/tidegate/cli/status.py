@@ -55,7 +55,7 @@ def _row(route: "RouteState") -> list[str]:
         "unknown" if route.lag is None else f"{route.lag:,}",
         "-" if route.rate is None else f"{route.rate:,.1f}/s",
         str(len(route.workers)),
-        f"{route.source} -> {route.destination or '(watch only)'}" if route.source else "unknown",
+        shared.flow(route.source, route.destination, route.destination_cluster) if route.source else "unknown",
     ]
 
 
@@ -83,6 +83,7 @@ def _route_json(route: "RouteState") -> dict[str, Any]:
         "unlisted": [each.model_dump(include={"part", "path"}) for each in route.unlisted],
     }
     fields["moreSightings"] = fields.pop("more_sightings")
+    fields["destinationCluster"] = fields.pop("destination_cluster")
     return fields
 
 

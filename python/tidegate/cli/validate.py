@@ -3,12 +3,14 @@ import sys
 import typer
 
 from tidegate.cli.groups import with_groups
+from tidegate.cli.kafka_options import DestinationServers
 from tidegate.cli.options import (
     ClusterName,
     Files,
     Output,
     Strict,
     counted,
+    flow,
     print_json,
 )
 from tidegate.cli.registry_options import RegistryOptions
@@ -20,6 +22,7 @@ def validate(
     files: Files,
     registry_options: RegistryOptions,
     cluster: ClusterName = None,
+    destination_bootstrap_servers: DestinationServers = None,
     output: Output = "text",
     strict: Strict = False,
 ) -> None:
@@ -30,7 +33,7 @@ def validate(
     from tidegate.policies.resources import DataQualityRule, PolicyTest
 
     policies = load(files, cluster=cluster)
-    routes, notes = overview(policies)
+    routes, notes = overview(policies, elsewhere=bool(destination_bootstrap_servers))
     registry = registry_options.open()
     subjects = registry.names() if registry else []
     notes += advise(policies, subjects, lambda subject: registry.latest(subject) if registry else None)
@@ -44,7 +47,7 @@ def validate(
         print_json({"routes": routes, "warnings": [f"{each.message} at {each.place}" for each in warnings] + notes})
         raise typer.Exit(int(failed))
     for route in routes:
-        print(f"route {route.name}: {route.source} -> {route.destination or '(watch only)'}")
+        print(f"route {route.name}: {flow(route.source, route.destination, destination_bootstrap_servers)}")
         print(f"  policies: {', '.join(route.policies) or 'none'}")
         if route.applied_upstream:
             print(f"  already applied by the route that writes its source: {', '.join(route.applied_upstream)}")

@@ -63,11 +63,20 @@ class Writer:
         defaults: Mapping[str, Any] = {},
         fixed: Mapping[str, Any] = {},
         for_route: bool = False,
+        elsewhere: bool = False,
     ) -> None:
-        """Fences any earlier producer of the id. `topic` exists, and errors name it, unless it writes `for_route`."""
+        """Fences any earlier producer of the id. `topic` exists, and errors name it, unless it writes `for_route`.
+
+        They name the cluster if that is `elsewhere`.
+        """
         self._transactional = transactional_id is not None
         needs = f' and on the transactional id "{transactional_id}"' if transactional_id else ""
         self._action = ("", "") if for_route else (f'write to "{topic}"', f"Write on that topic{needs}")
+        if elsewhere:
+            self._action = (
+                f"write to the cluster at {settings.bootstrap_servers}",
+                f"Write on the route's topics there{needs}",
+            )
         self._reports = _Reports()
         own: dict[str, Any] = {
             "enable.idempotence": True,
@@ -113,11 +122,24 @@ class Writer:
                 except BufferError:
                     self._wait()
 
-    def deliver(self, evaluator: BatchEvaluator, keep: int, *, most_unsent: int, reported: bool) -> None:
-        """Produces the evaluator's batches, but for the latest `keep`. Only if `reported` has a refusal its topic."""
+    def deliver(
+        self,
+        evaluator: BatchEvaluator,
+        keep: int,
+        *,
+        most_unsent: int,
+        reported: bool,
+        quarantine: Callable[..., None] | None = None,
+    ) -> None:
+        """Produces the evaluator's batches, but for the latest `keep`. Only if `reported` has a refusal its topic.
+
+        If there is a `quarantine`, it gets the blocked records instead.
+        """
         with self._failing():
             self._begin()
-            evaluator.deliver((None if reported else self._native) or self._producer.produce, self._wait, keep)
+            evaluator.deliver(
+                (None if reported else self._native) or self._producer.produce, self._wait, keep, quarantine
+            )
             self._producer.poll(0)
             deadline = time.monotonic() + TIMEOUT
             while len(self._producer) > most_unsent:
@@ -152,8 +174,9 @@ class Writer:
         with self._failing():
             while self._producer.flush(0.05):
                 self._wait(deadline, 0)
-            if self._reports.error:
-                raise KafkaException(self._reports.error)
+            # A record that was sent with no delivery report shows its failure only in the transaction's state.
+            if error := self._reports.error or (self._native and self._why_aborting()):
+                raise KafkaException(error)
 
     def commit(self, check: Callable[[], object] | None = None) -> dict[Partition, int]:
         """Returns the offset after the last record of each partition. `check` has the last word, by raising."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from tidegate._native import Schema
 from tidegate.policies.policy_set import PolicySet
-from tidegate.policies.routing import resolve
+from tidegate.policies.routing import mirrors, resolve
 
 
 def advise(policies: PolicySet, subjects: Collection[str], latest: Callable[[str], Schema | None]) -> list[str]:
@@ -12,7 +12,10 @@ def advise(policies: PolicySet, subjects: Collection[str], latest: Callable[[str
     topics = {subject.rpartition("-")[0] for subject in subjects if subject.endswith(("-key", "-value"))}
     if policies.routes:
         topics |= {route.source.head for route in policies.routes.values() if not route.source.wild}
-        uses = [(pair.source, pair.selection, pair.route_name) for pair in resolve(policies, topics).sources]
+        uses = [
+            (pair.source, pair.selection, pair.route_name)
+            for pair in resolve(policies, topics, mirrors(policies)).sources
+        ]
     else:
         uses = [(topic, policies.targeting(topic), "") for topic in sorted(topics)]
     warnings = []

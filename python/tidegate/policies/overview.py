@@ -15,9 +15,10 @@ class RouteOverview:
     applied_upstream: list[str]
 
 
-def overview(policies: PolicySet) -> tuple[list[RouteOverview], list[str]]:
+def overview(policies: PolicySet, *, elsewhere: bool = False) -> tuple[list[RouteOverview], list[str]]:
     """The routes, and the pairs that would be skipped if every source that a route names exactly were there."""
-    routing = resolve(policies, {route.source.head for route in policies.routes.values() if not route.source.wild})
+    sources = {route.source.head for route in policies.routes.values() if not route.source.wild}
+    routing = resolve(policies, sources, policies.routes if elsewhere else ())
     exact = {pair.route_name: pair.selection for pair in routing.sources if not pair.route.source.wild}
     routes = []
     for name, route in policies.routes.items():

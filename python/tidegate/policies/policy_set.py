@@ -162,7 +162,9 @@ class PolicySet:
         """What the files say of a topic that no route writes, whose masks they would ignore. Raises PolicyError."""
         if topic not in self._identifiers:
             found: set[Identifier] = set()
-            if not any(route.destination and route.destination.matches(topic) for route in self.routes.values()):
+            # A route that reads its destination's name writes to another cluster, or does not run.
+            writers = (each for each in self.routes.values() if not each.source.matches(topic))
+            if not any(route.destination and route.destination.matches(topic) for route in writers):
                 found.update(each for document in self._topics[topic] for each in declared_identifiers(document))
                 for name in (name for name, route in self.routes.items() if route.source.matches(topic)):
                     schemas = zip(("value", "key"), self.local_schemas(name), strict=True)

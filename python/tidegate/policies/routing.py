@@ -26,6 +26,12 @@ class RouteSource:
     upstream: Selection = field(default_factory=Selection)
     # The masking policies of all the routes that lead to the source.
     masked_earlier: frozenset[str] = frozenset()
+    # The destination is on another cluster, so a topic of its name on this one is not it.
+    elsewhere: bool = field(default=False, compare=False)
+
+    @property
+    def local_destination(self) -> str | None:
+        return None if self.elsewhere else self.destination
 
     @property
     def met(self) -> Selection:
@@ -64,14 +70,24 @@ class Routing:
         return [text for kind, text in self.stopped.values() if kind == wanted]
 
 
-def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
-    """It has the sources that exist, and those that an earlier route will create."""
+def mirrors(policies: PolicySet) -> frozenset[str]:
+    """The routes whose destination has their source's name, which can only mean that it is on another cluster."""
+    return frozenset(name for name, route in policies.routes.items() if route.spec.source == route.spec.destination)
+
+
+def resolve(policies: PolicySet, topics: Collection[str], elsewhere: Collection[str] = ()) -> Routing:
+    """It has the sources that exist, and those that an earlier route will create.
+
+    The routes named in `elsewhere` write to another cluster.
+    """
     routing = Routing()
-    candidates = _without_cycles(_candidates(policies, topics, routing), routing)
+    candidates = _without_cycles(_candidates(policies, topics, elsewhere, routing), routing)
     reachable = _reachable(topics, _edges(candidates))
-    written = {pair.destination for pair in candidates if pair.source in reachable}
+    written = {pair.local_destination for pair in candidates if pair.source in reachable}
     writers = _edges(
-        replace(pair, source=pair.destination, destination=pair.source) for pair in candidates if pair.destination
+        replace(pair, source=pair.local_destination, destination=pair.source)
+        for pair in candidates
+        if pair.local_destination
     )
     for pair in candidates:
         if pair.source not in reachable:
@@ -99,7 +115,9 @@ def resolve(policies: PolicySet, topics: Collection[str]) -> Routing:
     return routing
 
 
-def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) -> list[RouteSource]:
+def _candidates(
+    policies: PolicySet, topics: Collection[str], elsewhere: Collection[str], routing: Routing
+) -> list[RouteSource]:
     """Destinations are followed before they exist, so that creating them changes no decision."""
     routes = list(policies.routes.values())
     quarantines = {route.spec.quarantine for route in routes} | {"tidegate.quarantine"}
@@ -111,7 +129,8 @@ def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) 
         hidden = source in quarantines or source in internal
         for route in routes:
             if route.source.matches(source) and not (hidden and route.source.wild):
-                pair = RouteSource(route, route.name, source, route.destination_of(source))
+                leaves = bool(route.destination) and route.name in elsewhere
+                pair = RouteSource(route, route.name, source, route.destination_of(source), elsewhere=leaves)
                 if pair not in found or (not found[pair] and _spirals(pair, upstream)):
                     found[pair] = _fault(pair, quarantines, upstream)
                     queue.append((*upstream, pair))
@@ -121,7 +140,7 @@ def _candidates(policies: PolicySet, topics: Collection[str], routing: Routing) 
         follow(topic, ())
         while queue:
             chain = queue.pop()
-            if (destination := chain[-1].destination) and not found[chain[-1]]:
+            if (destination := chain[-1].local_destination) and not found[chain[-1]]:
                 follow(destination, chain)
     for pair, fault in found.items():
         if fault:
@@ -135,7 +154,7 @@ def _spirals(pair: RouteSource, upstream: tuple[RouteSource, ...]) -> bool:
     """Prefix routes that feed each other can make a longer name on every turn, and never close a cycle."""
     for position, earlier in enumerate(upstream):
         turn = (*upstream[position:], pair)
-        if all(step.route.destination and step.route.destination.wild for step in turn):
+        if all(not step.elsewhere and step.route.destination and step.route.destination.wild for step in turn):
             destination = pair.destination or ""
             if earlier.route.source.matches(destination) and len(destination) > len(earlier.source):
                 return True
@@ -152,8 +171,9 @@ def _fault(pair: RouteSource, quarantines: Collection[str], upstream: tuple[Rout
         return "the destination starts with _"
     if destination in quarantines:
         return "the destination is a quarantine"
-    if pair.route.source.matches(destination):
-        return "the destination matches the route's own source"
+    if not pair.elsewhere and pair.route.source.matches(destination):
+        hint = "; to write it on another cluster, pass --destination-bootstrap-servers" * (destination == pair.source)
+        return f"the destination matches the route's own source{hint}"
     if pair.source == pair.route.spec.quarantine:
         return "the source is the route's own quarantine"
     if _spirals(pair, upstream):
@@ -165,20 +185,20 @@ def _without_cycles(pairs: Iterable[RouteSource], routing: Routing) -> list[Rout
     kept = []
     edges: dict[str, list[str]] = defaultdict(list)
     for pair in pairs:
-        if pair.destination and pair.source in _reachable([pair.destination], edges):
+        if pair.local_destination and pair.source in _reachable([pair.local_destination], edges):
             routing.stop(pair, "skipped", "the destination closes a cycle")
             continue
         kept.append(pair)
-        if pair.destination:
-            edges[pair.source].append(pair.destination)
+        if pair.local_destination:
+            edges[pair.source].append(pair.local_destination)
     return kept
 
 
 def _edges(pairs: Iterable[RouteSource]) -> dict[str, list[str]]:
     edges = defaultdict(list)
     for pair in pairs:
-        if pair.destination:
-            edges[pair.source].append(pair.destination)
+        if pair.local_destination:
+            edges[pair.source].append(pair.local_destination)
     return edges
 
 

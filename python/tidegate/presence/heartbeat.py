@@ -52,6 +52,8 @@ class RouteActivity(BaseModel):
     unlisted: list[Sighting] = []
     # Whether there are more of those two than fit here.
     more_sightings: bool = False
+    # The address of the destination's cluster, where that is not the source's.
+    destination_cluster: str | None = None
 
 
 class Heartbeat(BaseModel):

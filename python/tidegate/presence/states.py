@@ -34,6 +34,8 @@ class RouteState:
     more_sightings: bool = False
     # While it blocks every record: why, and what to try.
     blocking: str | None = None
+    # The address of the destination's cluster, where that is not the source's.
+    destination_cluster: str | None = None
 
 
 def route_states(workers: Iterable[Heartbeat]) -> list[RouteState]:
@@ -71,6 +73,7 @@ def _summed(shares: Sequence[tuple[Heartbeat, RouteActivity]]) -> RouteState:
         unlisted=_joined(each.unlisted for each in routes),
         more_sightings=any(each.more_sightings for each in routes),
         blocking=next((each.blocking for each in routes if each.blocking and not forwards), None),
+        destination_cluster=newest.destination_cluster,
     )
 
 

@@ -30,6 +30,8 @@ class _Count(NamedTuple):
     records: int
     blocked: int
     time: int
+    # The only offsets that it speaks of, if it adds to an earlier count of the same records.
+    again: frozenset[int]
 
 
 def doubts(quarantine: Quarantine, group: str, entries: Collection[Entry]) -> dict[Origin, str]:
@@ -71,7 +73,10 @@ def _covering_counts(
     keys = {route_group(group, route).encode() for route, _, _ in left}
     for count in filter(None, map(_count, newest_first(cluster, spans, keys))):
         offsets = left.get(count.lane, [])
-        while offsets and offsets[-1] >= count.first:
+        if count.again:
+            found |= {Origin(*count.lane, offset): count for offset in count.again.intersection(offsets)}
+            offsets[:] = [offset for offset in offsets if offset not in count.again]
+        while offsets and offsets[-1] >= count.first and not count.again:
             offset = offsets.pop()
             found[Origin(*count.lane, offset)] = count if offset <= count.last else None
         if not any(left.values()):
@@ -84,7 +89,7 @@ def _count(record: Record) -> _Count | None:
         count = versioned(record)
         numbers = (int(count[name]) for name in ("firstOffset", "lastOffset", "records", "blocked", "time"))
         lane = (str(count["route"]), str(count["topic"]), int(count["partition"]))
-        return None if count["watchOnly"] else _Count(lane, *numbers)
+        return None if count["watchOnly"] else _Count._make((lane, *numbers, frozenset(count.get("again", ()))))
     except (ValueError, LookupError, TypeError):
         return None
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from tidegate.quarantine.reader import Quarantine
 from tidegate.quarantine.route_replay import Report, Result, SourceReplay
 from tidegate.quarantine.states import FINAL, ReplayStates
 from tidegate.registry import SchemaSource
+from tidegate.routes.destinations import find_destinations
 from tidegate.routes.history import Histories
 from tidegate.routes.last_masks import missing_masks
 from tidegate.routes.outputs import Provisioner
@@ -82,7 +83,7 @@ def replay(
     left: dict[tuple[str, str], list[Origin]] = defaultdict(list)
     for origin in origins - results.keys():
         left[origin.route, origin.topic].append(origin)
-    routing = resolve(policies, topics)
+    routing = resolve(policies, topics, history.elsewhere(policies, group))
     sources = [each for each in routing.sources if (each.route_name, each.source) in left]
     for source in sources:
         _refuse_other_masks(cluster, history, group, policies, source)
@@ -120,29 +121,36 @@ def _replay_source(
             report(origin, "refused", [f"{source} is paused: {cause}"])
 
     route, destination = history.of(group, source.route_name), source.destination or ""
-    described = cluster.describe([source.source, destination])
+    if cluster.elsewhere and not source.elsewhere:
+        # A server has one pair of clusters, and not every route need cross.
+        cluster = Cluster(replace(cluster.settings, destination=None))
+    topic = cluster.describe([source.source]).get(source.source)
     if route.emptying or (route.events and not route.run):
         return refuse(origins, "it is being rebuilt" if route.emptying else "it is retired")
-    if obstacle := history.obstacle(route, source, described):
+    if obstacle := history.obstacle(route, source, topic, find_destinations(cluster, [destination])):
         return refuse(origins, obstacle)
+    if source.elsewhere and not cluster.elsewhere:
+        return refuse(origins, "its destination is on another cluster; pass --destination-bootstrap-servers")
     provisioner = Provisioner(cluster)
     provisioner.refresh()
     provisioner.provide([source])
     outputs = provisioner.outputs(source, destination)
     if obstacle := outputs.obstacle(policies, source):
         return refuse(origins, obstacle)
-    guard, topic = Guard(cluster, MasterKey.if_configured()), described.get(source.source)
+    guard = Guard(cluster, MasterKey.if_configured())
     for problem in guard.refresh(encrypts=policies.encrypts(source.met)):
         raise ClusterError(problem)
     try:
         written_under = partial(history.written_under, topic.id if topic else "")
-        plans = route_plans(policies, source, outputs.for_engine(cluster.settings, source), guard, written_under)
+        for_engine = outputs.for_engine(cluster.destination.settings, source)
+        plans = route_plans(policies, source, for_engine, guard, written_under)
     except Unguarded as error:
         return refuse(origins, str(error))
     by_key = source.route.spec.partitioning == "key"
     waiting = {each for each in origins if not by_key and each.partition >= outputs.destination.partitions}
     refuse(waiting, "the destination lacks this partition")
-    return SourceReplay(cluster, group, source, plans, outputs, guard, schemas).run(set(origins) - waiting, report)
+    replaying = SourceReplay(cluster, history, group, source, plans, outputs, guard, schemas)
+    return replaying.run(set(origins) - waiting, report)
 
 
 def _by_entry(

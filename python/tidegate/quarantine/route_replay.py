@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -20,10 +20,10 @@ from tidegate.quarantine.entries import REASONS, Origin, State
 from tidegate.quarantine.originals import Originals
 from tidegate.quarantine.states import FINAL, ReplayStates, record_of
 from tidegate.registry import SchemaSource
+from tidegate.routes.history import Histories
 from tidegate.routes.outputs import OutputTopics, producer_settings
 from tidegate.routes.plans import Plans
 from tidegate.routes.schema_lookup import SchemaLookup
-from tidegate.storage.topics import REPLAYS
 from tidegate.vault import Guard
 
 REPLAYED = "tidegate.replayed"
@@ -54,6 +54,7 @@ class SourceReplay:
     def __init__(
         self,
         cluster: Cluster,
+        history: Histories,
         group: str,
         source: RouteSource,
         plans: Plans,
@@ -62,6 +63,8 @@ class SourceReplay:
         schemas: SchemaSource | None,
     ) -> None:
         self._cluster, self._group, self._route = cluster, group, source.route_name
+        own = f"{route_group(group, source.route_name)}/{_WORKER_ID}"
+        self._transactional_id = history.transactional_id_elsewhere(own) if cluster.elsewhere else own
         self._plans, self._outputs, self._guard = {source.source: plans}, outputs, guard
         self._subjects = {source.source: source.destination or ""} if source.route.spec.register_schemas else {}
         self._evaluator = BatchEvaluator(0)
@@ -70,10 +73,14 @@ class SourceReplay:
         self._size = _MAX_RECORDS
         self._in_flight: list[Origin] = []
         self._refused: dict[Origin, str] = {}
+        # The source's cluster has the states too, for those who have no way to the other.
+        self._copies = ReplayStates(cluster, ()).table if cluster.elsewhere else None
 
     def run(self, origins: Collection[Origin], report: Report) -> None:
-        self._left, failures, states = dict.fromkeys(sorted(origins)), 0, ReplayStates(self._cluster, origins)
-        states.table.ensure()
+        self._left, failures = dict.fromkeys(sorted(origins)), 0
+        states = ReplayStates(self._cluster, origins, elsewhere=bool(self._cluster.elsewhere))
+        for table in filter(None, [states.table, self._copies]):
+            table.ensure()
         while before := len(self._left):
             try:
                 self._attempt(states, report)
@@ -95,21 +102,28 @@ class SourceReplay:
                 time.sleep(random.uniform(0, 0.25 * 2**failures))
 
     def _attempt(self, states: ReplayStates, report: Report) -> None:
-        settings, self._in_flight = self._cluster.settings, []
+        settings, self._in_flight = self._cluster.destination.settings, []
         arguments = producer_settings(settings, self._outputs.max_batch_bytes)
         arguments["defaults"] |= _TIMEOUTS
-        with Writer(
-            settings, states.table.name, f"{route_group(self._group, self._route)}/{_WORKER_ID}", **arguments
-        ) as writer:
-            for origin, state in states.read(self._group, settled=True).items():
-                if state in FINAL and origin in self._left:
-                    del self._left[origin]
-                    report(origin, "already", [])
-            with Scanner(settings) as scanner:
+        arguments["elsewhere"] = bool(self._cluster.elsewhere)
+        with Writer(settings, states.table.name, self._transactional_id, **arguments) as writer:
+            found = states.read(self._group, settled=True)
+            self._copy(final := {at: state for at, state in found.items() if state in FINAL and at in self._left})
+            for origin in final:
+                del self._left[origin]
+                report(origin, "already", [])
+            with Scanner(self._cluster.settings) as scanner:
                 for _, origins in groupby(list(self._left), key=lambda origin: origin.partition):
-                    self._replay_partition(writer, scanner, list(origins), report)
+                    self._replay_partition(writer, scanner, states, list(origins), report)
 
-    def _replay_partition(self, writer: Writer, scanner: Scanner, origins: list[Origin], report: Report) -> None:
+    def _copy(self, states: Mapping[Origin, State]) -> None:
+        if self._copies:
+            records = (record_of(origin, self._group, state) for origin, state in states.items())
+            self._copies.put({key: value for value, key in records})
+
+    def _replay_partition(
+        self, writer: Writer, scanner: Scanner, states: ReplayStates, origins: list[Origin], report: Report
+    ) -> None:
         first, done, compacted = origins[0], 0, self._outputs.destination_config.compacted
         originals = Originals(self._cluster, scanner, first[1:3], (origin.offset for origin in origins))
         superseded: Callable[[], set[int]] = originals.superseded if compacted else set
@@ -133,12 +147,11 @@ class SourceReplay:
                 decisions[origin] = self._decide(origin, original, superseded=offset in stale)
             self._in_flight = [origin for origin, decision in decisions.items() if decision.output]
             for origin, decision in decisions.items():
-                for arguments in filter(
-                    None,
-                    [decision.output, (REPLAYS.on(self._cluster), *record_of(origin, self._group, decision.state))],
-                ):
-                    writer.produce(*arguments)
+                if decision.output:
+                    writer.produce(*decision.output)
+                writer.produce(states.table.name, *record_of(origin, states.stored_group(self._group), decision.state))
             writer.commit(check)
+            self._copy({origin: decision.state for origin, decision in decisions.items()})
             done += len(decisions)
             for origin, decision in decisions.items():
                 del self._left[origin]

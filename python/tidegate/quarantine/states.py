@@ -35,10 +35,16 @@ def _decode(record: Record) -> tuple[State, int]:
 class ReplayStates:
     """Of some records only, so that memory goes by them and not by the topic."""
 
-    def __init__(self, cluster: Cluster, origins: Collection[Origin]) -> None:
+    def __init__(self, cluster: Cluster, origins: Collection[Origin], *, elsewhere: bool = False) -> None:
+        """With `elsewhere`, as the destination cluster has them. They are committed there, and then copied."""
         self._origins = wanted = {_stem(origin): origin for origin in origins}
-        self._history = Histories(cluster)
-        self.table = Table(cluster, topics.REPLAYS, _decode, lambda key: key.rpartition("/")[0] in wanted)
+        self._history, self._elsewhere = Histories(cluster), elsewhere
+        keeper = cluster.destination if elsewhere else cluster
+        self.table = Table(keeper, topics.REPLAYS, _decode, lambda key: key.rpartition("/")[0] in wanted)
+
+    def stored_group(self, group: str) -> str:
+        """As the keys have it. Call `read` first."""
+        return self._history.group_elsewhere(group) if self._elsewhere else group
 
     def read(self, group: str | None = None, *, settled: bool = False) -> dict[Origin, State]:
         """Of those that some replay has tried, for one group or any."""
@@ -49,7 +55,11 @@ class ReplayStates:
         with suppress(Denied):
             self._history.refresh()
         for key, (state, replayed) in self.table.whole().items():
-            stem, _, its_group = key.rpartition("/")
+            stem, _, stored = key.rpartition("/")
+            its_group = stored.removeprefix(self.stored_group(""))
+            # Another installation's.
+            if its_group.startswith("+") or stored != self.stored_group(its_group):
+                continue
             origin = self._origins[stem]
             # After a rebuild, or in a new topic of the same name, that offset has a new verdict.
             current = replayed >= self._history.of(its_group, origin.route).read_since(origin.topic)

@@ -3,11 +3,13 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tidegate.errors import TidegateError, UsageError
-from tidegate.kafka import Cluster, ClusterError
+from tidegate.kafka import Cluster, ClusterError, Topic
 from tidegate.kafka.cluster import partitions_of
+from tidegate.kafka.failures import Denied
 from tidegate.kafka.spans import settled_ends
 from tidegate.policies import PolicySet, Selection
 from tidegate.policies.model import suggest
@@ -15,8 +17,9 @@ from tidegate.policies.routing import RouteSource, resolve
 from tidegate.presence import live_workers
 from tidegate.rebuild.timeline import open_history
 from tidegate.routes.applied import applied, changes, effects_of
+from tidegate.routes.destinations import cluster_at
 from tidegate.routes.events import Began, Emptying, Period, Retired
-from tidegate.routes.history import RouteHistory, by_name
+from tidegate.routes.history import Histories, RouteHistory, by_name
 from tidegate.routes.last_masks import missing_masks
 from tidegate.routes.plans import build_plan
 from tidegate.storage import Table, versioned
@@ -57,22 +60,36 @@ class Rebuild:
             raise UsageError(f'the route "{name}" only watches, so it has nothing to rebuild')
         self._cluster, self._policies, self._options = cluster, policies, options
         self._history, self._route = open_history(cluster, options.group, name)
-        routing = resolve(policies, existing := cluster.topics())
+        routing = resolve(policies, existing := cluster.topics(), policies.routes if cluster.elsewhere else ())
         for kind, cause in routing.of_route(name).stopped.values():
             if kind != "skipped":
                 raise TidegateError(cause)
         self._sources = [each for each in routing.of_route(name).sources if each.source in existing]
+        last = self._route.periods[-1].elsewhere if self._route.periods else None
+        # Where the route writes, if that is a cluster which this command cannot reach.
+        self._unreached = last.address if last and not cluster_at(cluster, last) else None
+        if not self._sources and self._unreached:
+            raise UsageError(self._describe_unreached())
         if not self._sources:
             raise TidegateError(f'the route "{name}" has no source topic to write its destination from')
-        written = {(each.source, each.destination) for each in self._route.events if isinstance(each, Period)}
+        periods = [each for each in self._route.events if isinstance(each, Period) and each.destination]
+        here = [each for each in periods if cluster_at(cluster, each.elsewhere) is cluster.destination]
+        written = {(each.source, each.destination) for each in here}
         # A prefix's destination is still the route's own when its source is gone.
         own = {each.destination for each in self._sources}
         own |= {to for source, to in written if route.source.matches(source) and route.destination_of(source) == to}
-        names = {*own, *(to for _, to in written), *(each.source for each in self._sources)}
-        self._topics = cluster.describe(list(filter(None, names)))
-        self._emptied = {name: topic for name, topic in self._topics.items() if topic and name in own}
+        self._topics = cluster.describe([each.source for each in self._sources])
+        destinations = cluster.destination.describe(list(filter(None, {*own, *(to for _, to in written)})))
+        self._emptied = {name: topic for name, topic in destinations.items() if topic and name in own}
         # Earlier destinations, which may hold the leak too.
-        self.left = sorted({to for _, to in written if to and to not in own and self._topics.get(to)})
+        self.left = sorted({to for _, to in written if to and to not in own and destinations.get(to)})
+        self._left_on_other_clusters = sorted(
+            {
+                (each.destination, each.elsewhere.address if each.elsewhere else cluster.settings.bootstrap_servers)
+                for each in periods
+                if each not in here
+            }
+        )
         self._refuse_other_writers([each for each in routing.sources if each.route_name != name])
         self._check_keys()
         self._refuse_other_policies()
@@ -101,7 +118,7 @@ class Rebuild:
             raise TidegateError(f"{self.losses[0]}; pass --accept-data-loss to rebuild all the same")
         if self.unmasked and not unmask:
             raise UsageError(f"{self.unmasked[0]}; give the workers' policies, or pass --unmask if that is meant")
-        cluster, history, route = self._cluster, self._history, self._route
+        cluster, history, route = self._cluster.destination, self._history, self._route
         configs, errors = cluster.read_configs(self._emptied)
         for error in errors.values():
             raise error
@@ -174,6 +191,22 @@ class Rebuild:
                 ):
                     yield route, event
 
+    def _other_installations(self) -> Iterator[tuple[str, str | None]]:
+        """Their routes that write a destination, as far as its cluster shows them to this user."""
+        there, ids = self._cluster.destination, {topic.id for topic in self._emptied.values()}
+        for histories in [Histories(there, copies=True), *([Histories(there)] if self._cluster.elsewhere else [])]:
+            with suppress(Denied):
+                histories.refresh()
+            for route in histories.all():
+                if not route.group.startswith(self._history.group_elsewhere("")):
+                    yield from ((route.name, each.destination) for each in route.periods if each.destination_id in ids)
+
+    def _describe_unreached(self) -> str:
+        return (
+            f"the route writes to the cluster at {self._unreached}, and nothing there is purged unless that is given "
+            "as --destination-bootstrap-servers"
+        )
+
     def _refuse_other_writers(self, others: list[RouteSource]) -> None:
         shared = [(each.route_name, each.destination or "") for each in others if each.destination in self._emptied]
         shared += [
@@ -181,6 +214,11 @@ class Rebuild:
             for route, period in self._writers()
             if route is not self._route and not isinstance(route.events[-1], Retired)
         ]
+        for name, destination in self._other_installations():
+            raise TidegateError(
+                f'the route "{name}" of another installation writes "{destination}" too, and would lose its records; '
+                "retire that route first"
+            )
         for name, destination in shared:
             raise TidegateError(
                 f'the route "{name}" writes "{destination}" too, and would lose its records; remove that route and '
@@ -213,11 +251,11 @@ class Rebuild:
             if not self._options.rekey:
                 self._route.check_hash_keys(source, self._policies.key_fingerprints(source.selection))
 
-    def _span(self, name: str) -> dict[int, range]:
+    def _span(self, cluster: Cluster, name: str, topic: Topic | None) -> dict[int, range]:
         """What a topic holds, or for a source, what would be read of it."""
-        if not (topic := self._topics.get(name)):
+        if not topic:
             return {}
-        firsts, ends = (self._cluster.offsets(partitions_of({name: topic}), at) for at in ("earliest", "latest"))
+        firsts, ends = (cluster.offsets(partitions_of({name: topic}), at) for at in ("earliest", "latest"))
         starts = self._began.start_offsets.get(topic.id, {})
         return {
             number: range(max(first, starts.get(number, 0)), ends[name, number])
@@ -226,12 +264,17 @@ class Rebuild:
 
     def _rewrite(self, source: RouteSource) -> Rewrite:
         destination = source.destination or ""
-        deleted, read = (sum(map(len, self._span(name).values())) for name in (destination, source.source))
+        held = self._span(self._cluster.destination, destination, self._emptied.get(destination))
+        to_read = self._span(self._cluster, source.source, self._topics.get(source.source))
+        deleted, read = (sum(map(len, each.values())) for each in (held, to_read))
         return Rewrite(source.source, destination, deleted, read, source.met.names, self._changes(source))
 
     def _losses(self) -> Iterator[str]:
+        if self._unreached:
+            yield self._describe_unreached()
         own = {topic.id: each.source for each in self._sources if (topic := self._topics[each.source])}
-        spans, run = {source: self._span(source) for source in own.values()}, self._route.run
+        spans = {source: self._span(self._cluster, source, self._topics[source]) for source in own.values()}
+        run = self._route.run
         # A route with no history may have read its sources from their first offset.
         unknown = not run or run.adopted
         edited = run is not None and run.start != self._began.start
@@ -287,6 +330,8 @@ class Rebuild:
             yield "People may be under a legal hold, and their records are deleted from the destination like any other."
         for name in self.left:
             yield f'The earlier destination "{name}" is left as it is. Delete it if it holds a leak.'
+        for topic, address in self._left_on_other_clusters:
+            yield f'The earlier destination "{topic}" at {address} is left as it is. Delete it if it holds a leak.'
         for source in self._sources:
             if self._masks_twice(source):
                 yield (
@@ -295,6 +340,6 @@ class Rebuild:
                 )
             yield f'The quarantine "{source.route.spec.quarantine}" is not emptied, and gets each blocked record again.'
         for later in sources:
-            if later.source in self._emptied and later.destination:
+            if later.source in self._emptied and later.destination and not self._cluster.elsewhere:
                 yield f'The route "{later.route_name}" reads "{later.source}". It pauses until you rebuild it too.'
         yield "Readers of a destination get every record again. What they have already read stays with them."

@@ -34,6 +34,8 @@ class Moment:
     # None where they are unknown.
     policies: tuple[AppliedPolicy, ...] | None = None
     offsets: list[Stretch] = field(default_factory=list)
+    # The address of the destination's cluster, where that is not the source's.
+    destination_cluster: str | None = None
 
 
 def open_history(cluster: Cluster, group: str, name: str) -> tuple[Histories, RouteHistory]:
@@ -49,8 +51,18 @@ def open_history(cluster: Cluster, group: str, name: str) -> tuple[Histories, Ro
 
 
 def timeline(cluster: Cluster, group: str, name: str) -> list[Moment]:
-    """Oldest first. Workers record each partition on their own, and their periods are joined here."""
-    history, route = open_history(cluster, group, name)
+    """Oldest first. A destination cluster knows the routes that write to it too."""
+    try:
+        return _timeline(*open_history(cluster, group, name))
+    except UsageError:
+        (copies := Histories(cluster, copies=True)).refresh()
+        if not (routes := [each for each in copies.named(name) if each.group.endswith(f":{group}")]):
+            raise
+        return [moment for route in routes for moment in _timeline(copies, copies.of(route.group, name))]
+
+
+def _timeline(history: Histories, route: RouteHistory) -> list[Moment]:
+    """Workers record each partition on their own, and their periods are joined here."""
     moments: list[Moment] = []
     runs: set[str] = set()
     latest: dict[str, Moment] = {}
@@ -100,10 +112,10 @@ def _moment(period: Period, before: Moment | None) -> Moment:
     told = []
     if before and before.source_id != period.source_id:
         told.append("the source was made again")
+    address = period.elsewhere.address if period.elsewhere else None
     if before and before.destination_id != period.destination_id:
-        told.append(
-            "the destination was made again" if before.destination == period.destination else "the destination changed"
-        )
+        same = (before.destination, before.destination_cluster) == (period.destination, address)
+        told.append("the destination was made again" if same else "the destination changed")
     if period.policies is None:
         told.append("the route has no record of how it passed these offsets")
     elif not before or before.policies is not None:
@@ -111,4 +123,4 @@ def _moment(period: Period, before: Moment | None) -> Moment:
     if period.moved and not told:
         told.append("the group's offsets were reset")
     where = period.source, period.source_id, period.destination, period.destination_id
-    return Moment(period.time, "policies", told, *where, period.policies)
+    return Moment(period.time, "policies", told, *where, period.policies, destination_cluster=address)

@@ -13,11 +13,21 @@ from tidegate.routes.applied import AppliedPolicy, StoredModel
 Offsets = Mapping[str, Mapping[int, int]]
 
 
+class Elsewhere(StoredModel):
+    """The other cluster that a destination is on."""
+
+    # Kafka's own id of it, and the bootstrap servers that the worker was given.
+    cluster: str
+    address: str
+    # The id of its positions topic.
+    positions_id: str
+
+
 class _RouteEvent(StoredModel):
     id: str = Field(default_factory=lambda: uuid.uuid4().hex[:16])
     # In milliseconds since the epoch.
     time: int = Field(default_factory=lambda: time.time_ns() // 1_000_000)
-    # The offset of its record, which orders the events of all routes. It is not stored.
+    # The offset of its record, which orders the events of all routes. Only a copy stores it.
     order: int = Field(default=0, exclude=True)
 
 
@@ -46,6 +56,7 @@ class Period(_RouteEvent):
     moved: Mapping[int, int] = Field(default_factory=dict)
     destination: str | None = None
     destination_id: str | None = None
+    elsewhere: Elsewhere | None = None
     # Where each partition of the destination ended just before.
     destination_offsets: Mapping[int, int] = Field(default_factory=dict)
     quarantine: str | None = None

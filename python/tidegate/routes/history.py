@@ -1,11 +1,14 @@
 """What each route has done, as the routes topic and the positions topic have it."""
 
 import functools
+import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -14,15 +17,23 @@ from tidegate._native import Record
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, ClusterError, Partition, Topic
 from tidegate.kafka.cluster import partitions_of
+from tidegate.kafka.failures import Denied
+from tidegate.policies import PolicySet
 from tidegate.policies.resources import Route
-from tidegate.policies.routing import RouteSource
+from tidegate.policies.routing import RouteSource, mirrors
 from tidegate.routes.applied import effects_of
+from tidegate.routes.destinations import Destinations, cluster_at
 from tidegate.routes.events import Began, Emptying, Offsets, Period, Retired, RouteEvent
 from tidegate.storage import Table, encode, versioned
 from tidegate.storage.topics import FORMAT_VERSION, POSITIONS, ROUTES
 
 # From each offset on, what every record has been through.
 Stretches = list[tuple[int, frozenset[str]]]
+
+# On a destination cluster, the group of a route that writes there starts with this. No real group does.
+_COPY = "+from:"
+# What a copy leaves out: the masks' settings, and the fingerprints of their keys.
+_NOT_COPIED: Any = {"policies": {"__all__": {"outline": True, "masks": {"__all__": {"key"}}}}}
 
 _adapter = functools.cache(lambda: TypeAdapter[RouteEvent](RouteEvent))
 
@@ -35,6 +46,10 @@ class Position(NamedTuple):
     run: str
     source_id: str
     offset: int
+    # Of a route to another cluster, in its source's positions: how far the counts reach, which can be past `offset`,
+    # and which records between the two are in the quarantine.
+    counted: int = 0
+    quarantined: tuple[int, ...] = ()
 
 
 @dataclass
@@ -62,6 +77,9 @@ class RouteHistory:
 
     def position_record(self, partition: Partition, position: Position) -> tuple[str, bytes]:
         fields = {"run": position.run, "sourceId": position.source_id, "offset": position.offset}
+        if position.counted > position.offset:
+            steps = [later - earlier for earlier, later in pairwise((position.offset, *position.quarantined))]
+            fields |= {"counted": position.counted, "quarantined": steps}
         return self.key(*partition), encode(fields)
 
     def add(self, event: RouteEvent) -> None:
@@ -105,16 +123,24 @@ class RouteHistory:
 
 def _decode(record: Record) -> RouteEvent | dict[str, Any]:
     fields = versioned(record)
-    return _adapter().validate_python(fields | {"order": record.offset}) if "event" in fields else fields
+    return _adapter().validate_python({"order": record.offset} | fields) if "event" in fields else fields
 
 
 class Histories:
     """Of every route of every group. Its methods raise ClusterError, and threads may share it."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, *, copies: bool = False) -> None:
+        """With `copies`, of the routes that write to this cluster from others, and not of its own."""
+
+        def wanted(key: str) -> bool:
+            return key.startswith(_COPY) if copies else "/" in key and not key.startswith("+")
+
         self._cluster = cluster
-        self.table = Table(cluster, ROUTES, _decode, lambda key: "/" in key and not key.startswith("+"))
-        self._positions = Table(cluster, POSITIONS, _position)
+        # A copy that is lost is simply made again.
+        self.table = Table(cluster, replace(ROUTES, loss=None) if copies else ROUTES, _decode, wanted)
+        self._positions = Table(cluster, POSITIONS, _position, wanted)
+        # What the destination cluster keeps.
+        self.copies = Histories(cluster.elsewhere, copies=True) if cluster.elsewhere else None
         self._lock = threading.Lock()
         self._folded: object = None
         self._routes: dict[tuple[str, str], RouteHistory] = {}
@@ -154,11 +180,72 @@ class Histories:
     def named(self, name: str) -> list[RouteHistory]:
         return [route for route in self.all() if route.name == name]
 
+    def elsewhere(self, policies: PolicySet, group: str | None = None) -> frozenset[str]:
+        """The routes that write to another cluster. Of one that has not yet written, the settings at hand tell."""
+        routes = (route for route in self.all() if group in (None, route.group))
+        latest = [(route.name, each.elsewhere) for route in routes for each in route.periods[-1:] if each.destination]
+        assumed = frozenset(policies.routes) if self.copies else mirrors(policies)
+        return assumed.union(name for name, there in latest if there) - {name for name, there in latest if not there}
+
+    @property
+    def _origin(self) -> str:
+        """What tells this installation from others that write to the same cluster."""
+        return hashlib.sha256((self.table.id or "").encode()).hexdigest()[:12]
+
+    def group_elsewhere(self, group: str) -> str:
+        return f"{_COPY}{self._origin}:{group}"
+
+    def transactional_id_elsewhere(self, transactional_id: str) -> str:
+        """It starts as it does here, so that an ACL on the group's prefix covers it."""
+        return f"{transactional_id}@{self._origin}"
+
+    def copy_of(self, route: RouteHistory) -> RouteHistory:
+        """With the keys that the route has on the destination cluster, and no events."""
+        return RouteHistory(self.group_elsewhere(route.group), route.name)
+
+    def send_copy(self, route: RouteHistory) -> None:
+        """Gives the destination cluster the events that it lacks. Any number of workers may, at any time."""
+        if not (copies := self._copies_for(route)):
+            return
+        copies.catch_up()
+        copy = copies.of(self.group_elsewhere(route.group), route.name)
+        known = {event.order for event in copy.events}
+        events = [
+            each
+            for each in route.events
+            if each.order not in known and (not isinstance(each, Period) or self._is_given(each))
+        ]
+        copies.table.put(
+            {
+                copy.key(f"+{each.id}"): encode(
+                    each.model_dump(by_alias=True, exclude=_NOT_COPIED) | {"order": each.order}
+                )
+                for each in events
+            },
+            in_order=True,
+        )
+
+    def _is_given(self, period: Period) -> bool:
+        """Whether it writes to another cluster, and that is the one at hand."""
+        return bool(period.elsewhere and cluster_at(self._cluster, period.elsewhere))
+
+    def _copies_for(self, route: RouteHistory) -> "Histories | None":
+        return self.copies if any(isinstance(each, Period) and self._is_given(each) for each in route.events) else None
+
     def positions(self, route: RouteHistory) -> dict[Partition, Position]:
         """Where the route's latest transactions left each partition."""
         table = Table(self._cluster, POSITIONS, _position, lambda key: key.startswith(route.key("")))
         table.refresh(settled=True)
-        return {(key.split("/")[2], int(key.split("/")[3])): position for key, position in table.whole().items()}
+        found = _by_partition(table.whole(), route)
+        if self.copies and route.periods and self._is_given(route.periods[-1]):
+            # After a crash, the source's can be one transaction behind.
+            found |= self.copies.positions(self.copy_of(route))
+        return found
+
+    def final_positions(self, route: RouteHistory) -> dict[Partition, Position]:
+        """On this cluster alone, once every transaction that has written one has ended."""
+        self._positions.settle()
+        return _by_partition(self._positions.whole(), route)
 
     def known_positions(self) -> Mapping[str, Position]:
         """Of all routes, by key. It reads only what is new and waits for no transaction, so it may be out of date."""
@@ -178,33 +265,48 @@ class Histories:
         return by_topic_id(offsets, sources)
 
     def forget_positions(self, route: RouteHistory) -> None:
-        Table(self._cluster, POSITIONS, versioned).put(
-            {route.key(*partition): None for partition in self.positions(route)}
-        )
+        self._positions.put({route.key(*partition): None for partition in self.positions(route)})
+        if copies := self._copies_for(route):
+            copies.forget_positions(self.copy_of(route))
 
     def emptied_after(self, topic_id: str, period: Period) -> bool:
         """Whether a rebuild has emptied that topic since the period began."""
         return self._emptied.get(topic_id, -1) > period.order
 
-    def obstacle(self, route: RouteHistory, source: RouteSource, topics: Mapping[str, Topic | None]) -> str | None:
-        """Why going on would lose or repeat records. `topics` has the source and the destination, as described."""
+    def obstacle(
+        self, route: RouteHistory, source: RouteSource, topic: Topic | None, destinations: Destinations
+    ) -> str | None:
+        """Why going on would lose or repeat records. `topic` is the source, as described."""
         if not (latest := route.latest(source.source)):
             return None
         rebuild = f"`tidegate route rebuild {route.name}`"
-        if (topic := topics.get(source.source)) and topic.id != latest.source_id:
+        if topic and topic.id != latest.source_id:
             return "the source was deleted and made again; --accept-data-loss reads the new topic from its start"
         if self.emptied_after(latest.source_id, latest):
             return f"its source was rebuilt; run {rebuild} too, or pass --accept-data-loss to copy those records again"
-        if not source.destination or source.destination not in topics:
+        was, now = latest.elsewhere, destinations.elsewhere
+        if source.destination and was and (not self.copies or (now and now.cluster != was.cluster)):
+            return (
+                f"it writes to the cluster at {was.address}, so pass that as --destination-bootstrap-servers; "
+                f"to move the destination, run {rebuild}"
+            )
+        if not source.destination or source.destination not in destinations.topics:
             return None
         if not latest.destination:
             what = "it has only watched so far"
+        elif now and not was:
+            what = "its destination was on the source's cluster"
         elif source.destination != latest.destination:
             what = f'its destination was "{latest.destination}"'
-        elif not (topic := topics[source.destination]):
+        elif not (topic := destinations.topics[source.destination]):
             what = "the destination was deleted"
         elif topic.id != latest.destination_id:
             what = "the destination was deleted and made again"
+        elif was and now and was.positions_id != now.positions_id:
+            return (
+                f'"{self._positions.name}" was deleted on the destination cluster, so its latest records may repeat; '
+                f"run {rebuild}, or pass --accept-data-loss to go on"
+            )
         else:
             return None
         return (
@@ -220,10 +322,12 @@ class Histories:
             return self._stretches[topic_id, partition]
 
     def forget_retired(self, group: str) -> None:
-        """A retired route's history stays while one of its destinations does."""
+        """A retired route's history stays while one of its destinations does, or may on another cluster."""
         for route in self.all():
             if route.group == group and route.events and isinstance(route.events[-1], Retired):
                 periods = [each for each in route.events if isinstance(each, Period)]
+                if any(each.elsewhere for each in periods):
+                    continue
                 names = {each.destination for each in periods if each.destination}
                 found = self._cluster.describe(names)
                 left = {topic.id for topic in found.values() if topic}
@@ -237,7 +341,8 @@ class Histories:
                 return
             routes: dict[tuple[str, str], RouteHistory] = {}
             emptied: dict[str, int] = {}
-            for key in (*entries, *self.table.unreadable):
+            # Copies can arrive in any order.
+            for key in (*sorted(entries, key=lambda key: getattr(entries[key], "order", 0)), *self.table.unreadable):
                 group, name, *rest = key.split("/", 2)
                 route = routes.setdefault((group, name), RouteHistory(group, name))
                 if (entry := entries.get(key)) is None:
@@ -251,6 +356,14 @@ class Histories:
                 if isinstance(entry, Emptying) and entry.deleting:
                     emptied |= dict.fromkeys(entry.destinations.values(), entry.order)
             self._routes, self._emptied, self._stretches, self._folded = routes, emptied, {}, entries
+
+
+def routes_elsewhere(cluster: Cluster, policies: PolicySet) -> frozenset[str]:
+    """For a command that only reads, and so goes on where this user may not see the histories."""
+    histories = Histories(cluster)
+    with suppress(Denied):
+        histories.refresh()
+    return histories.elsewhere(policies)
 
 
 def by_topic_id(offsets: Mapping[Partition, int], topics: Mapping[str, Topic | None]) -> Offsets:
@@ -297,4 +410,10 @@ def _stretches(routes: Iterable[RouteHistory], topic_id: str, partition: int) ->
 
 def _position(record: Record) -> Position:
     fields = versioned(record)
-    return Position(fields["run"], fields["sourceId"], int(fields["offset"]))
+    offset, *quarantined = accumulate(map(int, (fields["offset"], *fields.get("quarantined", ()))))
+    return Position(fields["run"], fields["sourceId"], offset, int(fields.get("counted", 0)), tuple(quarantined))
+
+
+def _by_partition(positions: Mapping[str, Position], route: RouteHistory) -> dict[Partition, Position]:
+    own = ((key.split("/"), position) for key, position in positions.items() if key.startswith(route.key("")))
+    return {(key[2], int(key[3])): position for key, position in own}

@@ -12,7 +12,7 @@ from tidegate.kafka import Cluster
 from tidegate.policies.catalog import Catalog, files_in
 from tidegate.policies.patterns import Pattern
 from tidegate.policies.resources import DataQualityPolicy, MaskingPolicy, RegoPolicy, Route
-from tidegate.policies.routing import RouteSource, resolve
+from tidegate.policies.routing import RouteSource, mirrors, resolve
 from tidegate.presence import Heartbeat, LiveWorkers, RouteState, heartbeat, route_states
 from tidegate.server.actor import ADMIN_KINDS, POLICY, RULE
 from tidegate.server.options import ServerOptions
@@ -115,7 +115,7 @@ class Outline:
             catalog = Catalog(options.files, [*documents, *unknown.values()])
         self.topics = topics
         self.policies = uncompiled(catalog, options)
-        self.routing = resolve(self.policies, topics)
+        self.routing = resolve(self.policies, topics, _elsewhere(workers) | mirrors(self.policies))
 
     def policy(self, kind: str, name: str) -> Policy | None:
         policies = self.policies
@@ -151,7 +151,7 @@ class Effects:
         """Of what is stored. Raises PolicyError."""
         view, workers = self._state.view(), self._following()
         files = [(file, file_state(file)) for path in self._options.files for file in files_in(path)]
-        key = view.resources.revision, files, self._topics, dict(_routes_in_files(workers, ()))
+        key = view.resources.revision, files, self._topics, dict(_routes_in_files(workers, ())), _elsewhere(workers)
         if not (outlined := self._outlined) or outlined[0] != key:
             outlined = self._outlined = key, Outline(view.resources.documents(), self._options, workers, self._topics)
         return outlined[1]
@@ -233,6 +233,10 @@ _STARTS = (
     'this releases the route "{source.route_name}", which was paused for lack of a policy: '
     'the records of "{source.source}" flow to "{source.destination}"{masked}'
 )
+
+
+def _elsewhere(workers: Sequence[Heartbeat]) -> frozenset[str]:
+    return frozenset(route.name for worker in workers for route in worker.routes if route.destination_cluster)
 
 
 def _routes_in_files(workers: Sequence[Heartbeat], known: Collection[str]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -145,7 +145,8 @@ class QuarantineService:
             raise Conflict(f'{how_many} the route "{entry.route}"; use tidegate quarantine replay')
         known = {f"{each.kind}/{name}" for kind in _APPLIED for name, each in catalog.all(kind).items()}
         for worker, route in running:
-            writers = (each for each in worker.routes if Pattern.parse(each.destination or "").matches(entry.topic))
+            local = (each for each in worker.routes if not each.destination_cluster)
+            writers = (each for each in local if Pattern.parse(each.destination or "").matches(entry.topic))
             for each in (route, *writers):
                 needed = {f"{kind.__name__}/{name}" for kind in _APPLIED for name in (each.name, *each.policies)}
                 if needed.intersection(worker.from_files) - known:

@@ -23,6 +23,8 @@ T = TypeVar("T")
 _IDS = "+topics/"
 # A leader that was frozen gives an old end for a moment after it wakes.
 _STALE_SECONDS = 10
+# The key of a record that only marks a place.
+_MARK = "+mark"
 _NO_REPORTS = {"delivery.report.only.error": True}
 
 
@@ -144,6 +146,25 @@ class Table(Generic[T]):
                 self._ends = {partition: max(span.start, span.stop) for partition, span in spans.items()}
             self.behind = False
         return self._ends is not known
+
+    def settle(self) -> None:
+        """Waits for the outcome of every record that a broker has acknowledged so far, and reads those that count.
+
+        It finds the end by writing there, since a leader that has been replaced unawares would give an old one.
+        """
+        if not (found := self._identify()):
+            raise ClusterError(f'"{self.name}" was deleted')
+        with Writer(self._cluster.settings, self.name) as writer:
+            for number in range(found.partitions):
+                writer.produce(self.name, None, _MARK, number)
+            marks = writer.commit()
+        deadline = time.monotonic() + _STALE_SECONDS
+        self.refresh(settled=True)
+        while any(self._ends.get(partition, 0) < mark for partition, mark in marks.items()):
+            if time.monotonic() > deadline:
+                raise ClusterError(f'cannot read "{self.name}" to its end')
+            time.sleep(0.2)
+            self.refresh(settled=True)
 
     def is_current(self) -> bool:
         """One request, where `refresh` takes several. It does not notice a lost topic."""

@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 
+from tidegate.kafka import KafkaSettings
 from tidegate.metrics import Metrics, Name
 from tidegate.policies import PolicySet
 from tidegate.policies.routing import RouteSource
@@ -21,8 +22,9 @@ _MAX_PROBLEM_BYTES, _MAX_PATH_BYTES = 2000, 200
 
 
 class RouteAccounts:
-    def __init__(self, metrics: Metrics, blocks: BlockWatch) -> None:
+    def __init__(self, metrics: Metrics, blocks: BlockWatch, destination: KafkaSettings | None = None) -> None:
         self._metrics, self._blocks = metrics, blocks
+        self._destination_cluster = destination.bootstrap_servers if destination else None
         self._totals: deque[tuple[float, Counter[str]]] = deque(maxlen=_RATE_BEATS + 1)
 
     def of_routes(
@@ -63,6 +65,7 @@ class RouteAccounts:
                     leaks=leaks[name][:most_sightings],
                     unlisted=unlisted[name][:most_sightings],
                     more_sightings=max(len(leaks[name]), len(unlisted[name])) > most_sightings,
+                    destination_cluster=self._destination_cluster if route.destination else None,
                 )
             )
         return accounts

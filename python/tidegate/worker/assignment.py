@@ -1,6 +1,6 @@
 """What the supervisor hands to a route's thread."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +8,7 @@ from tidegate.kafka import Cluster
 from tidegate.metrics import Metrics
 from tidegate.registry import SchemaSource
 from tidegate.routes.applied import AppliedPolicy
+from tidegate.routes.events import Elsewhere
 from tidegate.routes.history import Histories
 from tidegate.routes.plans import Plans
 from tidegate.worker.blocks import BlockWatch
@@ -42,6 +43,7 @@ class Layout:
     # Of its values and of its keys.
     formats: tuple[str, str] = ("auto", "auto")
     quarantine_id: str | None = None
+    elsewhere: Elsewhere | None = None
 
 
 @dataclass
@@ -68,11 +70,18 @@ class RouteAssignment:
         """Whether a plan depends on what another route's history says."""
         return any(map(callable, self.plans.values()))
 
-    def topic_ids(self, source: str) -> Mapping[str, str]:
-        """The topics that must still be the same when records of this source are committed."""
-        layout = self.layouts[source]
-        written = {layout.destination: layout.destination_id} if layout.destination and layout.destination_id else {}
-        return {source: layout.source_id, **written, **self.guarding}
+    @property
+    def elsewhere(self) -> Elsewhere | None:
+        return next((layout.elsewhere for layout in self.layouts.values()), None)
+
+    def read_ids(self, sources: Iterable[str]) -> dict[str, str]:
+        """The topics that must still be the same when records of these sources are committed."""
+        return {source: self.layouts[source].source_id for source in sources} | self.guarding
+
+    def written_ids(self, sources: Iterable[str]) -> dict[str, str]:
+        """And so must these."""
+        layouts = (self.layouts[source] for source in sources)
+        return {each.destination: each.destination_id for each in layouts if each.destination and each.destination_id}
 
     def continues(self, earlier: "RouteAssignment") -> bool:
         """Whether clients that were made for `earlier` can go on: only policies changed, or topics were added."""

@@ -8,20 +8,21 @@ from functools import cache
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
 
-from tidegate.kafka import ClusterError, Partition, Topic
+from tidegate.kafka import Cluster, ClusterError, Partition
 from tidegate.kafka.failures import Denied
 from tidegate.kafka.writer import TIMEOUT, Writer
 from tidegate.routes.events import Began, Period
 from tidegate.routes.history import Position, RouteHistory
 from tidegate.storage.topics import POSITIONS, ROUTES
 from tidegate.worker.assignment import Context, RouteAssignment
+from tidegate.worker.clients import Writers
 from tidegate.worker.quiet_counts import QuietCounts
 from tidegate.worker.status import log
 
 # Each committed offset names its run and its topic's id after this. One that does not was set by something else.
 _OWN = "tidegate/"
 # A change of one of these starts a new period.
-_RECORDED_LAYOUT = ("source_id", "destination_id", "by_key", "quarantine_id", "formats")
+_RECORDED_LAYOUT = ("source_id", "destination_id", "elsewhere", "by_key", "quarantine_id", "formats")
 
 
 class Checkpoint:
@@ -92,30 +93,40 @@ class Checkpoint:
         if partitions:
             self.advance({partition: self.position(partition) for partition in partitions})
 
-    def commit(self, writer: Writer) -> None:
-        offsets = [
-            TopicPartition(*at, offset, f"{self._stamp(at[0])} {self.counts.note(at)}".rstrip())
-            for at, offset in self._pending.items()
-        ]
-        expected = {name: id for topic, _ in self._pending for name, id in self.assignment.topic_ids(topic).items()}
-        # Asked after the last record was consumed, and answered while the records go out.
-        described = self._context.cluster.start_describing(expected)
+    def commit(self, writers: Writers) -> None:
+        self._store(writers)
+        self.committed |= self._pending
+        self.counts.commit()
+        self.discard()
+
+    def _store(self, writers: Writers) -> None:
+        writer, sources = writers.source, {topic for topic, _ in self._pending}
+        check = watch_ids(
+            self._context.cluster, self.assignment.read_ids(sources) | self.assignment.written_ids(sources)
+        )
+        offsets = [self._group_offset(*each) for each in self._pending.items()]
         if self._context.options.guarantee == "exactly-once":
             self._record_positions(writer)
             # Before the flush, so that its two round trips overlap those of the last records.
             writer.send_offsets(offsets, self._consumer.consumer_group_metadata())
-            writer.commit(lambda: self._check_ids(expected, described))
+            writer.commit(check)
         else:
-            writer.commit(lambda: self._check_ids(expected, described))
-            # Only now, or a position could lie past a record that was never written.
-            self._record_positions(writer)
-            writer.commit()
-            for each in self._consumer.commit(offsets=offsets, asynchronous=False):
-                if each.error:
-                    raise KafkaException(each.error)
-        self.committed |= self._pending
-        self.counts.commit()
-        self.discard()
+            writer.commit(check)
+            self._store_after_records(writer, offsets)
+
+    def _store_after_records(self, writer: Writer, offsets: list[TopicPartition]) -> None:
+        """Without a transaction, or a position could lie past a record that was never written."""
+        self._record_positions(writer)
+        writer.commit()
+        for each in self._consumer.commit(offsets=offsets, asynchronous=False):
+            if each.error:
+                raise KafkaException(each.error)
+
+    def _group_offset(self, partition: Partition, offset: int) -> TopicPartition:
+        return TopicPartition(*partition, offset, f"{self._stamp(partition[0])} {self.counts.note(partition)}".rstrip())
+
+    def _position(self, partition: Partition, offset: int) -> Position:
+        return Position(self.assignment.run, self.assignment.layouts[partition[0]].source_id, offset)
 
     def discard(self) -> None:
         """This does not move the consumer. Without a `rewind`, the records since the last commit are lost."""
@@ -128,14 +139,14 @@ class Checkpoint:
             if partition not in self.paused:
                 self._consumer.seek(TopicPartition(*partition, offset))
 
-    def record_periods(self, writer: Writer) -> None:
+    def record_periods(self, writers: Writers) -> None:
         """Commits what the history lacks. It comes before the records, so that a later route knows of it in time."""
         for period in (periods := list(self._new_periods(history := self._history()))):
             key, value = history.record(period)
-            writer.produce(ROUTES.on(self._context.cluster), value, key, 0)
+            writers.source.produce(ROUTES.on(self._context.cluster), value, key, 0)
             self.advance({(period.source, number): self.committed[period.source, number] for number in period.starts})
         if periods:
-            self.commit(writer)
+            self.commit(writers)
         self._moved.clear()
 
     def _history(self) -> RouteHistory:
@@ -184,7 +195,7 @@ class Checkpoint:
         partition, stamp = (found.topic, found.partition), _metadata(found)[0]
         source_id, place = self.assignment.layouts[found.topic].source_id, self.name(partition)
         if stamp == self._stamp(found.topic):
-            return found.offset
+            return self._resumed(found, positions)
         if stamp.startswith(_OWN) and not any(each.id == stamp.split("/")[1] for each in history.events):
             self._lose(
                 partition, f'{place} has run before, but its history is gone from "{self._context.history.table.name}"'
@@ -209,6 +220,10 @@ class Checkpoint:
             partition, f"{place} has lost its offset and its recorded position, so records from {start} on may repeat"
         )
         return start
+
+    def _resumed(self, found: TopicPartition, positions: Callable[[], Mapping[Partition, Position]]) -> int:
+        """Where to go on from an offset that the route committed itself."""
+        return found.offset
 
     def name(self, partition: Partition) -> str:
         return f'route "{self._route}": partition {partition[1]} of "{partition[0]}"'
@@ -243,7 +258,9 @@ class Checkpoint:
             layout = self.assignment.layouts[source]
             written = [(layout.destination or "", number) for number in range(layout.destination_partitions)]
             blocked = [(layout.quarantine or "", number) for number in range(layout.quarantine_partitions)]
-            ends = self._context.cluster.offsets(written + blocked, "latest", committed_only=False)
+            cluster = self._context.cluster
+            ends = cluster.destination.offsets(written, "latest", committed_only=False)
+            ends |= cluster.offsets(blocked, "latest", committed_only=False)
             period = Period(
                 run=self.assignment.run,
                 source=source,
@@ -256,6 +273,7 @@ class Checkpoint:
                 },
                 destination=layout.destination,
                 destination_id=layout.destination_id,
+                elsewhere=layout.elsewhere,
                 destination_offsets={partition[1]: ends[partition] for partition in written},
                 quarantine=layout.quarantine,
                 quarantine_id=layout.quarantine_id,
@@ -274,19 +292,27 @@ class Checkpoint:
     def _record_positions(self, writer: Writer) -> None:
         history = RouteHistory(self._context.options.group, self._route)
         for partition, offset in self._pending.items() if self.assignment.records_positions else ():
-            position = Position(self.assignment.run, self.assignment.layouts[partition[0]].source_id, offset)
-            key, value = history.position_record(partition, position)
+            key, value = history.position_record(partition, self._position(partition, offset))
             writer.produce(POSITIONS.on(self._context.cluster), value, key)
 
-    def _check_ids(self, expected: Mapping[str, str], described: Callable[[], Mapping[str, Topic | None]]) -> None:
-        """librdkafka goes by a topic's name, and reads or writes on in one that was made again."""
+
+def watch_ids(cluster: Cluster, expected: Mapping[str, str]) -> Callable[[], None]:
+    """librdkafka goes by a topic's name, and reads or writes on in one that was made again.
+
+    This asks after the last record was consumed. The check that it returns takes the answer once the records are out.
+    """
+    described = cluster.start_describing(expected)
+
+    def check() -> None:
         try:
             topics = described()
         except ClusterError:
-            topics = self._context.cluster.describe(expected)
+            topics = cluster.describe(expected)
         for name, id in expected.items():
             if not (topic := topics.get(name)) or topic.id != id:
                 raise ClusterError(f'"{name}" was deleted, or this user may no longer describe it')
+
+    return check
 
 
 def _metadata(offset: TopicPartition) -> tuple[str, str]:

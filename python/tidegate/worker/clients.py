@@ -7,11 +7,11 @@ from typing import Any
 
 from confluent_kafka import Consumer
 
-from tidegate.kafka import KafkaSettings
+from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.kafka.writer import Writer
 from tidegate.presence.heartbeat import usual_client_id
 from tidegate.routes.outputs import producer_settings
-from tidegate.storage.topics import COUNTS
+from tidegate.storage.topics import COUNTS, POSITIONS
 from tidegate.worker.assignment import Context, RouteAssignment
 
 _INSTANCE_ID = "group.instance.id"
@@ -67,14 +67,31 @@ def has_epoch(consumer: Consumer) -> bool:
     return bool(magic == b"CGMDv2:" and epoch > 0)
 
 
-def create_writer(context: Context, route: str, assignment: RouteAssignment) -> Writer:
-    settings, options, transactional_id = context.cluster.settings, context.options, None
-    arguments = producer_settings(settings, assignment.max_batch_bytes)
-    arguments["defaults"]["client.id"] = usual_client_id(context.worker_id)
-    if options.guarantee == "exactly-once":
+class Writers:
+    """A route's producers. They are one and the same, unless its destination is on another cluster."""
+
+    def __init__(self, context: Context, route: str, assignment: RouteAssignment) -> None:
         # Stable, so that a restart ends its predecessor's open transaction at once.
-        transactional_id = f"{options.group_of(route)}/{context.worker_id}"
+        name = f"{context.options.group_of(route)}/{context.worker_id}"
+        self.source = self.destination = _create_writer(context, assignment, context.cluster, name)
+        if assignment.elsewhere:
+            name = context.history.transactional_id_elsewhere(name)
+            self.destination = _create_writer(context, assignment, context.cluster.destination, name)
+
+    def close(self) -> None:
+        self.source.close()
+        self.destination.close()
+
+
+def _create_writer(context: Context, assignment: RouteAssignment, cluster: Cluster, transactional_id: str) -> Writer:
+    options, elsewhere = context.options, cluster is not context.cluster
+    arguments = producer_settings(cluster.settings, assignment.max_batch_bytes)
+    arguments["defaults"]["client.id"] = usual_client_id(context.worker_id)
+    if transactional := options.guarantee == "exactly-once":
         timeout = int((_TRANSACTION_SECONDS + options.commit_interval) * 1000)
         # Readers see nothing before the commit anyway, and a broker's work goes by the request.
         arguments["defaults"] |= {"transaction.timeout.ms": timeout, "linger.ms": 40}
-    return Writer(settings, COUNTS.on(context.cluster), transactional_id, **arguments)
+    known = (POSITIONS if elsewhere else COUNTS).on(cluster)
+    return Writer(
+        cluster.settings, known, transactional_id if transactional else None, elsewhere=elsewhere, **arguments
+    )

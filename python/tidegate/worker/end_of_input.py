@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from tidegate.kafka import Cluster, Partition
+from tidegate.policies.routing import RouteSource
 from tidegate.worker.options import WorkerOptions
 from tidegate.worker.planner import Schedule
 
@@ -13,23 +14,28 @@ class EndOfInput:
     def __init__(self, cluster: Cluster, options: WorkerOptions) -> None:
         self._cluster = cluster
         self._options = options
-        self._ends: dict[str, dict[Partition, int]] | None = None
+        self._ends: dict[str, dict[Partition, int]] = {}
+        self._measured: set[RouteSource] = set()
 
     def reached(self, schedule: Schedule, gaps: Mapping[str, Collection[Partition]]) -> bool:
-        if self._ends is None:
-            self._ends = self._measure(schedule, chained=False)
+        # A source that had to wait, as for another cluster, has its end measured once it runs.
+        new = [each for each in schedule.running if not each.chained and each not in self._measured]
+        for route, ends in self._measure(schedule, new).items():
+            self._ends[route] = ends | self._ends.get(route, {})
+        self._measured.update(new)
         if not self._caught_up(self._ends, schedule, gaps):
             return False
         # What the first routes wrote is the input of the next. A chain is done when it no longer moves.
-        chained = self._measure(schedule, chained=True)
-        return self._caught_up(chained, schedule, gaps) and chained == self._measure(schedule, chained=True)
+        later = [each for each in schedule.running if each.chained]
+        chained = self._measure(schedule, later)
+        return self._caught_up(chained, schedule, gaps) and chained == self._measure(schedule, later)
 
-    def _measure(self, schedule: Schedule, *, chained: bool) -> dict[str, dict[Partition, int]]:
+    def _measure(self, schedule: Schedule, sources: list[RouteSource]) -> dict[str, dict[Partition, int]]:
         partitions: dict[str, list[Partition]] = {}
-        for source in schedule.running:
-            if source.chained == chained:
-                count = schedule.assignments[source.route_name].layouts[source.source].open_partitions
-                partitions.setdefault(source.route_name, []).extend((source.source, number) for number in range(count))
+        for source in sources:
+            count = schedule.assignments[source.route_name].layouts[source.source].open_partitions
+            partitions.setdefault(source.route_name, []).extend((source.source, number) for number in range(count))
+        chained = any(each.chained for each in sources)
         # A commit's markers trail it by a moment, so the committed end of a chain's source could still be short.
         return {
             route: self._cluster.offsets(each, "latest", committed_only=not chained)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 import orjson
@@ -15,13 +16,14 @@ from tidegate.policies import PolicySet
 from tidegate.policies.resources import Route
 from tidegate.policies.routing import RouteSource, Routing, resolve
 from tidegate.routes.applied import AppliedPolicy, applied
+from tidegate.routes.destinations import Destinations, find_destinations
 from tidegate.routes.events import Began
 from tidegate.routes.history import Histories, KeyChanged, RouteHistory, by_topic_id
 from tidegate.routes.outputs import OutputTopics, Provisioner
 from tidegate.routes.plans import Plans, route_plans
 from tidegate.storage import TopicLost, UnfitTopic, encode
 from tidegate.storage.topics import COUNTS, POSITIONS, ROUTES, VIOLATIONS
-from tidegate.topic_names import internal_names
+from tidegate.topic_names import installations, internal_names
 from tidegate.vault import Guard, MasterKey
 from tidegate.vault.guard import Unguarded
 from tidegate.worker.assignment import Layout, RouteAssignment
@@ -65,14 +67,30 @@ def _of_routing(policies: PolicySet, routing: Routing) -> Schedule:
     return schedule
 
 
+def _left_out(policies: PolicySet, source: RouteSource, destination: str) -> list[str]:
+    """A target may name the destination's cluster, and --cluster names only the source's."""
+    return [
+        f'{source}: the policy "{policy.name}" is not applied, since its target "{target.pattern}" is for the cluster '
+        f'"{target.cluster}"; if that is the destination\'s, remove cluster from the target'
+        for kind in (policies.checks, policies.masking, policies.rego)
+        for policy in kind.values()
+        for target in policy.spec.targets
+        if target.pattern.matches(destination) and policy.name not in source.met.names
+    ]
+
+
 class Planner:
     def __init__(self, cluster: Cluster, options: WorkerOptions, history: Histories) -> None:
         self._cluster, self._options, self._history = cluster, options, history
         self._provisioner = Provisioner(cluster)
         self._guard = Guard(cluster, MasterKey.if_configured())
         self._resolve = lru_cache(1)(resolve)
-        # The sources, destinations and quarantines, with their ids.
+        # The sources and quarantines, with their ids.
         self._described: dict[str, Topic | None] = {}
+        self._destinations = Destinations()
+        # The routes whose consumer groups another installation uses, each with that one's prefix.
+        self._taken: dict[str, str] = {}
+        self._neighbours: dict[str, Histories] = {}
         self._plans: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]] = {}
         # Why no route may run, for each internal topic that is missing, unfit or lost.
         self._unusable = {
@@ -91,7 +109,8 @@ class Planner:
         # Until all are there, they cannot be told from a user's by their names.
         own = internal_names(self._cluster.settings.topic_prefix)
         sources = {name for name in own if any(str(route.source) == name for route in policies.routes.values())}
-        routing = self._resolve(policies, frozenset(self._provisioner.topics.keys() - (own - sources)))
+        elsewhere = frozenset(policies.routes if self._cluster.elsewhere else ())
+        routing = self._resolve(policies, frozenset(self._provisioner.topics.keys() - (own - sources)), elsewhere)
         if only := self._options.only_route:
             routing = routing.of_route(only)
         schedule = _of_routing(policies, routing)
@@ -136,15 +155,20 @@ class Planner:
             self._unusable[ROUTES] = str(error)
             return
         self._history.forget_retired(self._options.group)
-        ends = {name for each in routing.sources for name in (each.source, each.destination) if name}
+        ends = {each.source for each in routing.sources}
         ends.update(each.route.spec.quarantine for each in routing.sources if each.destination)
         self._described = self._cluster.describe(ends)
         self._begin(
             [route for name, route in policies.routes.items() if self._options.only_route in (None, name)], schedule
         )
+        # Last, so that routes which only watch run while another cluster is down.
+        written = {each.destination for each in routing.sources if each.destination}
+        self._destinations = find_destinations(self._cluster, written)
         self._provisioner.provide([each for each in routing.sources if self._may_run(each)])
         if created := [name for name in ends & self._provisioner.topics.keys() if not self._described.get(name)]:
             self._described |= self._cluster.describe(created)
+        if not all(map(self._destinations.topics.get, written & self._provisioner.destinations.topics.keys())):
+            self._destinations = find_destinations(self._cluster, written)
 
     def _provide_internal_topics(self) -> None:
         if due := time.monotonic() - self._checked_at > _SETTINGS_SECONDS:
@@ -166,6 +190,7 @@ class Planner:
 
     def _begin(self, routes: list[Route], schedule: Schedule) -> None:
         records: dict[str, bytes | None] = {}
+        taken = {}
         for route in routes:
             history, start = self._history.of(self._options.group, route.name), str(route.spec.start)
             if history.run and history.run.start != start:
@@ -173,10 +198,27 @@ class Planner:
                     f'route "{route.name}" began with start: {history.run.start}, and editing that has no effect '
                     f"until `tidegate route rebuild {route.name}`"
                 )
-            elif not history.run and not history.emptying and (began := self._beginning(route, history)):
+            elif history.run or history.emptying:
+                continue
+            elif prefix := self._other_installation(route):
+                taken[route.name] = prefix
+            elif began := self._beginning(route, history):
                 records |= dict([history.record(began), (history.key(), encode({}))])
+        self._taken = taken
         if records:
             self._history.put(records)
+
+    def _other_installation(self, route: Route) -> str | None:
+        """The prefix of one that runs a route of this name in a group of this name, as far as this user may see."""
+        settings = self._cluster.settings
+        for prefix in installations(self._provisioner.topics) - {settings.topic_prefix}:
+            if prefix not in self._neighbours:
+                self._neighbours[prefix] = Histories(Cluster(replace(settings, topic_prefix=prefix, destination=None)))
+            with suppress(Denied, TopicLost):
+                self._neighbours[prefix].refresh()
+                if self._neighbours[prefix].of(self._options.group, route.name).marked:
+                    return prefix
+        return None
 
     def _beginning(self, route: Route, history: RouteHistory) -> Began | None:
         """None for a route from before the history that has written records, and no longer knows which."""
@@ -185,9 +227,7 @@ class Planner:
             sources = {name: topic for name, topic in self._described.items() if topic and route.source.matches(name)}
             if committed := self._cluster.committed(self._options.group_of(route.name), partitions_of(sources)):
                 return Began(start=start, start_offsets=by_topic_id(committed, sources), adopted=True)
-            destinations = {
-                name: self._described.get(name) for name in filter(None, map(route.destination_of, sources))
-            }
+            destinations = self._cluster.describe(set(filter(None, map(route.destination_of, sources))))
             written = partitions_of({name: topic for name, topic in destinations.items() if topic})
             if any(self._cluster.offsets(written, "latest").values()) and not self._options.accept_data_loss:
                 return None
@@ -207,6 +247,11 @@ class Planner:
         )
         if history.emptying:
             raise _Paused(f"it is being rebuilt; if that was cut short, run {rebuild} again")
+        if prefix := self._taken.get(source.route_name):
+            raise _Paused(
+                f"the installation with --topic-prefix {prefix} has a route of this name, and the two would share a "
+                "consumer group; give each installation its own --group"
+            )
         if not history.run and history.marked:
             raise _Paused(
                 "its group's offsets are gone, and it has no recorded position; "
@@ -214,7 +259,7 @@ class Planner:
             )
         if not history.run:
             raise _Paused("its history has not begun yet")
-        if obstacle := self._history.obstacle(history, source, self._described):
+        if obstacle := self._history.obstacle(history, source, self._described.get(source.source), self._destinations):
             if not self._options.accept_data_loss:
                 raise _Paused(obstacle)
             warnings.append(f"{source} goes on, as --accept-data-loss allows: {obstacle}")
@@ -228,14 +273,17 @@ class Planner:
         earlier: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]],
     ) -> None:
         run, outputs, name = self._check_history(source, schedule.warnings), None, source.source
+        if source.elsewhere and not self._records_positions:
+            raise ClusterError(f'a route to another cluster needs Read and Write on "{POSITIONS.on(self._cluster)}"')
         if source.destination:
             outputs = self._provisioner.outputs(source, source.destination)
             if obstacle := outputs.obstacle(policies, source):
                 raise _Paused(obstacle)
             self._settle_hash_keys(policies, source)
             schedule.warnings += self._doubles(source, source.destination)
+            schedule.warnings += _left_out(policies, source, source.destination) if source.elsewhere else []
         layout, encrypts = self._layout(source, outputs, schedule), bool(outputs) and policies.encrypts(source.met)
-        for_engine = outputs.for_engine(self._cluster.settings, source) if outputs else None
+        for_engine = outputs.for_engine(self._cluster.destination.settings, source) if outputs else None
         guarded = self._guard.suppression(name, policies), encrypts and self._guard.keyring()
         key = (policies, source, layout.source_id, orjson.dumps(for_engine), guarded)
         plans, in_force = self._plans[key] = earlier.get(key) or (
@@ -256,7 +304,7 @@ class Planner:
 
     def _doubles(self, source: RouteSource, destination: str) -> list[str]:
         """Each group has its own offsets, so each copies the whole source."""
-        topic = self._described.get(destination)
+        topic = self._destinations.topics.get(destination)
         return [
             f'{source}: the group "{other.group}" also writes "{destination}" with this route, so records are copied '
             f"twice; run with --group {other.group}, or retire the route in one of the groups"
@@ -281,7 +329,7 @@ class Planner:
         topic, spec = self._described[source.source] or Topic(0, 0), source.route.spec
         if not outputs or not source.destination:
             return Layout(topic.id, topic.partitions, topic.partitions)
-        if not (destination := self._described.get(source.destination)):
+        if not (destination := self._destinations.topics.get(source.destination)):
             raise _Paused(f'"{source.destination}" is not there yet')
         available, by_key = outputs.destination.partitions, spec.partitioning == "key"
         if (open_partitions := topic.partitions if by_key else min(topic.partitions, available)) < topic.partitions:
@@ -300,4 +348,5 @@ class Planner:
             by_key,
             (spec.format, spec.key_format),
             quarantine.id if (quarantine := self._described.get(spec.quarantine)) else None,
+            self._destinations.elsewhere,
         )

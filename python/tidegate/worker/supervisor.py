@@ -66,7 +66,7 @@ class Worker:
         self._schedule = Schedule()
         self._scheduled: PolicySet | None = None
         self._in_force: Loaded | None = None
-        self._activity = RouteAccounts(self.metrics, self._blocks)
+        self._activity = RouteAccounts(self.metrics, self._blocks, self._cluster.settings.destination)
         self._reachable = False
         # A plain flag, because a signal handler sets it and must take no lock.
         self._stopping = False
@@ -241,7 +241,7 @@ class Worker:
 
     def _fit_file_limit(self, schedule: Schedule) -> None:
         """librdkafka would only time out, on every route."""
-        each = _ROUTE_FILES + _BROKER_FILES * self._cluster.brokers
+        each = _ROUTE_FILES + _BROKER_FILES * sum(each.brokers for each in {self._cluster, self._cluster.destination})
         routes = sorted(schedule.assignments, key=lambda route: route not in self._runners)
         if excess := routes[max(1, (self._file_limit - _OWN_FILES) // each) :]:
             cause = (

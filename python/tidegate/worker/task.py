@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -21,7 +22,8 @@ from tidegate.topic_names import internal_names
 from tidegate.worker import leaks
 from tidegate.worker.assignment import Context, RouteAssignment
 from tidegate.worker.checkpoint import Checkpoint
-from tidegate.worker.clients import create_consumer, create_writer, has_epoch
+from tidegate.worker.clients import Writers, create_consumer, has_epoch
+from tidegate.worker.crossing import Crossing
 from tidegate.worker.quiet_counts import Count
 from tidegate.worker.status import log
 
@@ -49,7 +51,7 @@ class RouteTask:
     def __init__(self, context: Context, route: str, assignment: RouteAssignment, routes: int) -> None:
         self._context, self._route = context, route
         self._internal = internal_names(context.cluster.settings.topic_prefix)
-        self._writer = create_writer(context, route, assignment)
+        self._writers = Writers(context, route, assignment)
         self._consumer = create_consumer(context, route, assignment, routes)
         self._batches = BatchConsumer(self._consumer)
         forwards = any(layout.destination for layout in assignment.layouts.values())
@@ -57,7 +59,8 @@ class RouteTask:
             context.options.event_rate, _MAX_BATCH_SECONDS, "sample" if forwards else "nothing"
         )
         self._schemas = SchemaLookup(context.schemas, route) if context.schemas else None
-        self.checkpoint = Checkpoint(context, route, assignment, self._consumer)
+        self._crossing = Crossing(context, route, assignment, self._consumer) if assignment.elsewhere else None
+        self.checkpoint = self._crossing or Checkpoint(context, route, assignment, self._consumer)
         # The records of the open transaction, and the erasures that the first of them was checked against.
         self._uncommitted = self._opening_erasures = 0
         self._record_bytes = 1
@@ -114,6 +117,9 @@ class RouteTask:
         self.checkpoint.reopen(self.checkpoint.counts.due())
         with failing_as():
             self._attempt(self._commit)
+            if self._crossing:
+                # The group's offsets are one commit behind the other cluster.
+                self._attempt(self._commit)
 
     def close(self) -> None:
         self._discard()
@@ -151,7 +157,7 @@ class RouteTask:
         checkpoint, assignment = self.checkpoint, self.checkpoint.assignment
         if self._periods_due:
             self._commit()
-            checkpoint.record_periods(self._writer)
+            checkpoint.record_periods(self._writers)
             self._periods_due, self.joined = False, self._assigned
         if len(batch) and not self._stale:
             if assignment.chained:
@@ -160,13 +166,15 @@ class RouteTask:
             if self._schemas:
                 self._schemas.resolve(batch, assignment.plans, assignment.subjects, self._commit)
                 self.outage = None
+        reached, cut = self._crossing.trim(batch) if self._crossing and not self._stale else ({}, False)
         self._write(batch)
         if self._stale:
             return
+        ends, self._stale = (reached, True) if cut else (reached | ends, False)
         # Past the markers at the end, or retention would one day make them look like lost records.
         if ends := {partition: end for partition, end in ends.items() if end > checkpoint.position(partition)}:
             checkpoint.advance(ends)
-        if time.monotonic() >= self._due(busy=batch.full):
+        if time.monotonic() >= self._due(busy=batch.full) or (self._crossing and self._crossing.is_full):
             self._commit_started = time.monotonic()
             self._commit()
         if self._context.options.accept_data_loss and not self._stale and any(checkpoint.paused.values()):
@@ -204,18 +212,21 @@ class RouteTask:
 
     def _deliver(self, keep: int, *, reported: bool = False) -> None:
         most_unsent = _MAX_UNSENT_BYTES // self._record_bytes + 1
-        self._writer.deliver(self._evaluator, keep, most_unsent=most_unsent, reported=reported)
+        quarantine = partial(self._crossing.quarantine, self._writers.source) if self._crossing else None
+        self._writers.destination.deliver(
+            self._evaluator, keep, most_unsent=most_unsent, reported=reported, quarantine=quarantine
+        )
         self._stale |= bool(self._evaluator.unfinished)
 
     def _commit(self, *, reported: bool = False) -> None:
-        """Records, counts, events, positions and offsets, in one transaction."""
+        """Records, counts, events, positions and offsets, in one transaction for each cluster."""
         if self.checkpoint.opened_at is None:
             return
         self._deliver(0, reported=reported)
         # Where time ran out, the offsets go only as far as the verdicts.
         self.checkpoint.advance(self._evaluator.unfinished)
         refused, counts = self._evaluator.refused, self._send_counts()
-        self.checkpoint.commit(self._writer)
+        self.checkpoint.commit(self._writers)
         self._uncommitted, self.committed_at = 0, time.monotonic()
         self._context.metrics.add_counts(counts)
         self._context.metrics.add("transactions_total", self._route, "committed")
@@ -227,7 +238,8 @@ class RouteTask:
         counts, events = orjson.loads(self._evaluator.drain())
         options, layouts = self._context.options, self.checkpoint.assignment.layouts
         stamp = {"group": options.group, "route": self._route, "time": time.time_ns() // 1_000_000}
-        written = self.checkpoint.counts.to_write(counts)
+        new, events = self._crossing.unreported(counts, events) if self._crossing else (counts, events)
+        written = self.checkpoint.counts.to_write(new)
         self.checkpoint.reopen([(count["topic"], count["partition"]) for count in written])
 
         def stamped(record: Count) -> Count:
@@ -235,7 +247,7 @@ class RouteTask:
 
         for topic, records in [(COUNTS, written), (VIOLATIONS, events)]:
             for record in records:
-                self._writer.produce(
+                self._writers.source.produce(
                     topic.on(self._context.cluster), encode(stamped(record)), options.group_of(self._route)
                 )
         return list(map(stamped, counts))
@@ -258,13 +270,13 @@ class RouteTask:
 
     def _abort(self) -> None:
         self._discard()
-        self._writer = create_writer(self._context, self._route, self.checkpoint.assignment)
+        self._writers = Writers(self._context, self._route, self.checkpoint.assignment)
 
     def _discard(self) -> None:
         if self.checkpoint.opened_at is not None:
             self._context.metrics.add("transactions_total", self._route, "aborted")
         self._evaluator.drain()
-        self._writer.close()
+        self._writers.close()
         self.checkpoint.discard()
         self._uncommitted = 0
 

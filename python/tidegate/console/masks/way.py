@@ -28,8 +28,15 @@ class Way:
     others: list[RouteSource]
 
     @classmethod
-    def of(cls, topic: str, route: str | None, policies: PolicySet, topics: Collection[str]) -> Self:
-        routing = resolve(policies, topics)
+    def of(
+        cls,
+        topic: str,
+        route: str | None,
+        policies: PolicySet,
+        topics: Collection[str],
+        elsewhere: Collection[str] = (),
+    ) -> Self:
+        routing = resolve(policies, topics, elsewhere)
         sources = [*routing.sources, *routing.stopped]
         ways = [each for each in sources if topic in (each.source, each.destination)]
         if not ways and topic not in topics:
@@ -60,7 +67,7 @@ class Way:
         """The masking policies of the routes that lead to the source, also while this route waits for its first."""
         topics = [self.source]
         for topic in topics:
-            topics += {each.source for each in self.sources if each.destination == topic}.difference(topics)
+            topics += {each.source for each in self.sources if each.local_destination == topic}.difference(topics)
         return {name for topic in topics for name in self.policies.targeting(topic).masking} if topics[1:] else set()
 
     @property

@@ -15,6 +15,7 @@ from tidegate.console.pages.typed import Fields, Typed, with_query
 from tidegate.console.pages.visit import NEW, Visit
 from tidegate.gdpr.scan.sampling import newest_records
 from tidegate.policies.patterns import Pattern
+from tidegate.routes.history import routes_elsewhere
 from tidegate.samples import passages
 from tidegate.server.refusals import Conflict
 
@@ -125,7 +126,8 @@ def preview(visit: Visit, topic: str) -> Response:
 
 def _way(visit: Visit, topic: str, changes: Sequence[Fields] = ()) -> Way:
     policies = visit.service.trials.policies_on(visit.who, topic, changes)
-    return Way.of(topic, visit.typed.text("route"), policies, visit.service.cluster.topics())
+    cluster = visit.service.cluster
+    return Way.of(topic, visit.typed.text("route"), policies, cluster.topics(), routes_elsewhere(cluster, policies))
 
 
 def _address(way: Way) -> str:
