@@ -60,16 +60,23 @@ class Copy:
         body["metadata"] = _given(
             metadata | {"properties": properties, "sensitive": [name for name in sensitive if name in properties]}
         )
+        rule_set = body.get("ruleSet", {})
+        checked = upheld and rule_set.get("enableAt") != "NONE"
+
+        def is_kept(phase: str, rule: dict[str, Any]) -> bool:
+            holds = checked and phase == "domainRules" and _is_enforced(rule)
+            return holds or phase == "migrationRules" or not _is_condition(rule)
+
         rules = {
             phase: [
                 rule | {"params": public(rule["params"])} if rule.get("params") else rule
                 for rule in listed
-                if phase == "migrationRules" or not _is_condition(rule) or (upheld and _is_enforced(phase, rule))
+                if is_kept(phase, rule)
             ]
-            for phase, listed in body.get("ruleSet", {}).items()
+            for phase, listed in rule_set.items()
             if isinstance(listed, list)
         }
-        body["ruleSet"] = _given(body["ruleSet"] | rules) if any(rules.values()) else None
+        body["ruleSet"] = _given(rule_set | rules) if any(rules.values()) else None
         return _given(body)
 
     def _reference(self, name: str, subject: str, version: int) -> dict[str, Any]:
@@ -130,6 +137,7 @@ def _is_condition(rule: dict[str, Any]) -> bool:
     return rule.get("kind") == "CONDITION" and str(rule.get("type")).upper() in ("CEL", "CEL_FIELD")
 
 
-def _is_enforced(phase: str, rule: dict[str, Any]) -> bool:
-    """Whether `enforce_schema_rules` checks this condition."""
-    return phase == "domainRules" and rule.get("mode") != "READ"
+def _is_enforced(rule: dict[str, Any]) -> bool:
+    """Whether `enforce_schema_rules` rejects the records that break this domain rule."""
+    on_write = str(rule.get("onFailure")).split(",")[0].strip()
+    return rule.get("mode") in (None, "WRITE", "WRITEREAD") and not rule.get("disabled") and on_write != "NONE"

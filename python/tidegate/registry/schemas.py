@@ -160,6 +160,12 @@ class Registry:
         """It can even where Tidegate cannot read the schema."""
         return self._entry(schema_id).definition is not None
 
+    def keeps_meaning(self, schema_id: str, subject: str) -> bool:
+        """Whether the readers of a destination's subject take this very id for the same schema."""
+        if self.destination:
+            return False
+        return self.under(subject)._entry(schema_id).definition == self._entry(schema_id).definition
+
     def copy(
         self, schema_id: str, subject: str, *, registers: bool = True, upheld: bool = False
     ) -> tuple[str, str | None]:
@@ -170,17 +176,13 @@ class Registry:
         definition, target = self._entry(schema_id).definition, self.destination or self
         if not definition:
             raise self._client.unavailable("it no longer knows a schema")
-
-        def means_the_same() -> bool:
-            return target is self and self.under(subject)._entry(schema_id).definition == definition
-
-        if not registers and means_the_same():
+        if not registers and self.keeps_meaning(schema_id, subject):
             return schema_id, None
         try:
             copy = Copy(self._client, target._client, registers=registers)
             return copy.place(definition, subject, upheld=upheld, as_guid=not schema_id.isdigit()), None
         except Refused as refusal:
-            if means_the_same():
+            if self.keeps_meaning(schema_id, subject):
                 return schema_id, str(refusal)
             cause = f'{target._client} has no id for schema {schema_id} under "{subject}": {refusal}'
             raise RegistryUnavailable(cause) from None

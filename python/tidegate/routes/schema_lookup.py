@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from tidegate._native import Batch, Schema
 from tidegate.registry import Registry, SchemaSource, schemas_of
@@ -10,16 +11,26 @@ from tidegate.routes.plans import Plans
 
 log = logging.getLogger("tidegate")
 
-# By part and schema id.
-_ByTopic = dict[str, dict[tuple[str, str], str]]
+
+class _Use(NamedTuple):
+    """A schema id that the keys or values of one source have."""
+
+    topic: str
+    part: str
+    schema_id: str
+    subject: str
+    registers: bool
+    # The conditions of its schema hold for what the route writes.
+    upheld: bool
 
 
 class SchemaLookup:
     def __init__(self, source: SchemaSource, route: str) -> None:
         self._source = source
         self._route = route
-        # By the source topic, and the arguments of `_copy`.
-        self._new_ids: dict[tuple[str, str, str, bool, bool], str] = {}
+        self._new_ids: dict[_Use, str] = {}
+        # The sources whose schemas have turned out to lie in another context than their destination's.
+        self._moved: set[str] = set()
 
     def resolve(
         self, batch: Batch, plans: Mapping[str, Plans], subjects: Mapping[str, str], commit: Callable[[], None]
@@ -39,31 +50,35 @@ class SchemaLookup:
         def lookup(topic: str, part: str, schema_id: str, needed: bool) -> Schema | None:
             return schema(topic, part, schema_id) if needed or topic in subjects else None
 
-        routed = batch.resolve(plans, lookup)
+        def is_foreign(topic: str) -> bool:
+            """Whether its ids mean other schemas, or none, to the destination's readers."""
+            return topic in self._moved or _is_copied(self._source_of(plans[topic]))
+
+        routed, moved = batch.resolve(plans, lookup), len(self._moved)
         # In a chain one topic can have several plans, and a condition holds only if it does under each.
         doubted = {(topic, part) for topic, part, *_, upheld in routed if not upheld}
-        ids: _ByTopic = defaultdict(dict)
-        unknown: _ByTopic = defaultdict(dict)
+        ids, unknown = (defaultdict[str, dict[tuple[str, str], str]](dict) for _ in range(2))
         for topic, part, schema_id, needed, destination, _ in routed:
-            source, registers = schemas_of(self._source_of(plans[topic]), topic, part), topic in subjects
-            if not ((elsewhere := _is_copied(source)) or registers or needed):
-                continue
-            key = topic, f"{destination}-{part}", schema_id, registers, (topic, part) not in doubted
-            if key not in self._new_ids:
+            use = _Use(topic, part, schema_id, f"{destination}-{part}", topic in subjects, (topic, part) not in doubted)
+            if use not in self._new_ids and (use.registers or needed or is_foreign(topic)):
+                source = schemas_of(self._source_of(plans[topic]), topic, part)
                 cause = schema(topic, part, schema_id).cause
                 if cause and not (isinstance(source, Registry) and source.can_copy(schema_id)):
-                    if elsewhere:
-                        unknown[topic][part, schema_id] = cause
-                    continue
+                    unknown[topic][part, schema_id] = cause
                 # The schema of a blocked record must neither reach the other registry nor stop the route there.
-                if elsewhere and not batch.forwards(plans, topic, part, schema_id):
-                    continue
-                commit()
-                self._new_ids[key] = self._copy(source, *key[1:])
-            if elsewhere or self._new_ids[key] != schema_id:
-                ids[topic][part, schema_id] = self._new_ids[key]
-        for topic in {topic for topic, _ in batch.next_offsets()} if _is_copied(self._source) else list(ids):
-            batch.renumber(topic, ids[topic], unknown[topic], _is_copied(self._source_of(plans[topic])))
+                elif not is_foreign(topic) or batch.forwards(plans, topic, part, schema_id):
+                    commit()
+                    self._new_ids[use] = self._copy(source, use)
+            if use in self._new_ids:
+                ids[topic][part, schema_id] = self._new_ids[use]
+        if len(self._moved) > moved:
+            self.resolve(batch, plans, subjects, commit)
+            return
+        for topic in {topic for topic, _ in batch.next_offsets()} if self._moved or _is_copied(self._source) else ids:
+            if is_foreign(topic):
+                batch.renumber(topic, ids[topic], unknown[topic], only=True)
+            elif changed := {(part, old): new for (part, old), new in ids.get(topic, {}).items() if new != old}:
+                batch.renumber(topic, changed, {}, only=False)
 
     def _source_of(self, plans: Plans) -> SchemaSource:
         """What an earlier route has written carries the ids of the destination's registry."""
@@ -71,16 +86,17 @@ class SchemaLookup:
             return self._source.destination
         return self._source
 
-    def _copy(self, source: SchemaSource, subject: str, schema_id: str, registers: bool, upheld: bool) -> str:
-        new_id, refusal = schema_id, None
+    def _copy(self, source: SchemaSource, use: _Use) -> str:
+        new_id, refusal = use.schema_id, None
         if isinstance(source, Registry):
-            new_id, refusal = source.copy(schema_id, subject, registers=registers, upheld=upheld)
-        elif registers:
-            refusal = source.register(schema_id, subject)
+            new_id, refusal = source.copy(use.schema_id, use.subject, registers=use.registers, upheld=use.upheld)
+            if new_id != use.schema_id and not (source.destination or source.keeps_meaning(use.schema_id, use.subject)):
+                self._moved.add(use.topic)
+        elif use.registers:
+            refusal = source.register(use.schema_id, use.subject)
         if refusal:
-            log.warning(
-                'route "%s": the registry refused schema %s for "%s": %s', self._route, schema_id, subject, refusal
-            )
+            text = 'route "%s": the registry refused schema %s for "%s": %s'
+            log.warning(text, self._route, use.schema_id, use.subject, refusal)
         return new_id
 
 

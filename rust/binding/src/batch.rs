@@ -176,15 +176,15 @@ impl Batch {
     }
 
     /// Gives a topic's forwarded records new `ids`, by part and old id. Those that are `unknown` are blocked, for the
-    /// cause given. If the registry is `elsewhere`, so is every other id. It must come after `resolve`.
+    /// cause given. If `only` these ids may pass, so is every other. It must come after `resolve`.
     fn renumber(
         &mut self,
         topic: String,
         ids: HashMap<(String, String), String>,
         unknown: HashMap<(String, String), String>,
-        elsewhere: bool,
+        only: bool,
     ) -> PyResult<()> {
-        let mut new_ids = NewIds { ids: BTreeMap::new(), elsewhere };
+        let mut new_ids = NewIds { ids: BTreeMap::new(), only };
         for ((part, old), new) in ids {
             let (old, new) = (id_in(&part, &old)?, new.parse().map_err(invalid)?);
             if let (SchemaId::Number(_), SchemaId::Guid(_)) = (old.1, new) {

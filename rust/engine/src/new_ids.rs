@@ -13,8 +13,8 @@ use crate::verdict::{Change, Outcome, Verdict};
 pub struct NewIds {
     /// Each id's counterpart, or why it has none. A number's is a number, so no record grows.
     pub ids: BTreeMap<(Part, SchemaId), Result<SchemaId, String>>,
-    /// The destination has another registry, so an id that is not listed must not pass.
-    pub elsewhere: bool,
+    /// The source's ids mean nothing to the destination's readers, so only these may pass.
+    pub only: bool,
 }
 
 /// The framing of a record's value and key, each with its new id.
@@ -41,13 +41,13 @@ impl NewIds {
                         continue;
                     }
                     Some(Err(cause)) => cause,
-                    None if self.elsewhere => "its schema was not looked up there",
+                    None if self.only => "its schema has not been registered there",
                     None => continue,
                 },
-                Ok(None) if self.elsewhere && has_header() => {
+                Ok(None) if self.only && has_header() => {
                     "it has a schema id header, which its format does not read"
                 }
-                Err(cause) if self.elsewhere => cause,
+                Err(cause) if self.only => cause,
                 Ok(None) | Err(_) => continue,
             };
             if verdict.outcome == Outcome::Drop {
@@ -56,7 +56,7 @@ impl NewIds {
             } else {
                 let mut cause = Undecodable::Other(cause.to_owned().into());
                 encoding.name_framing(record, part, &mut cause);
-                verdict.block(format!("the {part} has no schema id in the destination's registry: {cause}"));
+                verdict.block(format!("the {part} has no schema id for the destination: {cause}"));
             }
         }
         found
