@@ -53,6 +53,10 @@ def pem_of(settings: Mapping[str, str], prefix: str = "") -> Pem:
     return Pem(stores.authorities(), *stores.identity())
 
 
+def is_java_store(path: Path) -> bool:
+    return path.is_file() and read_bytes(path)[:4] in _JAVA_FORMATS
+
+
 class _Stores:
     def __init__(self, settings: Mapping[str, str], prefix: str) -> None:
         self._settings, self._prefix = settings, prefix

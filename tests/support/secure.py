@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
 
 import orjson
 import trustme
@@ -35,7 +36,7 @@ class Identity:
 
 
 class SecureBroker(Broker):
-    def __init__(self, folder):
+    def __init__(self, folder, listeners=None, overrides=None):
         ports = free_ports(5)
         self.sasl_tls_address, self.mutual_tls_address = (f"127.0.0.1:{port}" for port in ports[3:])
         self.authority, self.authority_file = trustme.CA(), folder / "ca.pem"
@@ -57,8 +58,10 @@ class SecureBroker(Broker):
                 f'{modules}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
             ),
         }
-        listeners = {"SASL_SSL": ("SASL_SSL", self.sasl_tls_address), "SSL": ("SSL", self.mutual_tls_address)}
-        super().__init__(folder, ports=ports[:3], listeners=listeners, overrides=settings)
+        secure = {"SASL_SSL": ("SASL_SSL", self.sasl_tls_address), "SSL": ("SSL", self.mutual_tls_address)}
+        super().__init__(
+            folder, ports=ports[:3], listeners=secure | (listeners or {}), overrides=settings | (overrides or {})
+        )
 
     def _tls(self, protocol, address):
         return {
@@ -111,12 +114,38 @@ class _Tokens(BaseHTTPRequestHandler):
         pass
 
 
+class _AssumeRole(_Tokens):
+    def do_POST(self):
+        self.server.requests.append(parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(
+            b"<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>ASSUMED</AccessKeyId>"
+            b"<SecretAccessKey>made-up</SecretAccessKey><SessionToken>made-up</SessionToken>"
+            b"</Credentials></AssumeRoleResult></AssumeRoleResponse>"
+        )
+
+
+@contextmanager
+def _serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
 @contextmanager
 def token_endpoint():
     """A double of an identity provider's client credentials grant. Gives its URL."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Tokens) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/token"
-        finally:
-            server.shutdown()
+    with _serving(_Tokens) as server:
+        yield f"http://127.0.0.1:{server.server_port}/token"
+
+
+@contextmanager
+def sts():
+    """A double of AWS's AssumeRole. Gives its URL, and the list of what it was asked."""
+    with _serving(_AssumeRole) as server:
+        server.requests = []
+        yield f"http://127.0.0.1:{server.server_port}", server.requests

@@ -8,7 +8,7 @@ from tidegate.kafka import KafkaSettings
 @pytest.mark.parametrize("role", ["producer", "consumer", "admin"])
 @pytest.mark.parametrize("name", ["bootstrap.servers", "metadata.broker.list"])
 def test_another_cluster_for_one_client_is_refused(role, name):
-    with pytest.raises(UsageError, match=f'"{role}.{name}" is refused: one transaction cannot span two clusters'):
+    with pytest.raises(UsageError, match=f'"{role}.{name}" is refused: use --destination-bootstrap-servers'):
         KafkaSettings.from_options("one:9092", [f"{role}.{name}=other:9092"])
     assert KafkaSettings.from_options("one:9092", [f"{role}.{name}=one:9092"]).bootstrap_servers == "one:9092"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from tidegate.cli.groups import OptionGroup
 from tidegate.cli.options import option
@@ -29,7 +29,13 @@ class KafkaOptions(OptionGroup):
         option("--kafka-option", "-X", metavar="NAME=VALUE", help="A librdkafka setting. May repeat."),
     ] = None
     kafka_config: Annotated[
-        Path | None, option("--kafka-config", metavar="FILE", help="librdkafka settings, one NAME=VALUE a line.")
+        Path | None, option("--kafka-config", metavar="FILE", help="librdkafka settings, or a Java client.properties.")
+    ] = None
+    kafka_auth: Annotated[
+        Literal["aws-msk-iam"] | None, option("--kafka-auth", help="Log in with this machine's AWS credentials.")
+    ] = None
+    kafka_token_command: Annotated[
+        str | None, option("--kafka-token-command", metavar="CMD", help="Log in with the tokens that this prints.")
     ] = None
     topic_prefix: Annotated[
         str, option("--topic-prefix", metavar="TEXT", help="What the internal topics' names start with.")
@@ -42,7 +48,13 @@ class KafkaOptions(OptionGroup):
     def settings(self) -> "KafkaSettings":
         from tidegate.kafka import KafkaSettings
 
-        given = KafkaSettings.from_options(self.bootstrap_servers, self.kafka_options or (), self.kafka_config)
+        given = KafkaSettings.from_options(
+            self.bootstrap_servers,
+            self.kafka_options or (),
+            self.kafka_config,
+            auth=self.kafka_auth,
+            token_command=self.kafka_token_command,
+        )
         return replace(given, topic_prefix=self.topic_prefix)
 
     def open(self) -> "Cluster":
@@ -63,10 +75,23 @@ class RouteKafkaOptions(KafkaOptions):
     destination_kafka_config: Annotated[
         Path | None, option("--destination-kafka-config", metavar="FILE", help="Like --kafka-config, for that cluster.")
     ] = None
+    destination_kafka_auth: Annotated[
+        Literal["aws-msk-iam"] | None, option("--destination-kafka-auth", help="Like --kafka-auth, for that cluster.")
+    ] = None
+    destination_kafka_token_command: Annotated[
+        str | None,
+        option(
+            "--destination-kafka-token-command", metavar="CMD", help="Like --kafka-token-command, for that cluster."
+        ),
+    ] = None
 
     def settings(self) -> "KafkaSettings":
         other = KafkaOptions(
-            self.destination_bootstrap_servers, self.destination_kafka_options, self.destination_kafka_config
+            self.destination_bootstrap_servers,
+            self.destination_kafka_options,
+            self.destination_kafka_config,
+            self.destination_kafka_auth,
+            self.destination_kafka_token_command,
         )
         if not other.are_given:
             return super().settings()

@@ -1,11 +1,13 @@
 """What Tidegate asks of a cluster, other than to consume and produce records."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from confluent_kafka import (
@@ -20,10 +22,23 @@ from confluent_kafka import (
 )
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
-from tidegate.kafka.failures import ClusterError, describe, error_of, failing_as, failure, timed_out
+from tidegate.kafka.failures import (
+    ClusterError,
+    LoginFailed,
+    TopicRefused,
+    describe,
+    error_of,
+    failing_as,
+    failure,
+    timed_out,
+)
+from tidegate.kafka.negotiation import NewTopic as NewTopic
+from tidegate.kafka.negotiation import concessions, negotiate
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.settings import KafkaSettings, Partition
 from tidegate.kafka.writer import Writer
+
+log = logging.getLogger("tidegate")
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -50,18 +65,12 @@ class Topic:
 
 
 @dataclass(frozen=True)
-class NewTopic:
-    partitions: int
-    # -1 is the broker's default.
-    replicas: int = -1
-    config: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class TopicConfig:
     values: Mapping[str, str]
     # The settings that the topic has of its own, not from the broker.
     overridden: frozenset[str] = frozenset()
+    # False where the broker tells no topic's settings, and Kafka's defaults stand in.
+    known: bool = True
 
     @property
     def compacted(self) -> bool:
@@ -87,7 +96,9 @@ class Cluster:
         self._connection_errors: list[KafkaError] = []
         self._last_cause = "no broker answered"
         self._silent_since: float | None = None
-        self._admin = self._connect()
+        # A wrong setting is reported now. Having no token yet is like Kafka being down.
+        with suppress(LoginFailed):
+            _ = self._admin
         self._group_lock = threading.Lock()
         self._group_reader: tuple[str, Consumer] | None = None
 
@@ -103,10 +114,16 @@ class Cluster:
             self.topics()
         return self._id or self.settings.bootstrap_servers
 
-    def _connect(self) -> admin.AdminClient:
+    @cached_property
+    def _admin(self) -> admin.AdminClient:
         # The callback must not hold the client that holds it.
         fixed = {"error_cb": self._connection_errors.append}
         return self.settings.create(admin.AdminClient, "admin", {"reconnect.backoff.max.ms": 1000}, fixed)
+
+    def _discard(self, client: admin.AdminClient) -> None:
+        """The next question gets a new client."""
+        if vars(self).get("_admin") is client:
+            vars(self).pop("_admin", None)
 
     @contextmanager
     def _asking(self, action: str = "", needs: str = "") -> Iterator[admin.AdminClient]:
@@ -117,13 +134,16 @@ class Cluster:
             error = error_of(exception)
             if error.code() == KafkaError.NOT_COORDINATOR:
                 # The client would go on asking the same broker.
-                self._admin = self._connect()
+                self._discard(client)
             # librdkafka's own codes are negative, and the brokers' are not.
             if error.code() >= 0:
                 raise failure(error, action, needs) from None
             self._silent_since, cause = self._silent_since or asked_at, self._cause(client)
-            if time.monotonic() - self._silent_since > _DEAD_SECONDS and client is self._admin:
-                self._admin, self._silent_since = self._connect(), None
+            if time.monotonic() - self._silent_since > _DEAD_SECONDS:
+                self._discard(client)
+                self._silent_since = None
+            if self.settings.login and (problem := self.settings.login.problem):
+                cause = f"{cause}; {problem}"
             if action:
                 raise failure(error, action) from None
             raise ClusterError(f"cannot reach Kafka at {self.settings.bootstrap_servers}: {cause}") from None
@@ -212,16 +232,40 @@ class Cluster:
             _result(client.incremental_alter_configs([resource], request_timeout=_REQUEST_SECONDS)[resource])
 
     def create_topics(self, topics: Mapping[str, NewTopic]) -> dict[str, ClusterError]:
-        """Returns once the brokers know of them."""
+        """Returns once the brokers know of them. It gives up what a broker refuses and a topic can do without."""
+        errors = self._create(topics)
+        for name in [name for name, error in errors.items() if isinstance(error, TopicRefused)]:
+            try:
+                self._create_as_allowed(name, topics[name])
+                del errors[name]
+            except ClusterError as error:
+                errors[name] = error
+        self.await_partitions(dict.fromkeys(topics.keys() - errors.keys(), 1))
+        return errors
+
+    def _create_as_allowed(self, name: str, wanted: NewTopic) -> None:
+        def refusal(topic: NewTopic) -> TopicRefused | None:
+            error = self._create({name: topic}, validate_only=True).get(name)
+            if error is None or isinstance(error, TopicRefused):
+                return error
+            raise error
+
+        allowed = negotiate(wanted, refusal)
+        for error in self._create({name: allowed}).values():
+            raise error
+        for concession in concessions(wanted, allowed):
+            log.warning('on the topic "%s", %s', name, concession)
+
+    def _create(self, topics: Mapping[str, NewTopic], *, validate_only: bool = False) -> dict[str, ClusterError]:
         client = self._admin
         new = [
             admin.NewTopic(name, topic.partitions, topic.replicas, config=dict(topic.config))
             for name, topic in topics.items()
         ]
-        futures = client.create_topics(new, request_timeout=_REQUEST_SECONDS) if new else {}
-        errors = _gather(futures, "create", "Create", harmless=KafkaError.TOPIC_ALREADY_EXISTS)[1]
-        self.await_partitions(dict.fromkeys(topics.keys() - errors.keys(), 1))
-        return errors
+        futures = (
+            client.create_topics(new, request_timeout=_REQUEST_SECONDS, validate_only=validate_only) if new else {}
+        )
+        return _gather(futures, "create", "Create", harmless=KafkaError.TOPIC_ALREADY_EXISTS)[1]
 
     def create(self, topics: Mapping[str, NewTopic]) -> dict[str, str]:
         return _in_words(self.create_topics(topics))

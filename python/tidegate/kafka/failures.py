@@ -31,6 +31,22 @@ class Denied(ClusterError):
     """This user lacks a permission."""
 
 
+class LoginFailed(ClusterError):
+    """There is no token to log in with."""
+
+
+class Unsupported(ClusterError):
+    """The broker does not have this kind of request."""
+
+
+class TopicRefused(ClusterError):
+    """The broker does not allow a topic such settings."""
+
+
+class ReplicasRefused(TopicRefused):
+    """Either the platform wants more replicas, or too few brokers are up for so many."""
+
+
 class Fenced(ClusterError):
     """Another producer took the transactional id, or the transaction timed out. Nothing of it was stored."""
 
@@ -53,6 +69,11 @@ class RecordRefused(ClusterError):
 
 _TYPES: dict[int, type[ClusterError]] = {
     **dict.fromkeys([*_PERMISSIONS, KafkaError.CLUSTER_AUTHORIZATION_FAILED], Denied),
+    KafkaError._UNSUPPORTED_FEATURE: Unsupported,
+    KafkaError.UNSUPPORTED_VERSION: Unsupported,
+    KafkaError.POLICY_VIOLATION: TopicRefused,
+    KafkaError.INVALID_CONFIG: TopicRefused,
+    KafkaError.INVALID_REPLICATION_FACTOR: ReplicasRefused,
     KafkaError._FENCED: Fenced,
     KafkaError.PRODUCER_FENCED: Fenced,
     KafkaError.INVALID_PRODUCER_EPOCH: Fenced,

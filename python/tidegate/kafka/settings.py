@@ -1,19 +1,25 @@
 """The user's Kafka settings, checked, and combined with Tidegate's own."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, get_args
 
 from confluent_kafka import Consumer, KafkaException, Producer
 
 from tidegate.errors import UsageError
+from tidegate.kafka.client_file import ClientFile, read_client_file
 from tidegate.kafka.failures import client_log, error_of
-from tidegate.textfile import expand_variables, read_text
+from tidegate.kafka.logins import Login, login_settings
+from tidegate.kafka.msk_iam import MskIam
+from tidegate.kafka.owned_settings import refusal, split_role
+from tidegate.kafka.properties import name_and_value
+from tidegate.kafka.token_command import TokenCommand
 from tidegate.topic_names import DEFAULT_PREFIX
 
 Role = Literal["admin", "consumer", "producer"]
+Auth = Literal["aws-msk-iam"]
 Partition = tuple[str, int]
 Client = TypeVar("Client")
 
@@ -28,25 +34,6 @@ _FETCHING = {
     "receive.message.max.bytes": 1024 * 1024 * 1024,
     "fetch.queue.backoff.ms": 2,
     "reconnect.backoff.max.ms": 1000,
-}
-
-# For each setting that Tidegate owns: the value that is the same as its own, if any, and why it cannot change.
-_OWNED: dict[str, tuple[tuple[str, ...], str]] = {
-    "enable.auto.commit": (("false",), "offsets are committed with the records that they produced"),
-    "auto.commit.enable": (("false",), "offsets are committed with the records that they produced"),
-    "enable.auto.offset.store": (("false",), "offsets are committed with the records that they produced"),
-    "isolation.level": (("read_committed",), "aborted records would be forwarded"),
-    "auto.offset.reset": ((), "it would hide a gap; use the route's start, or --accept-data-loss"),
-    "enable.partition.eof": (("true",), "the end of a partition moves the offset past transaction markers"),
-    "partition.assignment.strategy": (("cooperative-sticky",), "partitions are handed over one by one"),
-    "group.id": ((), "each route has its own group; use --group"),
-    "transactional.id": ((), "each route and worker has its own; use --worker-id"),
-    "enable.idempotence": (("true",), "a retry could repeat or reorder records"),
-    "acks": (("all", "-1"), "a record could be lost after its offset was committed"),
-    "request.required.acks": (("all", "-1"), "a record could be lost after its offset was committed"),
-    "partitioner": (("murmur2_random",), "keys would move; use the route's partitioning"),
-    "allow.auto.create.topics": (("false",), "a destination must be created like its source"),
-    "delivery.report.only.error": (("true",), "every delivery report is read as a failure"),
 }
 
 
@@ -66,30 +53,45 @@ class KafkaSettings:
     destination: "KafkaSettings | None" = field(default=None, kw_only=True)
     # What the file of settings says of a schema registry, under the names of Confluent's Java client.
     registry_properties: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)
+    # Where OAUTHBEARER tokens come from, unless librdkafka fetches them itself.
+    login: Login | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
             raise UsageError("--topic-prefix has 1 to 200 letters, digits, _, . and -, such as team-a.tidegate.")
         for name, value in self.properties.items():
-            bare = (
-                name.removeprefix("consumer.").removeprefix("producer.").removeprefix("admin.").removeprefix("topic.")
-            )
-            if bare in _OWNED and value.lower() not in _OWNED[bare][0]:
-                raise UsageError(f'the Kafka setting "{name}" is refused: {_OWNED[bare][1]}')
-            if (
-                bare in ("bootstrap.servers", "metadata.broker.list")
-                and name != bare
-                and value != self.bootstrap_servers
-            ):
+            if cause := refusal(name, value):
+                raise UsageError(cause)
+            role, bare = split_role(name)
+            if role and bare in ("bootstrap.servers", "metadata.broker.list") and value != self.bootstrap_servers:
                 raise UsageError(f'the Kafka setting "{name}" is refused: use --destination-bootstrap-servers')
+        for client in get_args(Role) if self.login else ():
+            login_settings(self.for_role(client))
 
     @classmethod
     def from_options(
-        cls, bootstrap_servers: str | None = None, options: Iterable[str] = (), file: Path | None = None
+        cls,
+        bootstrap_servers: str | None = None,
+        options: Iterable[str] = (),
+        file: Path | None = None,
+        *,
+        auth: Auth | None = None,
+        token_command: str | None = None,
     ) -> Self:
-        properties = {"bootstrap.servers": "localhost:9092", **dict(_read_properties(file) if file else ())}
-        properties |= (_split(option, f"-X option {number}") for number, option in enumerate(options, 1))
-        return cls(properties | {"bootstrap.servers": bootstrap_servers} if bootstrap_servers else properties)
+        """`file` is in librdkafka's terms or in the Java client's. Each of the last two logs in with a token."""
+        if auth and token_command is not None:
+            raise UsageError("a cluster takes either aws-msk-iam or a token command, not both")
+        read = read_client_file(file, has_login=bool(auth or token_command)) if file else ClientFile()
+        properties = {"bootstrap.servers": "localhost:9092", **read.properties}
+        properties |= (_split(option, number) for number, option in enumerate(options, 1))
+        if bootstrap_servers:
+            properties["bootstrap.servers"] = bootstrap_servers
+        login = None
+        if token_command is not None:
+            login = Login(TokenCommand(token_command))
+        elif auth or read.msk_iam is not None:
+            login = Login(MskIam(properties["bootstrap.servers"], read.msk_iam or {}))
+        return cls(properties, registry_properties=read.registry, login=login)
 
     @property
     def bootstrap_servers(self) -> str:
@@ -109,35 +111,26 @@ class KafkaSettings:
 
     def check(self) -> None:
         """Has librdkafka read the settings now, so that a wrong one is reported even while Kafka is down."""
-        self.create(Producer, "producer", {}, {"bootstrap.servers": ""})
-        self.create(Consumer, "consumer", {}, {"bootstrap.servers": "", "group.id": "unused"}).close()
+        # That takes no token, so the place that gives them may be down too.
+        offline = replace(self, login=None)
+        offline.create(Producer, "producer", {}, {"bootstrap.servers": ""})
+        offline.create(Consumer, "consumer", {}, {"bootstrap.servers": "", "group.id": "unused"}).close()
         if self.destination:
             self.destination.check()
 
     def create(self, kind: type[Client], role: Role, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Client:
-        """The user's settings override `defaults`, and not `fixed`."""
+        """The user's settings override `defaults`, and not `fixed`. Raises LoginFailed if it can get no token."""
         config = {"client.id": "tidegate", "logger": client_log, **defaults, **self.for_role(role), **fixed}
         try:
+            if self.login:
+                return self.login.connect(kind, config | login_settings(config))
             return kind(config)  # type: ignore[call-arg]
         except KafkaException as exception:
             raise UsageError(f"a Kafka setting is wrong: {error_of(exception).str()}") from None
 
 
-def _split(setting: str, where: str) -> tuple[str, str]:
-    name, equals, value = setting.partition("=")
-    if not equals or not name.strip() or len(name.split()) > 1:
+def _split(option: str, number: int) -> tuple[str, str]:
+    if not (setting := name_and_value(option)):
         # The text is not quoted, because it may be a password.
-        raise UsageError(f"{where}: expected name=value")
-    return name.strip(), value.strip()
-
-
-def _read_properties(file: Path) -> Iterator[tuple[str, str]]:
-    if not (text := read_text(file)).strip():
-        raise UsageError(f"{file} is empty")
-    for number, line in enumerate(text.splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith(("#", "!")):
-            name, value = _split(line, f"{file}:{number}")
-            try:
-                yield name, expand_variables(value)
-            except KeyError as missing:
-                raise UsageError(f"{file}:{number}: the environment variable {missing.args[0]} is not set") from None
+        raise UsageError(f"-X option {number}: expected name=value")
+    return setting

@@ -8,6 +8,7 @@ from typing import Any
 
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings, NewTopic, Topic
 from tidegate.kafka.cluster import TopicConfig
+from tidegate.kafka.failures import Unsupported
 from tidegate.policies import PolicySet
 from tidegate.policies.routing import RouteSource
 from tidegate.storage.topics import DAY_MS
@@ -30,6 +31,26 @@ _INHERITED = {
 }
 # A record is older when it is copied than when the source took it, so the source's limit on its age would refuse it.
 _LIFTED = {"message.timestamp.before.max.ms", "message.timestamp.difference.max.ms"}
+# What a destination can do without, if a broker refuses it, and what that costs. Its policy and retention it cannot.
+_DISPENSABLE = {
+    "max.message.bytes": "a record that is too large for it goes to the quarantine",
+    "min.insync.replicas": "the broker's default decides how many replicas must have a record before it counts",
+    "max.compaction.lag.ms": "the source's deadline for compaction does not hold for it, so an erasure may take longer",
+    "min.compaction.lag.ms": "a reader that lags may miss a value that the source would still show",
+    "delete.retention.ms": "it keeps tombstones for the broker's default time",
+    "message.timestamp.type": "records lose their timestamps if the broker's default is LogAppendTime",
+    **dict.fromkeys(
+        ["segment.ms", "segment.bytes", "min.cleanable.dirty.ratio"],
+        "old records may leave it later than they leave the source",
+    ),
+    **dict.fromkeys(
+        [*_LIFTED, "message.timestamp.after.max.ms"], "a record whose timestamp it refuses goes to the quarantine"
+    ),
+}
+_DISPENSABLE_IN_QUARANTINE = {
+    "max.message.bytes": "a blocked record that does not fit is kept without its largest part, and says so",
+    "retention.ms": "the broker's limit decides how long blocked records are kept",
+}
 _NO_LIMIT = 2**63 - 1
 _ROOM_FOR_REASONS = 32 * 1024
 _CONFIG_SECONDS = 30
@@ -63,11 +84,13 @@ class OutputTopics:
         return min(self.destination_config.max_bytes, self.quarantine_config.max_bytes)
 
     def obstacle(self, policies: PolicySet, source: RouteSource) -> str | None:
-        for name in sorted(source.selection.masking) if self.destination_config.compacted else ():
+        config = self.destination_config
+        for name in sorted(source.selection.masking) if config.compacted or not config.known else ():
             for mask in policies.masking[name].spec.masks:
                 if mask.part == "key" and (mask.when or mask.normalize or not mask.is_keyed):
                     return (
-                        f'the destination is compacted, and the {mask.method} mask of "{name}" would merge its keys; '
+                        f"the destination {'is' if config.known else 'may be'} compacted, "
+                        f'and the {mask.method} mask of "{name}" would merge its keys; '
                         "only hash and token may mask them, without when or normalize"
                     )
         if self.quarantine_config.compacted:
@@ -131,9 +154,18 @@ class _Side:
 
     def read_configs(self, names: Collection[str]) -> None:
         # On a failure the settings that were read before stay, so that a running route goes on.
-        configs, errors = self.cluster.configs([name for name in names if name in self.topics])
+        configs, errors = self.cluster.read_configs([name for name in names if name in self.topics])
         self.configs |= configs
-        self.errors |= errors
+        for name, error in errors.items():
+            if not isinstance(error, Unsupported):
+                self.errors[name] = str(error)
+            elif name not in self.configs:
+                log.warning(
+                    'the settings of "%s" are unknown, as the broker has no DescribeConfigs; '
+                    "it is taken to be not compacted, and to take records of 1 MiB",
+                    name,
+                )
+                self.configs[name] = TopicConfig({}, known=False)
 
 
 class Provisioner:
@@ -193,7 +225,12 @@ class Provisioner:
         for each, destination in lacking:
             if config := near.configs.get(each.source):
                 source = near.topics[each.source]
-                destinations.setdefault(destination, _like(source, config, elsewhere=far is not near))
+                if config.known:
+                    destinations.setdefault(destination, _like(source, config, elsewhere=far is not near))
+                elif far.lacks(destination):
+                    far.errors[destination] = (
+                        f'create "{destination}" yourself: it must be like its source, whose settings are unknown'
+                    )
                 quarantines.setdefault(each.route.spec.quarantine, _quarantine_for(source, config))
         return far.create(destinations) | near.create(quarantines)
 
@@ -209,7 +246,7 @@ def _like(source: Topic, config: TopicConfig, *, elsewhere: bool) -> NewTopic:
         }
     # LogAppendTime would overwrite the timestamps that the records keep.
     settings["message.timestamp.type"] = "CreateTime"
-    return NewTopic(source.partitions, -1 if elsewhere else source.replicas, settings)
+    return NewTopic(source.partitions, -1 if elsewhere else source.replicas, settings, _DISPENSABLE)
 
 
 def _quarantine_for(source: Topic, config: TopicConfig) -> NewTopic:
@@ -218,4 +255,4 @@ def _quarantine_for(source: Topic, config: TopicConfig) -> NewTopic:
         "retention.ms": str(30 * DAY_MS),
         "max.message.bytes": str(min(config.max_bytes + _ROOM_FOR_REASONS, 2**31 - 1)),
     }
-    return NewTopic(source.partitions, source.replicas, settings)
+    return NewTopic(source.partitions, source.replicas, settings, _DISPENSABLE_IN_QUARANTINE)

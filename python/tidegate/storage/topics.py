@@ -3,16 +3,24 @@
 import functools
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tidegate.kafka import Cluster, ClusterError, NewTopic
-from tidegate.kafka.failures import Denied
+from tidegate.kafka.failures import Denied, Unsupported
 from tidegate.topic_names import DEFAULT_PREFIX
 
 log = logging.getLogger("tidegate")
 
 FORMAT_VERSION = 1
 DAY_MS = 24 * 60 * 60 * 1000
+
+# The settings that only tune a topic, each with what it costs when a broker refuses it.
+_TUNING = {
+    "segment.bytes": "it is compacted later, so it takes more room and longer to read at a start",
+    "segment.ms": "its old records are removed later, so it takes more room and longer to read at a start",
+    "retention.ms": "the broker's limit decides how long its records are kept",
+    "max.compaction.lag.ms": "only the broker's own settings decide when what an erasure destroyed leaves its disks",
+}
 
 
 class UnfitTopic(ClusterError):
@@ -31,6 +39,8 @@ class InternalTopic:
     loss: str | None = None
     # It must have one partition, and its settings must be seen to be right.
     strict: bool = False
+    # What else it can be created without, as in _TUNING.
+    tuning: dict[str, str] = field(default_factory=dict)
 
     @property
     def default_name(self) -> str:
@@ -44,7 +54,10 @@ class InternalTopic:
         """Creates it if it is missing. Raises ClusterError unless it is then there and fit."""
         name = self.on(cluster)
         if not (found := cluster.describe([name]).get(name)):
-            for error in cluster.create_topics({name: NewTopic(1, config=self.config)}).values():
+            tuning = {
+                setting: cost for setting, cost in (_TUNING | self.tuning).items() if setting not in self.required
+            }
+            for error in cluster.create_topics({name: NewTopic(1, config=self.config, dispensable=tuning)}).values():
                 raise error
             if not (found := cluster.topics().get(name)):
                 raise ClusterError(f'"{name}" is not there yet')
@@ -57,9 +70,15 @@ class InternalTopic:
         name = self.on(cluster)
         configs, errors = cluster.read_configs([name] if self.required else [])
         for error in errors.values():
-            if self.strict or not isinstance(error, Denied):
+            if self.strict or not isinstance(error, Denied | Unsupported):
                 raise error
-            _warn_once(f'the settings of "{name}" are unknown, as this user has no DescribeConfigs on it')
+            if isinstance(error, Denied):
+                _warn_once(f'the settings of "{name}" are unknown, as this user has no DescribeConfigs on it')
+            else:
+                needs = ", ".join(f"{setting}={self.config[setting]}" for setting in self.required)
+                _warn_once(
+                    f'the settings of "{name}" are unknown, as the broker has no DescribeConfigs; it needs {needs}'
+                )
         for config in configs.values():
             for setting in self.required:
                 if (found := config.values.get(setting)) not in (None, self.config[setting]):
@@ -92,6 +111,7 @@ WORKERS = InternalTopic(
         "message.timestamp.type": "LogAppendTime",
     },
     required=(),
+    tuning={"cleanup.policy": "it keeps every heartbeat until that expires, and so takes longer to read"},
 )
 REPLAYS = InternalTopic("replays.v1", _COMPACT, loss="replayed records would be replayed again")
 RESOURCES = InternalTopic("resources.v1", _COMPACT, loss="the stored masks would no longer apply")
