@@ -216,6 +216,10 @@ def test_a_keyspace_that_another_tag_shares_needs_an_override(office, kafka):
     )
     office.erase("shared-keyspace")
     eventually(lambda: not vault.has_key("id", str(office.id)))
+    assert "compaction is due within 7 days" in pending(office.status())["keyspace:id"].text
+    # As on a broker that refused the setting.
+    office.alter("_tidegate.keys.v1", {"max.compaction.lag.ms": 2**63 - 1})
+    eventually(lambda: "compaction has no deadline" in pending(office.status())["keyspace:id"].text)
 
 
 def test_a_note_loses_the_identifier_and_nothing_else():

@@ -14,6 +14,7 @@ from tidegate.gdpr.scope import Scope, labels
 from tidegate.gdpr.search import counted, moment
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.cluster import TopicConfig
+from tidegate.storage.topics import KEYS
 from tidegate.vault import Vault
 
 _WEEK_MS = 7 * 24 * 60 * 60 * 1000
@@ -198,7 +199,10 @@ class Assessment:
                 return Step(place, "blocked", f"{text}, who is under a legal hold; no override allows it")
             return Step(place, "blocked", text, needs="shared-keyspace")
         if wrapped:
-            return Step(place, "wait", "the key is destroyed, but its wrapped form is not compacted away yet")
+            # A broker may have refused the setting that gives compaction a deadline.
+            when = [_cleaning(each, None) for each in self.cluster.configs([KEYS.on(self.cluster)])[0].values()]
+            text = "the key is destroyed, but its wrapped form is not compacted away yet"
+            return Step(place, "wait", "; ".join([text, *when]))
         return Step(place, "none", "the person has no key") if fields else None
 
     def _store(self, store: ExternalStore) -> Step:
