@@ -151,6 +151,8 @@ def test_waiting_partitions_a_dropped_records_tombstone_and_a_replay(site, kafka
     options = ["-f", site.file, "-b", kafka.broker.address, "-o", "json"]
     shown = orjson.loads(cli("quarantine", "show", f"{site.quarantine}:2:0", *options, *registries[:2])[1])
     assert (shown["key"], shown["value"]) == ("2", '{"n":-1}')
+    tailed = cli("tail", "--route", "k", "--last", 2, *options, *registries[:2])[1]
+    assert orjson.loads(tailed.splitlines()[0])["key"] == 7
     site.configure(*resources)
     replayed = site.command("quarantine", "replay", "-f", site.file, "--route", "r", "-o", "json", *registries)
     assert [each["result"] for each in orjson.loads(replayed)] == ["forwarded", "blocked"]

@@ -51,9 +51,9 @@ def test_a_reference_takes_its_parents_context(registry, enforcer, framing):
     assert (one.value.endswith(A_MASKED), two.value.endswith(B_MASKED)) == (True, True)
 
 
-def test_a_url_can_name_the_context(registry, enforcer):
+def test_a_url_names_the_context_of_subjects_that_are_not_named_after_topics(registry, enforcer):
     registry.add("R", A_IS_PERSONAL)
-    registry.add(":.team:one-value", B_IS_PERSONAL)
+    registry.add(":.team:R", B_IS_PERSONAL)
     registry.add(":.alpha:one-value", A_IS_PERSONAL)
     engine = enforcer(BY_TAG, schema_registry=f"{registry.url}/contexts/.team")
     assert engine.evaluate([Record("one", frame(1, CLEAR))])[0].value[5:] == B_MASKED

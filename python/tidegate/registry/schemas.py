@@ -114,6 +114,9 @@ class Registry:
 
     def under(self, subject: str) -> Self:
         """The same registry and caches, with each id meaning what it does to a reader of this subject."""
+        # The URL has chosen the context. Within one, the registry denies an id that the subject asked for lacks.
+        if self._client.context:
+            return self
         view = object.__new__(type(self))
         vars(view).update(vars(self), _subject=subject)
         return view
