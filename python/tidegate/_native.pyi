@@ -27,6 +27,7 @@ __all__ = [
     "Verdict",
     "evaluate",
     "find_personal",
+    "foreign_framing",
     "mask_methods",
     "meant",
 ]

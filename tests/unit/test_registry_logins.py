@@ -217,3 +217,11 @@ def test_the_destinations_registry_inherits_nothing():
 def test_bad_settings_are_refused(properties, flags, complaint):
     with pytest.raises(UsageError, match=complaint):
         RouteRegistryOptions(**flags).open(KafkaSettings({}, registry_properties=properties))
+
+
+def test_a_java_clients_file_logs_in_to_its_registry(registry, issuer, tmp_path):
+    own = OAUTH | {"schema.registry.url": registry.url, "bearer.auth.issuer.endpoint.url": issuer.url}
+    lines = [f"{name} = {value}" for name, value in (own | {"bearer.auth.client.secret": "hunter2"}).items()]
+    (file := tmp_path / "client.properties").write_text("\r\n".join(["bootstrap.servers=127.0.0.1:1", *lines]))
+    assert RegistryOptions().open(KafkaSettings.from_options(file=file)).subjects() == []
+    assert (registry.headers["Authorization"], registry.headers["target-sr-cluster"]) == ("Bearer t1", "lsrc-1")
