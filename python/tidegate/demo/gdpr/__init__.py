@@ -14,7 +14,7 @@ from tidegate.demo.embedded import EmbeddedCluster
 from tidegate.errors import TidegateError
 from tidegate.gdpr.lineage import Sources, trace
 from tidegate.gdpr.subject import Subject
-from tidegate.kafka import NewTopic
+from tidegate.kafka import ClusterError, NewTopic
 from tidegate.kafka.cluster import TopicConfig
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
@@ -39,7 +39,7 @@ class Shop(EmbeddedCluster):
         self.lineage = trace(Sources([TOPOLOGY]))
         self.create(dict.fromkeys(self.lineage.topics, NewTopic(1)))
 
-    def configs(self, names: Collection[str]) -> tuple[dict[str, TopicConfig], dict[str, str]]:
+    def read_configs(self, names: Collection[str]) -> tuple[dict[str, TopicConfig], dict[str, ClusterError]]:
         known = self.lineage.topics
         return {name: TopicConfig(known[name].config if name in known else {}) for name in names}, {}
 
