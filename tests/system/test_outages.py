@@ -66,7 +66,7 @@ def test_an_admin_client_that_stays_dead_is_replaced(kafka, monkeypatch):
     monkeypatch.setattr("tidegate.kafka.cluster._DEAD_SECONDS", 1)
     cluster = Cluster(KafkaSettings.from_options(kafka.broker.address))
     # One with no broker to ask stands in for one that never reconnects.
-    cluster._admin = Cluster(KafkaSettings({}))._admin
+    cluster._client = Cluster(KafkaSettings({}))._admin
     with pytest.raises(ClusterError, match="cannot reach Kafka"):
         cluster.topics()
     assert kafka.create("after-the-outage") in cluster.topics()

@@ -189,7 +189,7 @@ def test_an_internal_topic_gives_up_only_what_tunes_it(kafka, caplog):
         cluster.configure("strict.keys.v1", "segment.bytes", str(8 << 20))
 
 
-def test_without_describe_configs_nothing_is_guessed_that_could_lose_a_record(site, kafka):
+def test_without_describe_configs_a_route_runs_unless_it_needs_to_know(site, kafka):
     address, merged, absent = kafka.broker.limited_address, site.topic("merged"), site.topic("absent")
     with pytest.raises(Unsupported, match="DescribeConfigs"):
         topics.ERASURES.ensure(Cluster(KafkaSettings({"bootstrap.servers": address}, topic_prefix="limited.")))

@@ -125,7 +125,7 @@ def test_clients_share_a_token_and_keep_it_while_its_renewal_hangs_or_fails(capl
             raise LoginFailed("it is down")
         return Token("second", time.time() + 3600)
 
-    settings = KafkaSettings({}, login=Login(source))
+    settings = KafkaSettings({}, login=Login(source, "k:1"))
     one, other = client_of(settings), client_of(settings)
     assert eventually(lambda: one.ask()[0] == other.ask()[0] == "first" and len(calls) == 2)
     assert calls[1] - calls[0] >= 0.5
@@ -133,7 +133,10 @@ def test_clients_share_a_token_and_keep_it_while_its_renewal_hangs_or_fails(capl
     eventually(lambda: one.ask()[0] == "second")
     assert (other.ask()[0], len(calls), settings.login.problem) == ("second", 4, None)
     assert calls[3] - calls[2] >= 0.9
-    assert caplog.messages == ["cannot get a token for Kafka: it is down; trying again", "got a token for Kafka"]
+    assert caplog.messages == [
+        "cannot get a token for Kafka at k:1: it is down; trying again",
+        "got a token for Kafka at k:1",
+    ]
 
 
 def test_a_real_client_is_made_without_a_seconds_wait():

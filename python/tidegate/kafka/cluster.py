@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from confluent_kafka import (
@@ -96,6 +95,7 @@ class Cluster:
         self._connection_errors: list[KafkaError] = []
         self._last_cause = "no broker answered"
         self._silent_since: float | None = None
+        self._client: admin.AdminClient | None = None
         # A wrong setting is reported now. Having no token yet is like Kafka being down.
         with suppress(LoginFailed):
             _ = self._admin
@@ -114,16 +114,13 @@ class Cluster:
             self.topics()
         return self._id or self.settings.bootstrap_servers
 
-    @cached_property
+    @property
     def _admin(self) -> admin.AdminClient:
-        # The callback must not hold the client that holds it.
-        fixed = {"error_cb": self._connection_errors.append}
-        return self.settings.create(admin.AdminClient, "admin", {"reconnect.backoff.max.ms": 1000}, fixed)
-
-    def _discard(self, client: admin.AdminClient) -> None:
-        """The next question gets a new client."""
-        if vars(self).get("_admin") is client:
-            vars(self).pop("_admin", None)
+        if (client := self._client) is None:
+            # The callback must not hold the client that holds it.
+            defaults, fixed = {"reconnect.backoff.max.ms": 1000}, {"error_cb": self._connection_errors.append}
+            client = self._client = self.settings.create(admin.AdminClient, "admin", defaults, fixed)
+        return client
 
     @contextmanager
     def _asking(self, action: str = "", needs: str = "") -> Iterator[admin.AdminClient]:
@@ -134,14 +131,13 @@ class Cluster:
             error = error_of(exception)
             if error.code() == KafkaError.NOT_COORDINATOR:
                 # The client would go on asking the same broker.
-                self._discard(client)
+                self._client = None
             # librdkafka's own codes are negative, and the brokers' are not.
             if error.code() >= 0:
                 raise failure(error, action, needs) from None
             self._silent_since, cause = self._silent_since or asked_at, self._cause(client)
-            if time.monotonic() - self._silent_since > _DEAD_SECONDS:
-                self._discard(client)
-                self._silent_since = None
+            if time.monotonic() - self._silent_since > _DEAD_SECONDS and client is self._client:
+                self._client = self._silent_since = None
             if self.settings.login and (problem := self.settings.login.problem):
                 cause = f"{cause}; {problem}"
             if action:

@@ -32,9 +32,9 @@ class Token:
 class Login:
     """Half of a token's life is left for getting the next, and a broker asks for that one at nine tenths."""
 
-    def __init__(self, source: Callable[[], Token]) -> None:
-        """`source` raises LoginFailed."""
-        self._source = source
+    def __init__(self, source: Callable[[], Token], address: str) -> None:
+        """`source` raises LoginFailed. `address` is the cluster's, for messages."""
+        self._source, self._address = source, address
         self._lock = threading.Lock()
         self._renewal: threading.Thread | None = None
         self._token = Token("", 0)
@@ -44,7 +44,7 @@ class Login:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets its own tokens."""
-        return Login, (self._source,)
+        return Login, (self._source, self._address)
 
     def connect(self, kind: type[Client], config: Mapping[str, Any]) -> Client:
         """Raises LoginFailed if there is no token that still holds, and one more attempt gives none."""
@@ -94,7 +94,7 @@ class Login:
             if (left := token.expires_at - time.time()) <= 0:
                 raise LoginFailed(f"the token expired {-left:.0f} s before it came; check this machine's clock")
         except LoginFailed as error:
-            problem = f"cannot get a token for Kafka: {error}"
+            problem = f"cannot get a token for Kafka at {self._address}: {error}"
             # Without a token, whoever needs one reports it.
             if self._token.value and not self._failures:
                 log.warning("%s; trying again", problem)
@@ -102,7 +102,7 @@ class Login:
             self._due_at = time.time() + min(0.25 * 2 ** min(self._failures, 10), _MAX_BACKOFF_SECONDS)
             return
         if self._failures:
-            log.info("got a token for Kafka")
+            log.info("got a token for Kafka at %s", self._address)
         self._token, self._due_at, self.problem, self._failures = token, time.time() + left / 2, None, 0
 
 

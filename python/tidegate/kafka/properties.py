@@ -88,7 +88,9 @@ def _java_entries(file: Path, text: str) -> Iterator[Entry]:
                 entry = Entry(f"{file}:{number}", element.key, element.value.strip())
                 # Nothing is quoted: a line that is no setting may be the rest of a password.
                 if not re.fullmatch(r"acks|retries|debug|partitioner|log_level|[a-z]+(\.[\w-]+)+", entry.name):
-                    raise entry.error("expected name=value; to continue the line above, end that with a backslash")
+                    raise entry.error(
+                        "expected name=value with a Kafka setting's name; to continue the line above, end that with \\"
+                    )
                 yield entry
             number += len(re.findall(r"\r\n?|\n", element.source))
     except javaproperties.InvalidUEscapeError:

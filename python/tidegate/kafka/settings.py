@@ -86,11 +86,11 @@ class KafkaSettings:
         properties |= (_split(option, number) for number, option in enumerate(options, 1))
         if bootstrap_servers:
             properties["bootstrap.servers"] = bootstrap_servers
-        login = None
+        login, address = None, properties["bootstrap.servers"]
         if token_command is not None:
-            login = Login(TokenCommand(token_command))
+            login = Login(TokenCommand(token_command), address)
         elif auth or read.msk_iam is not None:
-            login = Login(MskIam(properties["bootstrap.servers"], read.msk_iam or {}))
+            login = Login(MskIam(address, read.msk_iam or {}), address)
         return cls(properties, registry_properties=read.registry, login=login)
 
     @property

@@ -54,9 +54,7 @@ class InternalTopic:
         """Creates it if it is missing. Raises ClusterError unless it is then there and fit."""
         name = self.on(cluster)
         if not (found := cluster.describe([name]).get(name)):
-            tuning = {
-                setting: cost for setting, cost in (_TUNING | self.tuning).items() if setting not in self.required
-            }
+            tuning = {each: cost for each, cost in (_TUNING | self.tuning).items() if each not in self.required}
             for error in cluster.create_topics({name: NewTopic(1, config=self.config, dispensable=tuning)}).values():
                 raise error
             if not (found := cluster.topics().get(name)):
