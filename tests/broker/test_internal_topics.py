@@ -38,7 +38,9 @@ def test_each_topic_is_refused_with_settings_that_would_lose_its_records(kafka, 
     for topic in declared:
         wrong = "delete" if topic.config["cleanup.policy"] == "compact" else "compact"
         kafka.create(topic.default_name, config={"cleanup.policy": wrong})
-        with pytest.raises(UnfitTopic, match=f'"{topic}" has cleanup.policy={wrong}, and would lose records'):
+        with pytest.raises(
+            UnfitTopic, match=f'"{topic.default_name}" has cleanup.policy={wrong}, and would lose records'
+        ):
             topic.ensure(cluster)
     kafka.recreate(topics.AUDIT.default_name, config={"retention.ms": "604800000"})
     with pytest.raises(UnfitTopic, match=r"it must have retention\.ms=-1"):
@@ -54,7 +56,7 @@ def test_requests_and_routes_with_kafkas_defaults_stop_holds_and_workers(site, k
     kafka.create(topics.ROUTES.default_name)
     site.configure(route("r", site.raw, site.clean, passthrough=True))
     kafka.send(kafka.create(site.raw), 1)
-    assert f'"{topics.ROUTES}" has cleanup.policy=delete' in site.run(exit_code=1).log
+    assert f'"{topics.ROUTES.default_name}" has cleanup.policy=delete' in site.run(exit_code=1).log
     assert kafka.read(site.clean) == []
 
 
