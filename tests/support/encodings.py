@@ -37,6 +37,7 @@ def compile_proto(text, **imports):
     """Returns a function from a message's full name to its class. An import is named without its .proto."""
     with tempfile.TemporaryDirectory() as folder:
         for name, content in {"main": text, **imports}.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
             Path(folder, f"{name}.proto").write_text(content)
         output, well_known = Path(folder, "set"), files("grpc_tools") / "_proto"
         assert (

@@ -53,6 +53,11 @@ def _is_bundle_data(file: Path) -> bool:
         return False
 
 
+def _is_meant_as_a_resource(data: Any) -> bool:
+    """A schema as a registry gives it has `metadata` too."""
+    return isinstance(data, dict) and bool(data.keys() & (_ENVELOPE - {"metadata"} if "schema" in data else _ENVELOPE))
+
+
 class Catalog:
     def __init__(self, paths: Iterable[Path], stored: Iterable[Any] | None = None) -> None:
         self._entries: dict[tuple[str, str], tuple[Resource, Document]] = {}
@@ -107,7 +112,7 @@ class Catalog:
             part for whole in documents for part in (whole.elements() if isinstance(whole.data, list) else [whole])
         ]
         # A folder may also hold the schemas that rules refer to.
-        if not named and not any(isinstance(each.data, dict) and _ENVELOPE & each.data.keys() for each in documents):
+        if not named and not any(_is_meant_as_a_resource(each.data) for each in documents):
             return []
         self.files_with_resources.update(document.path for document in documents)
         return [problem for document in documents for problem in self._add(document)]

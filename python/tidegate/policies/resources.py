@@ -20,7 +20,11 @@ _URI_OPTIONS = {"tokenEnv", "tokenFile", "caFile"}
 _SIGNATURE_OPTIONS = {"signatureAlgorithm", "signatureScope"}
 _KEY_OPTIONS = {"keyEnv", "keyFile"}
 HASH_KEY_VARIABLE = "TIDEGATE_HASH_KEY"
-BUILT_IN_RULES = {"enforce_avro": "EnforceAvro", "enforce_schema_id": "EnforceSchemaId"}
+BUILT_IN_RULES = {
+    "enforce_avro": "EnforceAvro",
+    "enforce_schema_id": "EnforceSchemaId",
+    "enforce_schema_rules": "EnforceSchemaRules",
+}
 
 
 def _name(text: str) -> str:
@@ -139,7 +143,7 @@ class BundleSpec(Described):
 
 
 class RuleSpec(BundleSpec):
-    type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId", "Rego"]
+    type: Literal["Cel", "JsonSchema", "EnforceAvro", "EnforceSchemaId", "EnforceSchemaRules", "Rego"]
     entrypoint: Text | None = None
     cel_expression: Expression = None
     json_schema: Any = Field(None, alias="schema")

@@ -101,6 +101,11 @@ impl Plan {
         let part = if of_keys { Part::Key } else { Part::Value };
         schema.0.outline().map(|outline| self.0.advise(part, outline)).unwrap_or_default()
     }
+
+    /// What the keys' or values' schema asks of its records, and the plan does not enforce.
+    fn unenforced(&self, schema: &Schema, of_keys: bool) -> Vec<String> {
+        self.0.unenforced(if of_keys { Part::Key } else { Part::Value }, &schema.0)
+    }
 }
 
 /// The plan of each stretch of records, with the stretch's length.

@@ -1,7 +1,9 @@
 //! What a plan asks of a schema that the schema cannot give: paths that it lacks, results that it cannot hold.
+//! And what a schema asks of its records that the plan does not enforce.
 
 use std::collections::BTreeSet;
 
+use crate::document::WriterSchema;
 use crate::document::outline::{Edge, Outline};
 use crate::mask::{Mask, Path, Selector, Step};
 use crate::plan::Plan;
@@ -108,6 +110,35 @@ impl Walker<'_> {
 }
 
 impl Plan {
+    pub fn unenforced(&self, part: Part, schema: &WriterSchema) -> Vec<String> {
+        let Some((contract, outline)) = schema.contract().zip(schema.outline()) else { return Vec::new() };
+        let mut notes = contract.unenforced().to_vec();
+        let enforcing = self.rules().find(|rule| rule.enforces_contracts());
+        let cause = match (part, enforcing) {
+            (Part::Value, Some(rule)) if contract.is_empty() => {
+                notes.push(format!(
+                    "the schema has no condition to enforce, so \"{}\" holds for every record",
+                    rule.name
+                ));
+                None
+            }
+            (Part::Value, Some(_)) => {
+                notes.extend(contract.flaws(outline));
+                None
+            }
+            // The route that wrote the topic has enforced them, or has said that it does not.
+            (Part::Value, None) if self.keep_marks => None,
+            (Part::Value, None) => Some("no policy here lists the rule enforce_schema_rules"),
+            _ => Some("enforce_schema_rules tests only values"),
+        };
+        let unheeded = cause.zip(contract.names());
+        notes.extend(
+            unheeded
+                .map(|(cause, names)| format!("the schema's conditions {names} are not enforced: {cause}")),
+        );
+        notes
+    }
+
     pub fn advise(&self, part: Part, outline: &dyn Outline) -> Vec<String> {
         let walker = Walker(outline);
         let mut advice = Vec::new();

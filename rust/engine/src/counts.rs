@@ -1,11 +1,12 @@
 //! The counts and violation events of one transaction.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::limits::MAX_COUNTED_SCHEMA_RULES;
 use crate::mask::MaskResult;
 use crate::plan::Plan;
 use crate::record::{Part, Record};
@@ -15,6 +16,7 @@ use crate::verdict::{Counted, Outcome, Verdict};
 /// A count is closed at this many runs of offsets, so that it stays far below a topic's size limit.
 const MAX_RUNS: usize = 10_000;
 const MAX_MESSAGE_CHARACTERS: usize = 2_000;
+const OTHER_CONDITIONS: &str = "(other schema rules)";
 
 #[derive(Default)]
 pub struct Counts {
@@ -25,6 +27,8 @@ pub struct Counts {
     events: Vec<Event>,
     /// How many more events may be written. The rest are only counted.
     event_allowance: f64,
+    /// The schemas' conditions that have counts of their own. Whoever registers a schema can make up more.
+    conditions: HashSet<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -137,6 +141,16 @@ impl Tally {
     }
 }
 
+/// Those that come too late for a count of their own share one.
+fn counted_as<'c>(conditions: &'c [String], known: &mut HashSet<String>) -> Vec<&'c str> {
+    let mut has_count = |name: &&String| {
+        known.contains(*name) || (known.len() < MAX_COUNTED_SCHEMA_RULES && known.insert((*name).clone()))
+    };
+    let mut names: Vec<_> = conditions.iter().filter(&mut has_count).map(String::as_str).collect();
+    names.extend((names.len() < conditions.len()).then_some(OTHER_CONDITIONS));
+    names
+}
+
 impl Counts {
     /// Adds what `rate` events a second come to in the time since the last call, up to one second's worth.
     pub fn allow_events(&mut self, rate: u32, elapsed: Option<Duration>) {
@@ -198,9 +212,10 @@ impl Counts {
             let Some(counts) = policies.get_mut(violation.policy) else { continue };
             counts.violations += 1;
             *runs += counts.violated_offsets.add(distance);
-            for rule in &rules {
-                *counts.rules.entry((*rule).into()).or_default() += 1;
-                *runs += counts.rule_offsets.entry((*rule).into()).or_default().add(distance);
+            let own = rules.iter().take(violation.rules.len()).copied();
+            for rule in own.chain(counted_as(&violation.conditions, &mut self.conditions)) {
+                *counts.rules.entry(rule.into()).or_default() += 1;
+                *runs += counts.rule_offsets.entry(rule.into()).or_default().add(distance);
             }
             if !policy.report {
                 continue;

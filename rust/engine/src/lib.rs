@@ -4,6 +4,7 @@
 
 mod advice;
 pub mod cel;
+mod contract;
 pub mod counts;
 pub mod detect;
 pub mod diagnostic;

@@ -17,6 +17,10 @@ pub const EXPLAINING_STEPS: u64 = 100_000;
 /// How deeply a CEL expression may nest, counting each link of a chain such as `a + b + c`.
 pub const MAX_EXPRESSION_DEPTH: usize = 250;
 pub const MAX_EXPRESSION_BYTES: usize = 256 * 1024;
+/// How many rules a schema's `ruleSet` may have.
+pub const MAX_SCHEMA_RULES: usize = 1000;
+/// How many names of schemas' rules one route counts apart.
+pub const MAX_COUNTED_SCHEMA_RULES: usize = 200;
 /// Steps that one rule may take on an empty record.
 pub const BASE_STEPS: u64 = 2_000_000;
 /// The budget grows with the record, so that one pass over a large record always fits.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bumpalo::Bump;
 
+use crate::contract::Breach;
 use crate::document::framing::SchemaId;
 use crate::document::{Document, Schemas};
 use crate::engine::Policy;
@@ -281,7 +282,7 @@ impl Plan {
         let (mut subject, mut paths, bytes) = (None, 0, record.value.map_or(0, <[u8]>::len));
         verdict.counted = Counted::ByAll;
         for (position, policy) in self.policies.iter().enumerate() {
-            let mut violation = Violation { policy: position, rules: Vec::new(), reasons: Vec::new() };
+            let mut violation = Violation { policy: position, ..Violation::default() };
             for (position, rule) in policy.rules.iter().enumerate() {
                 let checked = match fitted
                     .and_then(|(fit, root)| rule.quick_answer(fit, root, bytes, &mut paths))
@@ -293,14 +294,21 @@ impl Plan {
                 };
                 let Err(failure) = checked else { continue };
                 violation.rules.push(position);
-                if policy.block
+                let is_explained = policy.block
                     || explain == Explain::All
-                    || (policy.report && explain == Explain::BlockedAndReported)
-                {
-                    let why = rule.explain(failure, parts);
-                    violation
-                        .reasons
-                        .push(["policy \"", &policy.name, "\", rule \"", &rule.name, "\": ", &why].concat());
+                    || (policy.report && explain == Explain::BlockedAndReported);
+                let reason = |name: &str, failure| {
+                    ["policy \"", &policy.name, "\", rule \"", name, "\": ", &rule.explain(failure, parts)]
+                        .concat()
+                };
+                let Failure::Breaches(breaches) = failure else {
+                    violation.reasons.extend(is_explained.then(|| reason(&rule.name, failure)));
+                    continue;
+                };
+                for Breach { name, why } in breaches {
+                    let name = [&rule.name, "/", &name].concat();
+                    violation.reasons.extend(is_explained.then(|| reason(&name, Failure::Other(why))));
+                    violation.conditions.push(name);
                 }
             }
             if violation.rules.is_empty() {
@@ -381,7 +389,7 @@ impl Plan {
         marks::replace(verdict, record, header);
     }
 
-    /// Each violated policy, with the names of the rules that failed.
+    /// Each violated policy, with the names of the rules that failed, and then of the schema's conditions that did.
     pub fn violated<'a>(
         &'a self,
         violations: &'a [Violation],
@@ -389,7 +397,8 @@ impl Plan {
         violations.iter().filter_map(|violation| {
             let policy = self.policies.get(violation.policy)?;
             let rules = violation.rules.iter().filter_map(|position| policy.rules.get(*position));
-            Some((&**policy, rules.map(|rule| rule.name.as_str()).collect()))
+            let names = rules.map(|rule| &rule.name).chain(&violation.conditions);
+            Some((&**policy, names.map(String::as_str).collect()))
         })
     }
 }

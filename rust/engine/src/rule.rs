@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use crate::cel::{Cause, Environment, Evaluated, Fault, Program, Quick, Span, Value};
+use crate::contract::{Breach, Contract};
 use crate::diagnostic::Diagnostic;
 use crate::document::Field;
 use crate::instant::Instant;
@@ -76,6 +77,8 @@ enum Check {
     Registered {
         as_avro: bool,
     },
+    /// The conditions of the value's own schema.
+    Contract,
     /// `None` until its bundle has a good version.
     Rego(Option<Arc<Question>>),
 }
@@ -87,6 +90,7 @@ pub enum Failure {
     Undecodable(Part),
     Fault(Fault),
     Other(String),
+    Breaches(Vec<Breach>),
 }
 
 /// One record as rules see it.
@@ -145,6 +149,7 @@ impl Rule {
             }
             CheckSpec::EnforceAvro => Check::Registered { as_avro: true },
             CheckSpec::EnforceSchemaId => Check::Registered { as_avro: false },
+            CheckSpec::EnforceSchemaRules => Check::Contract,
             CheckSpec::Rego => Check::Rego(rego.cloned()),
         };
         if let Check::Cel(program) = &check {
@@ -162,9 +167,13 @@ impl Rule {
     pub fn reads(&self, part: Part) -> bool {
         match &self.check {
             Check::Cel(program) => reads(program, part),
-            Check::Schema(_) | Check::Registered { .. } => part == Part::Value,
+            Check::Schema(_) | Check::Registered { .. } | Check::Contract => part == Part::Value,
             Check::Rego(question) => question.as_ref().is_some_and(|question| question.reads(part)),
         }
+    }
+
+    pub fn enforces_contracts(&self) -> bool {
+        matches!(self.check, Check::Contract)
     }
 
     pub fn quick_paths(&self) -> impl Iterator<Item = &[Box<str>]> {
@@ -214,6 +223,10 @@ impl Rule {
             Check::Schema(schema) => {
                 schema.accepts(value()?.root()).map_err(|cause| Failure::Other(cause.into()))?
             }
+            Check::Contract => match Contract::breaches(value()?, subject.bytes, subject.arena) {
+                Ok(breaches) if breaches.is_empty() => true,
+                found => return Err(found.map_or_else(Failure::Other, Failure::Breaches)),
+            },
             Check::Registered { as_avro } => {
                 value().map(|value| value.registered && (value.is_avro() || !as_avro))?
             }
@@ -226,7 +239,7 @@ impl Rule {
             (Failure::Undecodable(part), _) => parts.get(part).err().map(|cause| undecodable(part, cause)),
             (Failure::Fault(fault), Check::Cel(program)) => Some(fault.describe(program.source())),
             (Failure::Other(cause), _) => Some(cause),
-            (_, Check::Cel(_) | Check::Rego(_)) => None,
+            (_, Check::Cel(_) | Check::Rego(_) | Check::Contract) => None,
             (_, Check::Schema(schema)) => {
                 parts.get(Part::Value).ok().map(|document| schema.explain(document.root()))
             }

@@ -48,6 +48,7 @@ pub enum CheckSpec {
     },
     EnforceAvro,
     EnforceSchemaId,
+    EnforceSchemaRules,
     Rego,
 }
 

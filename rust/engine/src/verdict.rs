@@ -62,12 +62,14 @@ impl From<&Header<'_>> for OwnedHeader {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
 pub struct Violation {
     /// Positions in the plan, and in that policy's rules.
     pub policy: usize,
     pub rules: Vec<usize>,
-    /// One for each rule, or none where nobody will read them.
+    /// The conditions of the value's schema that failed, each as `rule/condition`.
+    pub conditions: Vec<String>,
+    /// One for each rule or else for each of its conditions, or none where nobody will read them.
     pub reasons: Vec<String>,
 }
 

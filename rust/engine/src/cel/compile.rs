@@ -41,6 +41,7 @@ pub struct Compiler<'s, 'e> {
     nodes: usize,
     pub slots: usize,
     pub used: Vec<bool>,
+    pub calls_time_functions: bool,
     /// The dotted field paths that the expression selects from a variable.
     pub selections: BTreeSet<String>,
 }
@@ -57,6 +58,7 @@ impl<'s, 'e> Compiler<'s, 'e> {
             nodes: 0,
             slots,
             used: vec![false; slots],
+            calls_time_functions: false,
             selections: BTreeSet::new(),
         }
     }
@@ -234,7 +236,7 @@ impl<'s, 'e> Compiler<'s, 'e> {
     fn call(&mut self, call: &Call<'s>) -> Compiled<Op> {
         let namespace = call.target.as_ref().and_then(|target| target.qualified_name()).map(|(name, _)| name);
         let is_namespace = |name: &String| {
-            matches!(name.as_str(), "math" | "strings" | "base64" | "optional" | "cel")
+            matches!(name.as_str(), "math" | "strings" | "base64" | "optional" | "cel" | "decimals")
                 && !self.locals.iter().any(|(local, _)| local == name)
         };
         let (name, target) = match namespace.filter(is_namespace) {
@@ -268,6 +270,7 @@ impl<'s, 'e> Compiler<'s, 'e> {
     }
 
     fn function_call(&mut self, function: &'static Function, arguments: &[&Syntax<'s>]) -> Compiled<Op> {
+        self.calls_time_functions |= function.is_for_times();
         let literal = arguments.last().and_then(|last| Some((string_literal(last)?, last.span.clone())));
         match (function.name, arguments, literal) {
             ("matches", [target, _], Some((pattern, span))) => {

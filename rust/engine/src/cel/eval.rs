@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use bumpalo::Bump;
 use regex::Regex;
 
 use super::budget::Budget;
 use super::fault::{Cause, Fault, Span};
 use super::functions::Function;
 use super::operators::{self, Arithmetic, Comparison};
-use super::value::{Literal, Type, Value};
+use super::value::{Literal, Message, Type, Value};
 use crate::document::{Data, Field};
 
 pub struct Expr {
@@ -119,10 +120,15 @@ pub type Evaluated<'a> = Result<Value<'a>, Fault>;
 
 pub struct Frame<'a, 'f> {
     pub slots: &'f mut [Evaluated<'a>],
-    pub budget: Budget<'a>,
+    pub(super) budget: Budget<'a>,
 }
 
-impl<'a> Frame<'a, '_> {
+impl<'a, 'f> Frame<'a, 'f> {
+    #[inline]
+    pub fn new(slots: &'f mut [Evaluated<'a>], arena: &'a Bump, record_bytes: usize) -> Self {
+        Self { slots, budget: Budget::for_record(arena, record_bytes) }
+    }
+
     /// Finds a field of the record that is near the front of its object, and so too cheap to charge for.
     #[inline(always)]
     fn follow(&self, slot: usize, fields: &[Box<str>]) -> Option<Field<'a>> {
@@ -143,7 +149,7 @@ impl<'a> Frame<'a, '_> {
         Some(field)
     }
 
-    fn set(&mut self, slot: usize, value: Evaluated<'a>) {
+    pub fn set(&mut self, slot: usize, value: Evaluated<'a>) {
         if let Some(slot) = self.slots.get_mut(slot) {
             *slot = value;
         }
@@ -341,7 +347,23 @@ fn field_of<'a>(
             .filter(|it| !(if_set && it.node().unset))
             .map(Value::from)),
         Value::Map(_) => operators::lookup(target, Value::String(field), budget),
+        Value::Message(message) => field_of_message(message, field, if_set, budget),
         _ => Err(Cause::wrong_types(&[target])),
+    }
+}
+
+#[inline(never)]
+fn field_of_message<'a>(
+    message: &Message<'a>,
+    field: &str,
+    if_set: bool,
+    budget: &mut Budget<'a>,
+) -> Result<Option<Value<'a>>, Cause> {
+    budget.walk(message.set.len())?;
+    match message.set.iter().find(|(name, _)| matches!(name, Value::String(name) if *name == field)) {
+        Some((_, value)) => Ok(Some(*value)),
+        None if if_set => Ok(None),
+        None => Ok(message.defaults.of(message.id, field, budget.reserve(size_of::<Message<'_>>())?)),
     }
 }
 

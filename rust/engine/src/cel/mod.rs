@@ -16,14 +16,13 @@ use std::collections::BTreeSet;
 
 use bumpalo::Bump;
 
-pub use eval::Evaluated;
+pub use eval::{Evaluated, Frame};
 pub use fault::{Cause, Fault, Span};
 pub use quick::Quick;
-pub use value::{Type, Value};
+pub use value::{Defaults, Message, Type, Value};
 
 use crate::diagnostic::Diagnostic;
-use budget::Budget;
-use eval::{Expr, Frame};
+use eval::Expr;
 
 /// The names that an expression may use.
 pub struct Environment<'e> {
@@ -39,6 +38,7 @@ pub struct Program {
     root: Expr,
     slots: usize,
     used: Vec<bool>,
+    calls_time_functions: bool,
     selections: BTreeSet<String>,
 }
 
@@ -53,6 +53,7 @@ impl Program {
                 root,
                 slots: compiler.slots,
                 used: compiler.used,
+                calls_time_functions: compiler.calls_time_functions,
                 selections: compiler.selections,
             })
         })
@@ -72,6 +73,10 @@ impl Program {
         self.used.get(variable) == Some(&true)
     }
 
+    pub fn calls_time_functions(&self) -> bool {
+        self.calls_time_functions
+    }
+
     /// The dotted names that the expression selects, such as `value.customer.email`.
     pub fn selections(&self) -> impl Iterator<Item = &str> {
         self.selections.iter().map(String::as_str)
@@ -88,7 +93,7 @@ impl Program {
         arena: &'a Bump,
         record_bytes: usize,
     ) -> Evaluated<'a> {
-        let mut frame = Frame { slots, budget: Budget::for_record(arena, record_bytes) };
+        let mut frame = Frame::new(slots, arena, record_bytes);
         let result = self.root.eval(&mut frame);
         self.within(&frame).and(result)
     }
@@ -101,9 +106,17 @@ impl Program {
         arena: &'a Bump,
         record_bytes: usize,
     ) -> Result<bool, Fault> {
-        let mut frame = Frame { slots, budget: Budget::for_record(arena, record_bytes) };
+        let mut frame = Frame::new(slots, arena, record_bytes);
         let result = self.root.test(&mut frame);
         self.within(&frame).and(result)
+    }
+
+    /// For an expression that runs many times on one record, and on one budget.
+    pub fn evaluate_again<'a>(&'a self, frame: &mut Frame<'a, '_>) -> Evaluated<'a> {
+        const SOURCE_BYTES_PER_STEP: usize = 64;
+        let paid = frame.budget.spend(self.source.len() / SOURCE_BYTES_PER_STEP);
+        let result = paid.map_or(Ok(Value::Null), |()| self.root.eval(frame));
+        self.within(frame).and(result)
     }
 
     /// `runaway || true` would otherwise absorb the error.

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use super::budget::Budget;
 use super::fault::Cause;
-use super::value::{Type, Value};
+use super::functions::decimals;
+use super::value::{Message, Type, Value};
 use crate::document::Field;
 use crate::instant::Instant;
 use crate::limits::MAX_NESTING;
@@ -73,7 +74,7 @@ pub fn order(left: Value<'_>, right: Value<'_>, budget: &mut Budget<'_>) -> Resu
         _ => match (left.as_integer().zip(right.as_integer()), left.as_double().zip(right.as_double())) {
             (Some((left, right)), _) => left.cmp(&right),
             (None, Some((left, right))) => return Ok(left.partial_cmp(&right)),
-            (None, None) => return Err(Cause::WrongType(left.kind(), Some(right.kind()))),
+            (None, None) => decimals::order(left, right, budget)?,
         },
     }))
 }
@@ -149,7 +150,7 @@ pub fn lookup<'a>(
             Ok(member(object, name, budget)?.map(Value::from))
         }
         (Value::Object(_), _) => Ok(None),
-        (Value::Map(entries), _) => {
+        (Value::Map(entries) | Value::Message(&Message { set: entries, .. }), _) => {
             for (candidate, value) in entries {
                 if equal(*candidate, key, budget, 0)? {
                     return Ok(Some(*value));

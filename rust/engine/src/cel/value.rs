@@ -1,5 +1,7 @@
 //! CEL values. They borrow from the record, the program or the arena, and so are `Copy`.
 
+use bumpalo::Bump;
+
 use crate::document::{Data, Field, Members};
 use crate::instant::Instant;
 
@@ -23,6 +25,27 @@ pub enum Value<'a> {
     Array(Field<'a>),
     /// A map that is part of a record.
     Object(Field<'a>),
+    /// Its digits, with no exponent unless it is huge.
+    Decimal(&'a str),
+    Message(&'a Message<'a>),
+}
+
+/// A Protobuf message as Confluent's rules see it: a map of the fields that are set, in which the others have defaults.
+pub struct Message<'a> {
+    pub set: &'a [(Value<'a>, Value<'a>)],
+    pub id: usize,
+    pub defaults: &'a dyn Defaults,
+}
+
+pub trait Defaults: Sync + std::panic::RefUnwindSafe {
+    /// `None` where the message has no such field.
+    fn of<'a>(&'a self, id: usize, field: &str, arena: &'a Bump) -> Option<Value<'a>>;
+}
+
+impl std::fmt::Debug for Message<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.set.fmt(formatter)
+    }
 }
 
 /// A constant that a program owns.
@@ -59,10 +82,11 @@ pub enum Type {
     Optional,
     List,
     Map,
+    Decimal,
 }
 
 impl Type {
-    const NAMES: [(Self, &'static str); 13] = [
+    const NAMES: [(Self, &'static str); 14] = [
         (Self::Null, "null_type"),
         (Self::Bool, "bool"),
         (Self::Int, "int"),
@@ -76,6 +100,7 @@ impl Type {
         (Self::Optional, "optional_type"),
         (Self::List, "list"),
         (Self::Map, "map"),
+        (Self::Decimal, "confluent.type.Decimal"),
     ];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -121,7 +146,8 @@ impl<'a> Value<'a> {
             Self::Type(_) => Type::Type,
             Self::Optional(_) => Type::Optional,
             Self::List(_) | Self::Array(_) => Type::List,
-            Self::Map(_) | Self::Object(_) => Type::Map,
+            Self::Map(_) | Self::Object(_) | Self::Message(_) => Type::Map,
+            Self::Decimal(_) => Type::Decimal,
         }
     }
 
@@ -131,7 +157,7 @@ impl<'a> Value<'a> {
             Self::String(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
             Self::List(elements) => elements.len(),
-            Self::Map(entries) => entries.len(),
+            Self::Map(entries) | Self::Message(&Message { set: entries, .. }) => entries.len(),
             Self::Array(field) | Self::Object(field) => field.count(),
             _ => 0,
         }
@@ -159,7 +185,7 @@ impl<'a> Value<'a> {
     pub fn entries(self) -> Option<Entries<'a>> {
         Some(match self {
             Self::List(elements) => Entries::List(elements.iter().enumerate()),
-            Self::Map(entries) => Entries::Map(entries.iter()),
+            Self::Map(entries) | Self::Message(&Message { set: entries, .. }) => Entries::Map(entries.iter()),
             Self::Array(field) => Entries::Array(field.members().enumerate()),
             Self::Object(field) => Entries::Object(field.members()),
             _ => return None,

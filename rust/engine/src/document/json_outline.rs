@@ -9,33 +9,36 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::outline::{Edge, Outline};
-use super::writer_schema::{PathTags, SchemaSource, Tag, Tags, inline_tags};
+use super::writer_schema::{PathTags, SchemaSource, Tag, Tags, confluent_tags, inline_tags};
 use super::{Data, Field, Replacement, json};
+use crate::contract::{Annotations, Contract, Keywords};
 use crate::schema::{Files, Resolver, Schema};
 
-const ROOT: usize = 0;
+pub(crate) const ROOT: usize = 0;
 /// What a schema with no `$id` is relative to.
 const ORIGIN: &str = "registry:///";
 
 type Scope<'s, 'd> = (&'s referencing::Resolver<'d>, Draft);
 
 #[derive(Default)]
-struct Place {
+pub(crate) struct Place {
     name: String,
     tags: Tags,
-    types: Vec<String>,
-    properties: HashMap<String, usize>,
+    pub types: Vec<String>,
+    pub properties: HashMap<String, usize>,
     /// A pattern that cannot be compiled is taken to match, so that its tags are not lost.
     patterns: Vec<(Option<Regex>, usize)>,
     other_members: Vec<usize>,
     elements: Vec<usize>,
     /// Every branch counts: a tag in one that the record does not take costs a needless mask, not a leak.
     same: Vec<usize>,
+    pub keywords: Keywords,
 }
 
 pub struct JsonOutline {
-    places: Vec<Place>,
-    path_tags: PathTags,
+    pub(crate) places: Vec<Place>,
+    pub(crate) path_tags: PathTags,
+    pub(crate) contract: Contract,
     validator: Schema,
 }
 
@@ -43,6 +46,8 @@ pub struct JsonOutline {
 struct Builder {
     places: Vec<Place>,
     seen: HashMap<*const Value, usize>,
+    /// Gives the schema and all that it refers to. It is set only where a condition is for fields.
+    documents: Option<Resolver>,
 }
 
 /// The referenced document at a URI: the one with that `$id` or name, or else the only one whose name ends alike.
@@ -94,6 +99,7 @@ impl Builder {
             |value: &'d Value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let members = |value: &'d Value| value.as_object().into_iter().flatten();
         let mut place = Place { name: name.into(), tags: inline_tags(schema), ..Place::default() };
+        place.keywords.is_enum = schema.get("enum").or_else(|| schema.get("const")).is_some();
         for (keyword, value) in members(schema) {
             let (list, schemas): (_, Vec<&Value>) = match keyword.as_str() {
                 "allOf" | "anyOf" | "oneOf" | "then" | "else" => {
@@ -137,8 +143,16 @@ impl Builder {
                 let is_absolute =
                     target.get("$id").and_then(Value::as_str).is_some_and(|id| id.contains("://"));
                 let add = if is_absolute { Self::add_inner } else { Self::add };
-                place.same.push(add(self, target, (&resolver, draft), name)?);
+                let target = add(self, target, (&resolver, draft), name)?;
+                place.same.push(target);
+                place.keywords.reference.get_or_insert(target);
             }
+        }
+        if let Some(documents) = &self.documents {
+            let place_of = |inner: &Value| self.seen.get(&std::ptr::from_ref(inner)).copied();
+            place.keywords.tags = confluent_tags(schema).map(|tag| tag.written).collect();
+            place.keywords.items = schema.get("items").and_then(place_of);
+            place.keywords.read_branches(schema, within.0, documents, place_of);
         }
         if let Some(slot) = self.places.get_mut(id) {
             *slot = place;
@@ -167,12 +181,17 @@ impl JsonOutline {
         let base = format!("{ORIGIN}schema");
         let validator =
             Schema::compile(&root, &base, false, resolver.clone()).map_err(|error| error.message)?;
-        let registry = Registry::new().retriever(Files::new(resolver)).add(&base, &root);
+        let registry = Registry::new().retriever(Files::new(resolver.clone())).add(&base, &root);
         let registry = registry.and_then(|registry| registry.prepare()).map_err(|error| error.to_string())?;
         let scope = registry.resolver(referencing::uri::from_str(&base).map_err(|error| error.to_string())?);
-        let mut builder = Builder::default();
+        let contract = Contract::compile(source, &Annotations::of_json(source));
+        let documents = contract.tests_fields().then(|| -> Resolver {
+            let own = [("schema".to_owned(), root.clone())];
+            Arc::new(move |uri| resolver(uri).or_else(|_| document(&own, uri).cloned()))
+        });
+        let mut builder = Builder { documents, ..Builder::default() };
         builder.add_inner(&root, (&scope, Draft::Draft7), "$")?;
-        Ok(Self { places: builder.places, path_tags, validator })
+        Ok(Self { places: builder.places, path_tags, contract, validator })
     }
 
     pub fn tagged<'a>(&self, root: Field<'a>, tag: &str, found: &mut impl Extend<Field<'a>>) {
@@ -275,6 +294,10 @@ impl Outline for JsonOutline {
 
     fn is_text(&self, id: usize) -> bool {
         self.places.get(id).is_some_and(|place| place.types.iter().any(|kind| kind == "string"))
+    }
+
+    fn evades_conditions(&self, id: usize) -> bool {
+        self.places.get(id).is_some_and(|place| place.keywords.is_enum)
     }
 
     fn path_tags(&self) -> Option<&PathTags> {

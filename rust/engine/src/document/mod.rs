@@ -1,6 +1,6 @@
 //! Decoding a key or value into the index, and writing masked fields back in its own format.
 
-mod avro;
+pub(crate) mod avro;
 mod connect;
 pub(crate) mod decimal;
 mod edit;
@@ -8,12 +8,12 @@ pub mod framing;
 mod index;
 pub mod json;
 mod json_edit;
-mod json_outline;
+pub(crate) mod json_outline;
 mod meaning;
 mod number;
 pub mod outline;
 mod plain;
-mod protobuf;
+pub(crate) mod protobuf;
 mod scalar;
 mod typed;
 mod wire;
@@ -31,6 +31,7 @@ pub use meaning::{DAY, Meaning};
 pub use protobuf::ANY;
 pub use scalar::Scalar;
 pub use typed::Typed;
+pub(crate) use writer_schema::Tag;
 pub use writer_schema::{SchemaKind, SchemaSource, Schemas, WriterSchema, normal_tag};
 
 use crate::limits::{MAX_FIELDS, MAX_NESTING, MAX_PART_BYTES};
@@ -85,7 +86,7 @@ impl fmt::Display for Undecodable {
 }
 
 #[derive(Clone, Copy)]
-enum Codec<'a> {
+pub(crate) enum Codec<'a> {
     Json(Option<&'a JsonOutline>),
     Avro(&'a avro::Schema),
     AvroBytes(&'a avro::Schema),
@@ -275,6 +276,14 @@ impl<'a> Document<'a> {
 
     pub fn root(&self) -> Field<'_> {
         Field::root(&self.nodes)
+    }
+
+    pub(crate) fn codec(&self) -> Codec<'a> {
+        self.codec
+    }
+
+    pub(crate) fn source(&self) -> &'a [u8] {
+        self.source
     }
 
     pub fn nodes_mut(&mut self) -> &mut Vec<Node<'a>> {

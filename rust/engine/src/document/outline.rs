@@ -33,6 +33,8 @@ pub trait Outline {
     }
     /// Whether it is a string or bytes, which may hold JSON.
     fn is_text(&self, place: usize) -> bool;
+    /// Whether it is no primitive to a CEL_FIELD condition, although it may be one value.
+    fn evades_conditions(&self, place: usize) -> bool;
     fn aliases(&self, _place: usize) -> &[String] {
         &[]
     }
@@ -53,6 +55,8 @@ pub struct Listed {
     pub path: Vec<String>,
     pub tags: BTreeSet<Tag>,
     pub is_array: bool,
+    /// It holds one value of a type that CEL_FIELD conditions test.
+    pub is_primitive: bool,
     /// The list stops here, although there are tags further down.
     pub is_cut: bool,
     places: BTreeSet<usize>,
@@ -88,6 +92,9 @@ pub fn fields(outline: &dyn Outline) -> Vec<Listed> {
             members.entry(name).or_default().insert(next);
             names.push(name);
         }
+        let is_primitive = !is_array
+            && names.is_empty()
+            && !field.places.iter().any(|place| outline.evades_conditions(*place));
         let ancestors = std::iter::successors(Some(field), |each| listed.get(each.parent?));
         let turns = ancestors.filter(|each| each.places == field.places).count();
         let is_past = turns >= MAX_TURNS || field.path.len() >= MAX_DEPTH || listed.len() > MAX_FIELDS;
@@ -111,7 +118,8 @@ pub fn fields(outline: &dyn Outline) -> Vec<Listed> {
             .map(child)
             .collect();
         if let Some(field) = listed.get_mut(at) {
-            (field.is_array, field.is_cut) = (is_array, stops && tagged_below);
+            (field.is_array, field.is_primitive, field.is_cut) =
+                (is_array, is_primitive, stops && tagged_below);
         }
         listed.extend(children);
         at += 1;

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::framing::SchemaId;
 use super::json_outline::JsonOutline;
 use super::{Document, avro, protobuf};
+use crate::contract::Contract;
 use crate::record::Part;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -58,6 +59,15 @@ impl WriterSchema {
             SchemaKind::Protobuf => protobuf::Schema::parse(source, &tags).map(Self::Protobuf),
             SchemaKind::Json => JsonOutline::parse(source, tags).map(|outline| Self::Json(Box::new(outline))),
         })
+    }
+
+    pub(crate) fn contract(&self) -> Option<&Contract> {
+        match self {
+            Self::Avro(schema) => Some(&schema.contract),
+            Self::Protobuf(schema) => Some(&schema.contract),
+            Self::Json(outline) => Some(&outline.contract),
+            Self::Unusable(_) => None,
+        }
     }
 
     /// JSON data in this schema's encoding, after the given schema id.
@@ -125,15 +135,14 @@ pub fn normal_tag(tag: &str) -> String {
 
 /// The tags of an Avro field or a JSON Schema property. A `gdpr` annotation is the tag `gdpr`.
 pub fn inline_tags(definition: &serde_json::Value) -> Tags {
+    confluent_tags(definition).chain(definition.get("gdpr").map(|name| Tag::gdpr(name.as_str()))).collect()
+}
+
+pub fn confluent_tags(definition: &serde_json::Value) -> impl Iterator<Item = Tag> {
     let listed = definition
         .get("confluent:tags")
         .map_or(&[][..], |tags| tags.as_array().map_or(std::slice::from_ref(tags), Vec::as_slice));
-    listed
-        .iter()
-        .filter_map(|tag| tag.as_str())
-        .map(Tag::new)
-        .chain(definition.get("gdpr").map(|name| Tag::gdpr(name.as_str())))
-        .collect()
+    listed.iter().filter_map(|tag| tag.as_str()).map(Tag::new)
 }
 
 pub struct PathTags(Vec<(Regex, Tags, String)>);

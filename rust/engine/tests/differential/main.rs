@@ -13,14 +13,14 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use records::Type;
-use serde_json::json;
+use serde_json::{Value, json};
 use tidegate_engine::document::WriterSchema;
 
 const RECORDS: u64 = 200;
-const FORMATS: u64 = 5;
+const FORMATS: u64 = 6;
 
-fn compile(kind: &str, text: &str) -> Option<Arc<WriterSchema>> {
-    let source = json!({"kind": kind, "text": text, "references": [], "tags": {}, "message": null});
+fn compile(kind: &str, text: &str, rule_set: &Value) -> Option<Arc<WriterSchema>> {
+    let source = json!({"kind": kind, "text": text, "references": [], "tags": {}, "message": null, "rule_set": rule_set});
     Some(WriterSchema::compile(&serde_json::from_value(source).unwrap()).unwrap().into())
 }
 
@@ -30,6 +30,8 @@ fn compare(seed: u64) -> u64 {
     let row = Type::record(random, 0);
     let is_event = random.u8(..4) == 0;
     let root = if is_event { Type::change_event(&row) } else { row.clone() };
+    let rule_set = policies::rule_set(&root, random);
+    let compile = |kind, text: &str| compile(kind, text, &rule_set);
     let (schemas, encode): (_, fn(&Type, &mut Rng, &mut Vec<u8>)) = match seed % FORMATS {
         0 => (std::array::repeat(compile("AVRO", &root.avro_schema(&mut 0).to_string())), Type::avro),
         1 => (std::array::repeat(compile("PROTOBUF", &root.protobuf_schema(""))), Type::protobuf),
@@ -38,6 +40,10 @@ fn compare(seed: u64) -> u64 {
             let texts = ["", "google.protobuf.Struct unused = 99;"].map(|extra| root.protobuf_schema(extra));
             (texts.map(|text| compile("PROTOBUF", &text)), Type::protobuf)
         }
+        3 => (
+            std::array::repeat(compile("JSON", &policies::whole_schema(&root, random).to_string())),
+            Type::json,
+        ),
         _ => ([None, None], Type::json),
     };
     let rules: Vec<_> = (0..random.usize(..4)).map(|_| policies::rule(&root, random)).collect();

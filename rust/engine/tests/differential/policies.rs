@@ -6,19 +6,39 @@ use serde_json::{Value, json};
 use crate::records::{NAMES, NUMBERS, TEXTS, Type, one_of};
 
 pub fn rule(root: &Type, random: &mut Rng) -> Value {
-    let mut rule = if random.bool() {
-        json!({"type": "Cel", "expression": test(root, "value", random)})
-    } else {
-        let mut schema = schema(root, random);
-        if schema.is_object() {
-            schema["$defs"] = json!({"short": {"maxLength": 20, "maxItems": 1}});
+    let mut rule = match random.u8(..5) {
+        0 => json!({"type": "EnforceSchemaRules"}),
+        1 | 2 => json!({"type": "Cel", "expression": test(root, "value", random)}),
+        _ => {
+            let schema = whole_schema(root, random).to_string();
+            json!({"type": "JsonSchema", "schema": schema, "base_uri": "file:///a", "assert_formats": random.bool()})
         }
-        json!({"type": "JsonSchema", "schema": schema.to_string(), "base_uri": "file:///a", "assert_formats": random.bool()})
     };
     if random.u8(..5) == 0 {
         rule["message"] = "blocked".into();
     }
     rule
+}
+
+pub fn rule_set(root: &Type, random: &mut Rng) -> Value {
+    let conditions = [
+        ("CEL", test(root, "message", random)),
+        (
+            "CEL_FIELD",
+            format!("name == '{}' ; {}", one_of(&NAMES, random), test(&Type::Text, "value", random)),
+        ),
+    ];
+    let rules =
+        conditions.map(|(kind, expr)| json!({"name": kind, "kind": "CONDITION", "type": kind, "expr": expr}));
+    json!({"domainRules": rules})
+}
+
+pub fn whole_schema(root: &Type, random: &mut Rng) -> Value {
+    let mut schema = schema(root, random);
+    if schema.is_object() {
+        schema["$defs"] = json!({"short": {"maxLength": 20, "maxItems": 1}});
+    }
+    schema
 }
 
 fn test(kind: &Type, at: &str, random: &mut Rng) -> String {

@@ -16,6 +16,7 @@ pub static FUNCTIONS: &[Function] = &[
     check!("isEmail", is_email),
     check!("isUuid", |text: &str| text.len() == 36 && uuid::Uuid::try_parse(text).is_ok()),
     check!("isUri", |text: &str| fluent_uri::Uri::parse(text).is_ok()),
+    check!("isUriRef", |text: &str| fluent_uri::UriRef::parse(text).is_ok()),
     check!("isHostname", |text: &str| is_hostname(text.strip_suffix('.').unwrap_or(text))),
     check!("isIpv4", |text: &str| text.parse::<Ipv4Addr>().is_ok()),
     check!("isIpv6", |text: &str| text.parse::<Ipv6Addr>().is_ok()),

@@ -15,7 +15,7 @@ pub fn scalar_text(value: Value<'_>) -> Result<String, Cause> {
         Value::Int(number) => number.to_string(),
         Value::Uint(number) => number.to_string(),
         Value::Double(number) => number.to_string().replace("inf", "Infinity"),
-        Value::String(text) => text.into(),
+        Value::String(text) | Value::Decimal(text) => text.into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(bytes).into(),
         Value::Timestamp(instant) => instant.to_string(),
         Value::Duration(nanos) => crate::duration::text(nanos),

@@ -1,6 +1,7 @@
 //! The functions that an expression can call.
 
 mod checks;
+pub mod decimals;
 mod format;
 mod math;
 mod messages;
@@ -49,6 +50,10 @@ impl Function {
         Self { name, style: Style::Either, arity, body, widens: false }
     }
 
+    pub fn is_for_times(&self) -> bool {
+        time::FUNCTIONS.iter().any(|function| function.name == self.name)
+    }
+
     pub fn apply<'a>(
         &self,
         arguments: &mut [Value<'a>],
@@ -70,9 +75,16 @@ impl Function {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Function> {
-    [standard::FUNCTIONS, strings::FUNCTIONS, math::FUNCTIONS, time::FUNCTIONS, checks::FUNCTIONS]
-        .into_iter()
-        .flatten()
+    [
+        standard::FUNCTIONS,
+        strings::FUNCTIONS,
+        math::FUNCTIONS,
+        time::FUNCTIONS,
+        checks::FUNCTIONS,
+        decimals::FUNCTIONS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 /// A function body from its overloads. Arguments that fit none of them are a type error.

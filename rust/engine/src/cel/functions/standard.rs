@@ -6,8 +6,8 @@ use super::format::scalar_text;
 use super::{Function, overloads};
 use crate::cel::fault::Cause::{Missing, OutOfRange, Unconvertible};
 use crate::cel::value::Value::{
-    self, Array, Bool, Bytes, Double, Duration, Int, List, Map, Null, Object, Optional, String, Timestamp,
-    Uint,
+    self, Array, Bool, Bytes, Decimal, Double, Duration, Int, List, Map, Null, Object, Optional, String,
+    Timestamp, Uint,
 };
 
 const TWO_TO_THE_63: f64 = 9_223_372_036_854_775_808.0;
@@ -59,14 +59,14 @@ pub static FUNCTIONS: &[Function] = &[
         1..=1,
         overloads!(_ =>
             [number @ (Int(_) | Uint(_) | Double(_))] => number.as_double().map(Double).ok_or(Unconvertible),
-            [String(text)] => text.parse().map(Double).or(Err(Unconvertible)),
+            [String(text) | Decimal(text)] => text.parse().map(Double).or(Err(Unconvertible)),
         ),
     ),
     Function::global(
         "string",
         1..=1,
         overloads!(budget =>
-            [same @ String(_)] => Ok(same),
+            [String(text) | Decimal(text)] => Ok(String(text)),
             [Bytes(bytes)] => str::from_utf8(bytes).map(String).or(Err(Unconvertible)),
             [scalar @ (Bool(_) | Int(_) | Uint(_) | Double(_) | Timestamp(_) | Duration(_))] => budget.string(&scalar_text(scalar)?),
         ),

@@ -23,11 +23,15 @@ macro_rules! getter {
 pub static FUNCTIONS: &[Function] = &[
     Function::global(
         "timestamp",
-        1..=1,
+        1..=2,
         overloads!(_ =>
             [same @ Timestamp(_)] => Ok(same),
             [String(text)] => Instant::parse(text).map(Timestamp).ok_or(Unconvertible),
             [Int(seconds)] => Instant::from_nanos(i128::from(seconds) * i128::from(SECOND)).map(Timestamp).ok_or(OutOfRange),
+            [Int(count), Int(digits @ (0 | 3 | 6 | 9))] => {
+                Instant::from_nanos(i128::from(count) * 10_i128.pow(9 - digits as u32)).map(Timestamp).ok_or(OutOfRange)
+            },
+            [Int(_), Int(_)] => Err(BadArgument),
         ),
     ),
     Function::global(

@@ -5,4 +5,4 @@ mod encode;
 mod rewrite;
 mod schema;
 
-pub use schema::{ROOT, Schema};
+pub use schema::{ROOT, Schema, Type};

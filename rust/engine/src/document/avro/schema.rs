@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::contract::{Annotations, Contract, Declared};
 use crate::document::outline::{Edge, Outline};
-use crate::document::writer_schema::{PathTags, SchemaSource, Tag, Tags, inline_tags};
+use crate::document::writer_schema::{PathTags, SchemaSource, Tag, Tags, confluent_tags, inline_tags};
 use crate::document::{Meaning, Replacement};
 
 pub const ROOT: usize = 0;
@@ -22,6 +23,8 @@ pub struct Slot {
     pub default: Option<Value>,
     /// It is an element or a map's value, so it can be left out.
     pub removable: bool,
+    /// Of a record's field.
+    pub(crate) declared: Option<Box<Declared>>,
 }
 
 #[derive(Default)]
@@ -63,6 +66,7 @@ pub struct Schema {
     pub has_aliases: bool,
     /// The whole schema is `"bytes"`.
     pub is_bare_bytes: bool,
+    pub(crate) contract: Box<Contract>,
 }
 
 impl Schema {
@@ -93,6 +97,7 @@ impl Schema {
         }
         schema.slots.splice(..1, [root]);
         schema.has_aliases = schema.slots.iter().any(|slot| !slot.aliases.is_empty());
+        *schema.contract = Contract::compile(source, &Annotations::of_json(source));
         Ok(schema)
     }
 
@@ -265,13 +270,16 @@ impl Parser<'_> {
                 .and_then(Value::as_str)
                 .zip(field.get("type"))
                 .ok_or_else(|| format!("a field of {name} lacks a name or type"))?;
-            let mut tags = inline_tags(field);
-            tags.extend(self.path_tags.of(&format!("{name}.{field_name}")).cloned());
+            let full_name = format!("{name}.{field_name}");
+            let by_path: Tags = self.path_tags.of(&full_name).cloned().collect();
             let aliases = field.get("aliases").and_then(Value::as_array).into_iter().flatten();
             let slot = Slot {
                 label: format!("{short_name}.{field_name}"),
                 aliases: aliases.filter_map(Value::as_str).map(String::from).collect(),
-                tags,
+                declared: Some(
+                    Declared::new(&full_name, confluent_tags(field).chain(by_path.clone())).into(),
+                ),
+                tags: [inline_tags(field), by_path].concat(),
                 default: field.get("default").cloned(),
                 ..Slot::default()
             };
@@ -311,6 +319,13 @@ impl Outline for Schema {
 
     fn is_text(&self, slot: usize) -> bool {
         matches!(self.type_of(slot), Type::String | Type::Bytes)
+    }
+
+    fn evades_conditions(&self, slot: usize) -> bool {
+        matches!(
+            self.type_of(slot),
+            Type::Enum { .. } | Type::Fixed(_) | Type::FixedUuid | Type::Decimal { fixed: Some(_), .. }
+        )
     }
 
     fn aliases(&self, slot: usize) -> &[String] {

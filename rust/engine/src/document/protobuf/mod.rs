@@ -7,10 +7,12 @@ mod files;
 mod ordered;
 mod rewrite;
 mod schema;
+mod validate;
 mod well_known;
 
 pub use decode::Layout;
-pub use schema::{ANY, Schema};
+pub use schema::{ANY, Count, Schema, Slot, Type};
+pub use well_known::WellKnown;
 
 const VARINT: u8 = 0;
 const FIXED_64: u8 = 1;

@@ -7,7 +7,8 @@ use prost_reflect::{Cardinality, DynamicMessage, FieldDescriptor, Kind, MapKey, 
 use super::editions::FieldFeatures;
 use super::ordered::Plain;
 use super::well_known::WellKnown;
-use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files};
+use super::{FIXED_32, FIXED_64, GROUP, SIZED, VARINT, files, validate};
+use crate::contract::{Annotations, Contract, Declared};
 use crate::document::outline::{Edge, Outline};
 use crate::document::wire::{Reader, unzigzag, widen};
 use crate::document::writer_schema::{PathTags, SchemaSource, Tag, Tags};
@@ -58,8 +59,16 @@ pub struct Slot {
     pub plain: Option<Plain>,
     /// An enum's values, the default first.
     pub symbols: Vec<(i32, Box<str>)>,
+    /// `None` for an extension.
+    pub(crate) own: Option<Box<Own>>,
     label: String,
     tags: Tags,
+}
+
+/// What a schema's conditions know of a field.
+pub(crate) struct Own {
+    pub declared: Declared,
+    pub default: prost_reflect::Value,
 }
 
 impl Slot {
@@ -130,18 +139,21 @@ pub struct Schema {
     /// The source named it, so no record is another message.
     message_is_named: bool,
     pub(super) one_pass: bool,
+    pub(crate) contract: Box<Contract>,
 }
 
 struct Builder<'t> {
     schema: Schema,
     features: FieldFeatures,
+    annotations: Annotations,
     path_tags: &'t PathTags,
 }
 
 impl Schema {
     pub fn parse(source: &SchemaSource, path_tags: &PathTags) -> Result<Self, String> {
-        let (file, features) = files::compile(source)?;
-        let mut builder = Builder { schema: Self::default(), features, path_tags };
+        let (file, files::Aside { features, buf_validated }) = files::compile(source)?;
+        let annotations = Annotations { buf_validated, ..Annotations::default() };
+        let mut builder = Builder { schema: Self::default(), features, annotations, path_tags };
         builder.schema.top_level = file.messages().map(|message| Some(builder.message(&message))).collect();
         builder.schema.uses_any = builder.schema.ids.contains_key(ANY);
         if builder.schema.uses_any {
@@ -166,6 +178,12 @@ impl Schema {
             (slot.position, slot.plain) = (position, Plain::of(slot));
         }
         builder.schema.one_pass = builder.schema.suits_one_pass();
+        for kind in file.parent_pool().all_enums().filter(|_| !source.rule_set.is_null()) {
+            let constants =
+                kind.values().map(|it| (format!("{}.{}", kind.full_name(), it.name()), it.number()));
+            builder.annotations.constants.extend(constants);
+        }
+        *builder.schema.contract = Contract::compile(source, &builder.annotations);
         Ok(builder.schema)
     }
 
@@ -244,6 +262,8 @@ impl Builder<'_> {
             tags: self.type_tags(name, &descriptor.options()),
             ..Message::default()
         });
+        self.note_rules(name, &descriptor.options());
+        descriptor.oneofs().for_each(|oneof| self.note_rules(oneof.full_name(), &oneof.options()));
         let mut slots: Vec<Slot> = descriptor.fields().map(|field| self.slot(&field, descriptor)).collect();
         for extension in descriptor.extensions() {
             let count = if extension.is_list() { Count::Repeated } else { Count::Optional };
@@ -265,6 +285,11 @@ impl Builder<'_> {
             (message.slots, message.nested) = (slots, nested);
         }
         id
+    }
+
+    fn note_rules(&mut self, full_name: &str, options: &DynamicMessage) {
+        self.annotations.inline_rules.extend(inline_rules(options).unwrap_or_default());
+        self.annotations.buf_validated.extend(validate::is_in(options).then(|| full_name.into()));
     }
 
     /// They hold for each use of the message or enum.
@@ -294,7 +319,16 @@ impl Builder<'_> {
             .containing_oneof()
             .filter(|oneof| oneof.fields().len() > 1)
             .and_then(|own| parent.oneofs().position(|oneof| oneof == own));
-        Slot { number: field.number(), wire, count, oneof, ..slot }
+        self.note_rules(field.full_name(), &field.options());
+        let tags = confluent_tags(&field.options()).into_iter().flatten();
+        let own = Own {
+            declared: Declared::new(
+                field.full_name(),
+                tags.chain(self.path_tags.of(field.full_name()).cloned()),
+            ),
+            default: prost_reflect::Value::default_value_for_field(field),
+        };
+        Slot { number: field.number(), wire, count, oneof, own: Some(own.into()), ..slot }
     }
 
     /// What a field and an extension have in common.
@@ -351,18 +385,40 @@ impl Builder<'_> {
             position: 0,
             plain: None,
             symbols,
+            own: None,
             label,
             tags,
         }
     }
 }
 
-/// The tags of the option `confluent.field_meta`, or of its like. A `gdpr` entry in its `params` is the tag `gdpr`.
+/// The option `confluent.field_meta`, or its like.
+fn meta(options: &DynamicMessage) -> Option<&DynamicMessage> {
+    options.extensions().find(|(extension, _)| extension.number() == 1088)?.1.as_message()
+}
+
+fn confluent_tags(options: &DynamicMessage) -> Option<Tags> {
+    Some(
+        meta(options)?
+            .get_field_by_number(3)?
+            .as_list()?
+            .iter()
+            .filter_map(|tag| tag.as_str())
+            .map(Tag::new)
+            .collect(),
+    )
+}
+
+fn inline_rules(options: &DynamicMessage) -> Option<Vec<String>> {
+    let name =
+        |rule: &prost_reflect::Value| Some(rule.as_message()?.get_field_by_number(1)?.as_str()?.to_owned());
+    Some(meta(options)?.get_field_by_number(4)?.as_list()?.iter().filter_map(name).collect())
+}
+
+/// A `gdpr` entry in the option's `params` is the tag `gdpr`.
 fn option_tags(options: &DynamicMessage) -> Option<Tags> {
-    let meta = options.extensions().find(|(extension, _)| extension.number() == 1088)?.1.as_message()?;
-    let mut tags: Tags =
-        meta.get_field_by_number(3)?.as_list()?.iter().filter_map(|tag| tag.as_str()).map(Tag::new).collect();
-    if let Some(name) = meta.get_field_by_number(2)?.as_map()?.get(&MapKey::String("gdpr".into())) {
+    let mut tags = confluent_tags(options)?;
+    if let Some(name) = meta(options)?.get_field_by_number(2)?.as_map()?.get(&MapKey::String("gdpr".into())) {
         tags.push(Tag::gdpr(name.as_str()));
     }
     Some(tags)
@@ -429,6 +485,15 @@ impl Outline for Schema {
         let wrapped = self.name_of_type(place / 2) == Some("google.protobuf.StringValue");
         wrapped
             || self.slots.get(place / 2).is_some_and(|slot| matches!(slot.kind, Type::String | Type::Bytes))
+    }
+
+    fn evades_conditions(&self, place: usize) -> bool {
+        self.slots.get(place / 2).is_some_and(|slot| match slot.kind {
+            Type::Message(_) => {
+                !matches!(self.well_known(slot.kind), Some(WellKnown::Timestamp | WellKnown::Decimal))
+            }
+            kind => kind == Type::Enum,
+        })
     }
 
     fn refuses(&self, place: usize, replacement: Replacement<'_>) -> Option<String> {
