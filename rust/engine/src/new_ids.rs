@@ -103,7 +103,7 @@ impl Plan {
     /// Whether each value that it forwards meets the conditions in its schema's `ruleSet`.
     pub fn upholds_schema_rules(&self) -> bool {
         let blocking = self.policies.iter().filter(|policy| policy.block);
-        blocking.flat_map(|policy| &policy.rules).any(|rule| rule.name == "enforce_schema_rules")
+        blocking.flat_map(|policy| &policy.rules).any(|rule| rule.enforces_contracts())
             && !self.masks.iter().any(|mask| mask.part == Part::Value)
             && self.deciders().next().is_none()
     }
