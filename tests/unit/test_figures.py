@@ -41,6 +41,13 @@ def figures(tmp_path):
     figures.stop()
 
 
+def test_a_policy_keeps_only_so_many_names_of_schemas_conditions(figures):
+    figures.add(count("p", [0], {f"contract/c{number}": [0] for number in range(1100)}))
+    figures.add(count("p", [1], {"contract/c0": [1], "contract/new": [1], "own": [1]}))
+    rules = figures.numbers()[2]
+    assert (len(rules), rules["contract/c0"], rules["own"]) == (1001, 2, 1)
+
+
 def edges(offsets):
     return [edge for edge in range(max(offsets, default=0) + 2) if (edge in offsets) != (edge - 1 in offsets)]
 

@@ -36,6 +36,8 @@ class PolicyResult:
     def add(self, evaluated: int, violations: int, failures: dict[str, int]) -> None:
         self.evaluated += evaluated
         self.violations += violations
+        # The conditions of a schema are known only once they fail.
+        self.rules |= {name: RuleResult() for name in failures if name not in self.rules}
         for name, rule in self.rules.items():
             rule.failed += failures.get(name, 0)
             rule.share = rule.failed / (self.evaluated or 1)

@@ -127,7 +127,8 @@ def _add_totals(result: Backtest, policies: PolicySet, tally: TopicTally, sample
     for name in sorted({name for route in tally.results.values() for name in route.policies}):
         total = result.policies.setdefault(name, blank_result(policies, name))
         on_routes = [route.policies[name].rules for route in tally.results.values() if name in route.policies]
-        worst = {rule: max((rules[rule] for rules in on_routes), key=lambda each: each.failed) for rule in total.rules}
+        by_failures = sorted((each for rules in on_routes for each in rules.items()), key=lambda each: -each[1].failed)
+        worst = dict(reversed(by_failures))
         distinct = tally.distinct[name]
         total.add(distinct["evaluated"], distinct["violations"], {rule: each.failed for rule, each in worst.items()})
         for rule, each in worst.items():

@@ -97,7 +97,8 @@ class TopicTally:
         verdicts = evaluate(batch, {trial.source: trial.plan}, self._lookup)
         for record, verdict in zip(batch.records(), verdicts, strict=True):
             for policy, rules in verdict.violations.items():
-                for samples in (policies[policy].rules[rule].samples for rule in rules):
+                counted = policies[policy].rules
+                for samples in (counted[rule].samples for rule in rules if rule in counted):
                     if len(samples) < self._samples:
                         samples.append(Sample(trial.source, record.partition, record.offset))
 

@@ -17,9 +17,12 @@ TYPES = {
     "JsonSchema": ("JSON Schema", "A schema that the value must meet"),
     "EnforceAvro": ("Avro", "The value must be Avro from the registry"),
     "EnforceSchemaId": ("Schema id", "The value must have a schema id from the registry"),
+    "EnforceSchemaRules": ("Schema rules", "The value must meet the CEL conditions in its own schema's ruleSet"),
     "Rego": ("Rego", "A decision of an OPA bundle"),
 }
 templates.globals |= {"RULE_TYPES": TYPES, "BUILT_IN_RULES": BUILT_IN_RULES, "REGEXES": REGEXES, "REGEX_FIELD": FIELD}
+# A schema's own conditions are counted under names that no rule may have.
+templates.tests["is_of_a_schema"] = lambda name: "/" in name or " " in name
 
 
 @router.get("")

@@ -13,6 +13,8 @@ from tidegate.server.figures.rollups import RINGS, SECOND, SECONDS, now
 # For each policy and source partition. Violations matter only where two routes judge a record differently.
 EVALUATED_RUNS, VIOLATED_RUNS = 1024, 128
 _READERS = 32
+# For each policy. Whoever registers schemas can make up names of conditions without end.
+_RULE_NAMES = 1000
 # How long workers may go on counting for a policy that was deleted.
 _UNLOADING = 5 * SECOND
 _POLICY_KINDS = ["policy", "seen", *(ring.kind for ring in RINGS)]
@@ -132,6 +134,8 @@ class Tally:
             _increase(totals, eventsOmitted=round(own.events_omitted * share))
             rules = totals.setdefault("rules", {})
             for rule, number in own.rules.items():
+                if "/" in rule and rule not in rules and len(rules) >= _RULE_NAMES:
+                    continue
                 if share < 1 and own.rule_offsets and rule in own.rule_offsets:
                     number = runs.size(runs.common(runs.edges_of(first, own.rule_offsets[rule]), new_violated))
                 else:
