@@ -69,7 +69,9 @@ class DryRuns:
         if not actor.admin and not any(actor.groups.values()):
             raise Forbidden("only admins and groups that manage data quality may try rules")
         if isinstance(rule, str):
-            rules = [] if rule in BUILT_IN_RULES else [self._state.view().visible(actor, RULE, rule).data]
+            view = self._state.view()
+            is_built_in = rule in BUILT_IN_RULES and not view.get(RULE, rule)
+            rules = [] if is_built_in else [view.visible(actor, RULE, rule).data]
             name, own = rule, []
         else:
             rules = [read_all([_resource(RULE, rule)])[0].data]

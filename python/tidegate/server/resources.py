@@ -115,7 +115,9 @@ class Resources:
         )
 
     def _check_name_is_free(self, draft: Draft, actor: Actor, sent: Submission) -> None:
-        if sent.kind == RULE and sent.name in BUILT_IN_RULES:
+        # Older files may define a rule of this name. It replaces the built-in one for every group.
+        is_taken_over = sent.name == "enforce_schema_rules" and actor.admin
+        if sent.kind == RULE and sent.name in BUILT_IN_RULES and not is_taken_over:
             raise Conflict(f"{sent} is built in; choose another name", field=_NAME)
         key = f"{sent.kind}/{sent.name}"
         # Counts, routes and quarantined records name a policy without its kind or its group.

@@ -146,7 +146,7 @@ def _check_rule_users(draft: Draft, catalog: Catalog, actor: Actor) -> None:
         user = f'the policy "{name}"' if own else "a policy that you do not manage"
         for position, rule in enumerate(policy.spec.rules):
             if (RULE, rule) in draft.changes:
-                if rule not in groups:
+                if rule not in catalog.all(DataQualityRule):
                     raise Conflict(f'the rule "{rule}" is in use by {user}')
                 if not own:
                     raise Forbidden(f'the rule "{rule}" is in use by {user}, so only admins may change it')
