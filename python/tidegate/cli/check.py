@@ -43,7 +43,8 @@ def check(
         Literal["auto", "json", "string", "bytes"], option("--format", help="How to read each line.")
     ] = "auto",
     schema: Annotated[
-        Path | None, option("--schema", metavar="FILE", help="Check each line as a record of this .avsc or .proto.")
+        Path | None,
+        option("--schema", metavar="FILE", help="Check each line as a record of this .avsc, .proto or .json."),
     ] = None,
     registry_options: RegistryOptions,
     cluster: ClusterName = None,
@@ -73,6 +74,8 @@ def check(
         print(f"note: {lack}, so the samples are checked with no schema", file=sys.stderr)
     for warning in policies.mask_warnings():
         print(warning.render("warning"), file=sys.stderr)
+    for note in passage.plans[topic].unenforced(encoding.schema, False) if encoding.schema else ():
+        print(f"warning: {note}", file=sys.stderr)
     if others:
         names = ", ".join(f'"{each.route}"' for each in others)
         print(f'warning: this follows the route "{passage.route}"; for {names}, pass --route', file=sys.stderr)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tidegate._native import Batch, Schema
 from tidegate.registry import Registry, SchemaSource, schemas_of
 from tidegate.routes.plans import Plans
+from tidegate.routes.unenforced import Unenforced
 
 log = logging.getLogger("tidegate")
 
@@ -28,6 +29,7 @@ class SchemaLookup:
     def __init__(self, source: SchemaSource, route: str) -> None:
         self._source = source
         self._route = route
+        self._unenforced = Unenforced(route)
         self._new_ids: dict[_Use, str] = {}
         # The sources whose schemas have turned out to lie in another context than their destination's.
         self._moved: set[str] = set()
@@ -44,7 +46,8 @@ class SchemaLookup:
             source = schemas_of(self._source_of(plans[topic]), topic, part)
             if (found := source.cached(schema_id)) is None:
                 commit()
-                return source.schema(schema_id)
+                found = source.schema(schema_id)
+            self._unenforced.report(plans[topic], topic, part, schema_id, found)
             return found
 
         def lookup(topic: str, part: str, schema_id: str, needed: bool) -> Schema | None:

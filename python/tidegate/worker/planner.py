@@ -21,6 +21,7 @@ from tidegate.routes.events import Began
 from tidegate.routes.history import Histories, KeyChanged, RouteHistory, by_topic_id
 from tidegate.routes.outputs import OutputTopics, Provisioner
 from tidegate.routes.plans import Plans, route_plans
+from tidegate.routes.unenforced import in_schema_files
 from tidegate.storage import TopicLost, UnfitTopic, encode
 from tidegate.storage.topics import COUNTS, POSITIONS, ROUTES, VIOLATIONS
 from tidegate.topic_names import installations, internal_names
@@ -292,6 +293,7 @@ class Planner:
             ),
             applied(policies, source.met, source.upstream),
         )
+        schedule.warnings += in_schema_files(policies, source.route_name, plans)
         blank = RouteAssignment(run.id, schedule.erasures, self._records_positions)
         assignment = schedule.assignments.setdefault(source.route_name, blank)
         assignment.plans[name], assignment.layouts[name], assignment.policies[name] = plans, layout, in_force
