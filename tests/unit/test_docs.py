@@ -37,7 +37,7 @@ def test_the_debezium_guide_shows_the_example_whose_test_passes():
     assert [result.diff for result in run_tests(load(example))] == [""]
 
 
-@pytest.mark.parametrize("page", ["policies.md", "cel.md", "masks.md"])
+@pytest.mark.parametrize("page", ["policies.md", "cel.md", "masks.md", "contracts.md"])
 def test_a_reference_pages_commands_print_what_it_shows(page, tmp_path):
     follow(ROOT / "docs" / page, tmp_path)
 
