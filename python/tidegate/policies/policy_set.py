@@ -74,7 +74,7 @@ class PolicySet:
         self._local_schemas = local_schemas
         self._cluster = cluster
         self._by_topic: dict[str, Selection] = {}
-        self._identifiers: dict[str, frozenset[Identifier]] = {}
+        self._identifiers: dict[tuple[str, bool], frozenset[Identifier]] = {}
         self.feeds: Sequence[BundleWatcher] = ()
         # The policies whose bundle has no good version yet. They have no plan.
         self.waiting = Selection()
@@ -158,19 +158,22 @@ class PolicySet:
     def encrypts(self, selection: Selection) -> bool:
         return any(mask.method == "encrypt" for name in selection.masking for mask in self.masking[name].spec.masks)
 
-    def identifiers(self, topic: str) -> frozenset[Identifier]:
-        """What the files say of a topic that no route writes, whose masks they would ignore. Raises PolicyError."""
-        if topic not in self._identifiers:
+    def identifiers(self, topic: str, *, elsewhere: bool = False) -> frozenset[Identifier]:
+        """What the files say of a topic that no route writes, whose masks they would ignore. Raises PolicyError.
+
+        Routes that write `elsewhere` write no topic of this cluster, whatever their destinations are called.
+        """
+        if (topic, elsewhere) not in self._identifiers:
             found: set[Identifier] = set()
             # A route that reads its destination's name writes to another cluster, or does not run.
             writers = (each for each in self.routes.values() if not each.source.matches(topic))
-            if not any(route.destination and route.destination.matches(topic) for route in writers):
+            if elsewhere or not any(route.destination and route.destination.matches(topic) for route in writers):
                 found.update(each for document in self._topics[topic] for each in declared_identifiers(document))
                 for name in (name for name, route in self.routes.items() if route.source.matches(topic)):
                     schemas = zip(("value", "key"), self.local_schemas(name), strict=True)
                     found.update(each for part, schema in schemas if schema for each in annotated(part, schema))
-            self._identifiers[topic] = frozenset(found)
-        return self._identifiers[topic]
+            self._identifiers[topic, elsewhere] = frozenset(found)
+        return self._identifiers[topic, elsewhere]
 
     @cached_property
     def _topics(self) -> dict[str, list[Document]]:

@@ -20,6 +20,7 @@ class Guard:
 
     def __init__(self, cluster: Cluster, master: MasterKey | None, *, read_only: bool = False) -> None:
         self._master, self._read_only = master, read_only
+        self._elsewhere = bool(cluster.elsewhere)
         self._erasures = erasures_table(cluster)
         self._keys = Keys(cluster, master) if master else None
         # What is known, or why it is not.
@@ -54,7 +55,8 @@ class Guard:
         if isinstance(known := self._suppressions, str):
             raise Unguarded(known)
         try:
-            places = known.places(topic, policies.identifiers(topic) if policies and known.scopes else ())
+            declared = policies.identifiers(topic, elsewhere=self._elsewhere) if policies and known.scopes else ()
+            places = known.places(topic, declared)
         except PolicyError as error:
             cause = f"{error.problems[0].message} at {error.problems[0].place}"
             raise Unguarded(f"erased people cannot be told there: {cause}") from None
