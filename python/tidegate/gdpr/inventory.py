@@ -75,6 +75,7 @@ class Inventory:
                 f"{kind}s": list(map(self._carrier, self.of_kind(kind))) for kind in ("connector", "processor", "route")
             },
             "unresolved": [{"node": each.node, "reason": each.reason} for each in self.lineage.unresolved],
+            "copies": self.lineage.remotes_as_json(),
         }
 
     def _carrier(self, carrier: Carrier) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import orjson
 from tidegate._native import Batch, Finder, Schema
 from tidegate.errors import RegistryUnavailable
 from tidegate.gdpr.finding import TopicFinder
+from tidegate.gdpr.lineage.remotes import locate
 from tidegate.gdpr.lineage.shapes import Shape
 from tidegate.gdpr.scope import Scope
 from tidegate.kafka import Cluster, ClusterError
@@ -56,6 +57,8 @@ class Gaps:
     """What a search of one topic could not read."""
 
     missing: bool = False
+    # It is on another cluster, and that could not be asked about it.
+    unseen: bool = False
     failure: str | None = None
     undecodable: int = 0
     first_undecodable: str = ""
@@ -98,12 +101,15 @@ class Search:
     def topic(self, name: str, *, copies: bool = False, keys: Collection[bytes] = ()) -> Iterator[Match]:
         """In order within a partition. Records with one of `keys` are found too."""
         gaps = self.gaps[name] = Gaps()
-        if name not in self.cluster.topics():
+        if (remote := self.scope.topics[name].remote) and remote.unseen:
+            gaps.unseen, gaps.failure = True, remote.unseen
+            return
+        cluster, own = locate(self.cluster, self.scope.topics[name])
+        if own not in cluster.topics():
             gaps.missing, gaps.failure = True, "the topic does not exist, or this user may not describe it"
             return
         try:
-            cluster = self.cluster
-            spans = settled_spans(cluster, name) if self.committed else spans_of(cluster, [name], committed=False)
+            spans = settled_spans(cluster, own) if self.committed else spans_of(cluster, [own], committed=False)
             self.offsets[name] = {number: span for (_, number), span in spans.items()}
             gaps.doubts |= self.scope.doubts(name, self.offsets[name])
             finder = TopicFinder(self.scope, name, copies=copies, keys=keys)
@@ -137,11 +143,18 @@ class Search:
 
     def _schema(self, schemas: SchemaSource, name: str, origin: str, part: str, schema_id: str) -> Schema:
         """Lineage finds a subject that is named after a record's type only by a sample, which can miss it."""
-        schema, topic = schemas_of(schemas, origin, part).schema(schema_id), self.scope.topics[name]
+        topic = self.scope.topics[name]
+        schemas = self.scope.lineage.schemas_for(name if topic.remote else origin, schemas)
+        schema = schemas_of(schemas, origin, part).schema(schema_id)
         if not schema.cause and not topic.is_quarantine:
-            known = {(each.steps, each.searchable) for each in topic.fields}
-            unknown = Shape.of(schema, is_binary=False).annotations - topic.annotations
-            if any((each.steps, each.identifies) not in known for each in unknown):
+            known, shape = {(each.steps, each.searchable) for each in topic.fields}, Shape.of(schema, is_binary=False)
+            # In the wrong registry an id names another schema, under which a record can decode and match nobody.
+            if topic.remote and shape.paths not in topic.layouts and not shape.says_nothing:
+                self.gaps[name].doubts["schema"] = (
+                    f"some of its records have the schema {schema_id}, which is none of its source's;"
+                    " if its cluster has a registry of its own, give that as --destination-schema-registry"
+                )
+            elif any((each.steps, each.identifies) not in known for each in shape.annotations - topic.annotations):
                 self.gaps[name].doubts["schema"] = (
                     f"some of its records have the schema {schema_id}, whose personal fields lineage does not know;"
                     " list that schema's subject in the Topic's `subjects`"

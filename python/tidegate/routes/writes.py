@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tidegate.routes.applied import AppliedPolicy
@@ -45,15 +45,20 @@ class Write:
         )
 
 
-def writes_of(history: RouteHistory, partitions: Mapping[str, int]) -> list[Write]:
-    """`partitions` are those that each topic has now, which may be more than it had then."""
+def writes_of(
+    history: RouteHistory, partitions: Mapping[str, int], destination_of: Callable[[Period], str]
+) -> list[Write]:
+    """`partitions` are those that each topic has now, which may be more than it had then.
+
+    `destination_of` gives a destination on another cluster a name that no topic of this one has.
+    """
     writes: dict[str, Write] = {}
     for period, number, end in _periods(history):
         masking = None
         if period.policies is not None:
             masking = tuple(each for each in period.policies if each.kind != "DataQualityPolicy")
             masking = masking if all(each.outline for each in masking) else None
-        source, to = (period.source, period.source_id), (period.destination or "", period.destination_id)
+        source, to = (period.source, period.source_id), (destination_of(period), period.destination_id)
         what = (*source, *to, period.quarantine, period.quarantine_id, period.formats, masking)
         write = writes.setdefault(repr(what), Write(period.id, history.name, *what))
         write.starts[number] = min(period.starts[number], write.starts.get(number, OPEN))

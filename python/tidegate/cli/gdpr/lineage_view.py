@@ -37,7 +37,7 @@ def _place(lineage: Lineage, node: str) -> Text:
     if store := lineage.store(node):
         note = "source" if store.role == "source" else store.deleting
         return _text(lineage.title(node), "bold") + _text(f" ({note})", "dim")
-    return _text(f"topic {name_of(node)}", "bold")
+    return _text(f"topic {name_of(node)}", "bold") + _text(" (on another cluster)" * (node in lineage.remotes), "dim")
 
 
 def print_tree(lineage: Lineage) -> None:
@@ -68,6 +68,7 @@ def print_tree(lineage: Lineage) -> None:
         if (node := pending.pop(0)) not in shown:
             console.print(branch(node, 0), "")
     _print_unresolved(console, lineage)
+    _print_remotes(console, lineage)
 
 
 def print_inventory(inventory: Inventory) -> None:
@@ -104,6 +105,7 @@ def print_inventory(inventory: Inventory) -> None:
             ),
         )
     _print_unresolved(console, lineage)
+    _print_remotes(console, lineage)
     if inventory.unannotated:
         console.print(
             _text("Nobody has annotated or declared these; `tidegate gdpr scan` samples them:", "bold yellow")
@@ -123,3 +125,11 @@ def _print_unresolved(console: Console, lineage: Lineage) -> None:
         console.print(_text(_NOTHING))
     for each in lineage.unresolved:
         console.print(_text(f"  {kind_of(each.node)} {lineage.title(each.node)}: {each.reason}"), soft_wrap=True)
+
+
+def _print_remotes(console: Console, lineage: Lineage) -> None:
+    if lineage.remotes:
+        console.print(_text("On other clusters:", "bold yellow"))
+    for node, remote in lineage.remotes.items():
+        for note in remote.notes:
+            console.print(_text(f"  topic {name_of(node)}: {note}"), soft_wrap=True)

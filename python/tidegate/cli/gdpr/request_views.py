@@ -57,6 +57,8 @@ def scanning() -> Iterator[Progress]:
 def show_export(export: Export) -> None:
     rows = [
         (each.name, f"{each.records:,}", f"{each.uncertain:,}", ", ".join(sorted(each.withheld)))
+        if each.searched
+        else (each.name, "not read", "", "")
         for each in export.topics
     ]
     table(["Topic", "Records", "Uncertain", "Withheld"], rows)
@@ -68,6 +70,8 @@ def show_export(export: Export) -> None:
         say("Uncertain records have the text in a field that is not known to be an identifier, and were left out.")
     for store in export.stores:
         say(f"May hold more: {store.system} {store.name} ({store.role} {store.connector})")
+    for each in (each for each in export.topics if each.elsewhere):
+        say(f"May hold more: whatever reads {each.name} on its own cluster")
     for gap in export.gaps:
         say(f"Not read: {gap}", "yellow")
 

@@ -87,6 +87,9 @@ def _place(lineage: Lineage, node: str) -> Box:
     lines += [("", POSSIBLY, "warn")] * possibly
     store = lineage.store(node)
     caption, title = (f"{store.system} {store.role}", store.name) if store else ("topic", name_of(node))
+    if remote := lineage.remotes.get(node):
+        caption, title = f"topic @{remote.label}", remote.topic
+        lines += [("", "contents not known", "warn")] * bool(remote.unseen) + [("", "readers not seen", "plain")]
     return Box(node, caption, title, lines, possibly, _PLACE_WIDTH, _HEAD + (_LINE * len(lines) + 12 if lines else 0))
 
 

@@ -9,7 +9,7 @@ from tidegate.gdpr.erasure.held import HeldPeople
 from tidegate.gdpr.erasure.model import Override, Request, Step
 from tidegate.gdpr.erasure.survey import Holding, Key
 from tidegate.gdpr.lineage.flow import ExternalStore
-from tidegate.gdpr.lineage.model import duration, kind_of
+from tidegate.gdpr.lineage.model import BEYOND, duration, kind_of
 from tidegate.gdpr.scope import Scope, labels
 from tidegate.gdpr.search import counted, moment
 from tidegate.kafka import Cluster, ClusterError
@@ -52,7 +52,9 @@ class Assessment:
     def places(self) -> list[str]:
         keyspaces = (f"keyspace:{name}" for name in self.scope.keyspaces)
         others = [*(store.node for store in self.scope.stores), *(f"unresolved:{node}" for node in self._unresolved)]
-        return [*(f"topic:{name}" for name in self.holdings), *keyspaces, *others]
+        # A copy that no history places yet gets another name once it is written.
+        named = (name for name, each in self.scope.topics.items() if not each.remote or each.remote.cluster)
+        return [*(f"topic:{name}" for name in named), *keyspaces, *others]
 
     @property
     def _unresolved(self) -> list[str]:
@@ -100,7 +102,12 @@ class Assessment:
     def _gaps(self, name: str) -> Iterator[Step]:
         holding = self.holdings[name]
         gaps = holding.gaps
-        if gaps.failure:
+        if gaps.unseen and (remote := self.scope.topics[name].remote) and not remote.failed:
+            feeding = (each for source, each in self.holdings.items() if name in self.scope.lineage.downstream(source))
+            ends = {place: end for each in feeding for place, end in each.by_id(each.ends).items()}
+            text = f"it was not searched, and may hold the person's records: {gaps.failure}"
+            yield Step(f"copy:{name}", "manual", text, signable=True, ends=ends)
+        elif gaps.failure:
             yield Step(f"unread:{name}", "unread", gaps.failure, signable=gaps.missing)
         if gaps.undecodable:
             [text] = replace(gaps, failure=None)
@@ -130,7 +137,8 @@ class Assessment:
         if not holding.records and not holding.tombstones:
             # Beside a gap, to have found nothing is not to know that nothing is there.
             if not any(self._gaps(name)):
-                yield Step(place, "none", "none of the person's records were found")
+                beyond = f"; {BEYOND}" if self.scope.topics[name].remote else ""
+                yield Step(place, "none", f"none of the person's records were found{beyond}")
         elif not holding.config.compacted:
             yield self._expiry(name)
         elif not holding.records:

@@ -1,5 +1,6 @@
 """Planning, carrying out and checking erasure requests."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -28,6 +29,7 @@ from tidegate.gdpr.hash_keys import checked_scope
 from tidegate.gdpr.lineage import Lineage
 from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.lineage.past import Past
+from tidegate.gdpr.lineage.remotes import locate
 from tidegate.gdpr.lineage.tracing import with_history
 from tidegate.gdpr.scope import Scope
 from tidegate.gdpr.search import Gaps, Progress, Search
@@ -112,7 +114,7 @@ class Erasures(Register):
             return Change([event_of(actor, "erase.plan", request, counts)], [book.put_request(planned), *keys])
 
         self._requests.change(announce)
-        ends = {name: write_tombstones(self._cluster.settings, name, keys) for name, keys in due.items()}
+        ends = {name: write_tombstones(self._cluster, scope.topics[name], keys) for name, keys in due.items()}
 
         def with_tombstones(known: Request) -> Request:
             merged = {name: {**known.tombstoned.get(name, {}), **ends[name]} for name in ends}
@@ -211,8 +213,7 @@ class Erasures(Register):
         self, scope: Scope, request: Request, book: Book, overrides: Collection[Override], progress: Progress | None
     ) -> Assessment:
         search = Search(self._cluster, scope, self._schemas, committed=False, progress=progress)
-        existing = scope.topics.keys() & self._cluster.topics()
-        (configs, errors), described = self._cluster.configs(existing), self._cluster.describe(existing)
+        configs, errors, ids = self._settings(scope)
         erased, holdings, held = book.keys(request.id), {}, HeldPeople(book, self._master, scope.subject)
         for name, topic in scope.topics.items():
             if name in errors:
@@ -223,13 +224,27 @@ class Erasures(Register):
                 keys for source, keys in erased.items() if name == source or name in scope.lineage.downstream(source)
             ]
             holdings[name] = survey(search, name, configs.get(name, TopicConfig({})), set[bytes]().union(*feeding))
-            holdings[name].topic_id = getattr(described.get(name), "id", "")
+            holdings[name].topic_id = ids.get(name, "")
             held.mark(topic, holdings[name].keys)
         for name, holding in holdings.items():
             routed = scope.lineage.downstream(name, via="route")
             for below in scope.lineage.downstream(name) & holdings.keys():
                 holding.inherit(holdings[below], is_copy=below in routed)
         return Assessment(scope, holdings, request, erased.keys(), overrides, self._cluster, self._vault, held)
+
+    def _settings(self, scope: Scope) -> tuple[dict[str, TopicConfig], dict[str, str], dict[str, str]]:
+        """For each topic that can be asked about: its settings or why they cannot be read, and its id."""
+        by_cluster: dict[Cluster, dict[str, str]] = defaultdict(dict)
+        for topic in (each for each in scope.topics.values() if not (each.remote and each.remote.unseen)):
+            cluster, own = locate(self._cluster, topic)
+            by_cluster[cluster][own] = topic.name
+        configs, errors, ids = dict[str, TopicConfig](), dict[str, str](), dict[str, str]()
+        for cluster, names in by_cluster.items():
+            found, refused = cluster.configs(existing := names.keys() & cluster.topics())
+            configs |= {names[own]: config for own, config in found.items()}
+            errors |= {names[own]: error for own, error in refused.items()}
+            ids |= {names[own]: each.id for own, each in cluster.describe(existing).items() if each}
+        return configs, errors, ids
 
     def _destroy_keys(self, scope: Scope, keyspaces: Sequence[str]) -> None:
         for keyspace in keyspaces:

@@ -125,6 +125,11 @@ class Book:
         """A sign-off that has lapsed is deleted, or it would hold again once the newer records have expired."""
         unsigned = (step for step in self.with_sign_offs(request_id, steps) if step.signable and not step.signed)
         lapsed = self._table.keys() & {f"signed/{request_id}/{step.id}" for step in unsigned}
+        # Nor does a person's word on another cluster's copy outlast a scan that has found records there.
+        found = (
+            step.id.replace("topic:", "copy:", 1) for step in steps if step.id.startswith("topic:") and step.records
+        )
+        lapsed |= self._table.keys() & {f"signed/{request_id}/{each}" for each in found}
         check = self.put(f"check/{request_id}", Check(datetime.now(UTC), steps))
         return [check, *((REQUESTS, key, None) for key in sorted(lapsed))]
 

@@ -78,8 +78,10 @@ def _copy_topic(name: str, search: Search, unlocker: Unlocker, archive: Archive)
         archive.records.write(b"%s,%s\n" % (head[:-1], unlocker.unlock(finding["copy"], topic, locked)[1:]))
     listed = {each.label for each in search.scope.topics[name].fields if each.person and not each.write}
     topic.unmet = sorted(listed - search.met[name]) if topic.records else []
-    topic.failed = bool(search.gaps[name].failure) and not search.gaps[name].missing
-    topic.problems += [*search.gaps[name], *search.gaps[name].doubts.values()]
+    gaps, remote = search.gaps[name], search.scope.topics[name].remote
+    topic.searched, topic.elsewhere = name in search.offsets, bool(remote)
+    topic.failed = remote.failed if remote and gaps.unseen else bool(gaps.failure) and not gaps.missing
+    topic.problems += [*gaps, *gaps.doubts.values()]
     topic.problems += (f"{counted(count, 'field')} left encrypted: {why}" for why, count in locked.items())
     if fields := search.scope.unsearchable(search.scope.topics[name]):
         topic.problems.append(f"no identifier says whose these are: {labels(fields)}")

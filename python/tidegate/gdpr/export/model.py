@@ -24,6 +24,10 @@ class TopicCopy:
     failed: bool = False
     # The fields of a Topic's `people` that none of the records had. A misspelt one withholds nothing.
     unmet: list[str] = field(default_factory=list)
+    # False where none of it was read, so that its counts say nothing.
+    searched: bool = True
+    # It is a route's destination on another cluster, where whatever reads it may hold more.
+    elsewhere: bool = False
 
 
 @dataclass(frozen=True)

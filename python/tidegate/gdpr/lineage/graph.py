@@ -14,6 +14,7 @@ from tidegate.gdpr.lineage.model import (
     Keyspace,
     Link,
     PersonalField,
+    Remote,
     TopicInfo,
     Unresolved,
     kind_of,
@@ -23,6 +24,7 @@ from tidegate.gdpr.lineage.model import (
 from tidegate.gdpr.lineage.resources import Processing
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.policies.resources import RouteSpec
+from tidegate.registry import Registry, SchemaSource
 
 
 def reachable(starts: Iterable[str], links: Iterable[Link]) -> set[str]:
@@ -60,6 +62,13 @@ class Lineage:
     # What it was traced from, and how far the routes' histories had come. That is None where they were not read.
     sources: Sources | None = field(default=None, repr=False)
     history: int | None = None
+    # What it could see of other clusters.
+    reach: tuple[str, ...] = ()
+
+    @cached_property
+    def remotes(self) -> dict[str, Remote]:
+        """The topics on other clusters, clean ones too, by their nodes."""
+        return {topic_node(name): topic.remote for name, topic in self.topics.items() if topic.remote}
 
     @property
     def identifiers(self) -> list[str]:
@@ -121,6 +130,14 @@ class Lineage:
         nodes = reachable([topic_node(topic)], (link for link in self.links if via in (None, kind_of(link.via))))
         return {name_of(node) for node in nodes if kind_of(node) == "topic"} - {topic}
 
+    def schemas_for(self, name: str, schemas: SchemaSource) -> SchemaSource:
+        """The registry whose ids a topic's records carry. Where there are other clusters, a second one is theirs."""
+        if not (isinstance(schemas, Registry) and schemas.destination and (topic := self.topics.get(name))):
+            return schemas
+        routed = any(link.target == topic_node(name) and kind_of(link.via) == "route" for link in self.links)
+        renumbered = topic.remote if self.remotes else routed and not topic.is_quarantine
+        return schemas.destination if renumbered else schemas
+
     def outlives_a_topic(self, node: str) -> bool:
         """Whether it was fed records that their topic has lost since."""
         fed = (edge.source for edge in self.edges if edge.target.node == node and edge.source.write not in ("", TODAY))
@@ -137,7 +154,21 @@ class Lineage:
             "possiblyPersonal": sorted(node for node in self.fields if self.possibly(node)),
             "unresolved": [{"node": each.node, "reason": each.reason} for each in self.unresolved],
             "links": [{"from": link.source, "via": link.via, "to": link.target} for link in self.personal_links],
+            "copies": self.remotes_as_json(),
         }
+
+    def remotes_as_json(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "node": node,
+                "topic": each.topic,
+                "cluster": each.cluster or None,
+                "address": each.address or None,
+                "exists": self.topics[name_of(node)].exists,
+                "notes": each.notes,
+            }
+            for node, each in self.remotes.items()
+        ]
 
     def store_as_json(self, store: ExternalStore) -> dict[str, Any]:
         return {

@@ -26,6 +26,7 @@ DOUBTS = {
     "contract": "a data contract's ENCRYPT rule covers some of its fields, and no search can read those",
     "source": "some of its records came from a topic that is gone, and that no Topic describes",
 }
+BEYOND = "what reads it on that cluster is not seen"
 # In place of the id of a route's write: what today's policies would write.
 TODAY = "today"
 _UNITS = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1000, "second"), (1, "millisecond")]
@@ -142,9 +143,28 @@ class Encoding:
 
 
 @dataclass(frozen=True)
+class Remote:
+    """Where a route's destination is, when that is another cluster."""
+
+    # Its name there, and what lineage calls that cluster.
+    topic: str
+    label: str
+    # Kafka's id of the cluster, and its latest address. They are empty where no history names it.
+    cluster: str = ""
+    address: str = ""
+    # Why the cluster could not be asked about it, and whether that is because it refused or did not answer.
+    unseen: str = ""
+    failed: bool = False
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"what it holds now is not known: {self.unseen}"] * bool(self.unseen) + [BEYOND]
+
+
+@dataclass(frozen=True)
 class TopicInfo:
     name: str
-    # None where no cluster was asked.
+    # None where its cluster was not asked.
     exists: bool | None
     config: Mapping[str, str]
     # To be tried in this order.
@@ -160,12 +180,15 @@ class TopicInfo:
     unannotated: bool = False
     # Those of all its known schemas.
     annotations: frozenset[Annotation] = frozenset()
+    remote: Remote | None = None
+    # The paths that each of its known schemas has.
+    layouts: frozenset[frozenset[paths.Steps]] = frozenset()
 
     @property
     def steady_identifiers(self) -> list[PersonalField]:
         """Those by which its later records can be told, without an earlier form that someone else's token can have."""
         tokens = {(each.part, each.steps) for each in self.fields if each.is_token}
-        searchable = (each for each in self.fields if each.searchable and not self.is_quarantine)
+        searchable = (each for each in self.fields if each.searchable and not (self.is_quarantine or self.remote))
         return [each for each in searchable if each.write in ("", TODAY) or (each.part, each.steps) not in tokens]
 
     @property

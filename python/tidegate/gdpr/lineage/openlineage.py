@@ -8,6 +8,7 @@ from typing import Any
 from tidegate._native import VERSION
 from tidegate.gdpr.lineage.graph import Lineage
 from tidegate.gdpr.lineage.model import Edge, PersonalField, kind_of, name_of
+from tidegate.gdpr.lineage.remotes import first_server
 
 _SPEC = "https://openlineage.io/spec"
 _PRODUCER = f"pkg:pypi/tidegate@{VERSION}"
@@ -29,13 +30,15 @@ Json = dict[str, Any]
 def events(lineage: Lineage, bootstrap_servers: str) -> Iterator[Json]:
     """A dataset event for each topic and store with personal data, then a job event for all that carries it."""
     time = datetime.now(UTC).isoformat(timespec="seconds")
-    kafka = f"kafka://{bootstrap_servers.split(',')[0].strip().rpartition('://')[2]}"
+    kafka = f"kafka://{first_server(bootstrap_servers)}"
 
     def event(kind: str, **content: Any) -> Json:
         schema = f"{_SPEC}/2-0-2/OpenLineage.json#/$defs/{kind}"
         return {"eventTime": time, "producer": _PRODUCER, "schemaURL": schema, **content}
 
     def dataset(node: str) -> Json:
+        if remote := lineage.remotes.get(node):
+            return {"namespace": f"kafka://{remote.label}", "name": remote.topic}
         # Not its server's address, which is read from no connector since it may hold a password.
         store = lineage.store(node)
         namespace, name = (f"{store.system}://{store.connector}", store.name) if store else (kafka, name_of(node))

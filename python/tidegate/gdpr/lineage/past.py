@@ -1,15 +1,16 @@
 """What the routes have written so far, and which topics can still hold it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from tidegate.gdpr.lineage.model import Unresolved
+from tidegate.gdpr.lineage.remotes import Remotes, is_remote
 from tidegate.kafka import Cluster, Topic
 from tidegate.kafka.cluster import partitions_of
 from tidegate.kafka.failures import Denied
 from tidegate.policies.routing import RouteSource
-from tidegate.routes.events import Began, RouteEvent
+from tidegate.routes.events import Began, Period, RouteEvent
 from tidegate.routes.history import Histories
 from tidegate.routes.writes import OPEN, Ranges, Write, overlap, writes_of
 from tidegate.storage.topics import ROUTES
@@ -29,8 +30,17 @@ class Past:
         self.position = histories.table.position
         self._histories = [histories.of(each.group, each.name) for each in histories.all()]
         self.live = cluster.topics()
-        partitions = {name: topic.partitions for name, topic in self.live.items()}
-        self._recorded = [write for each in self._histories for write in writes_of(each, partitions)]
+        self.remotes = remotes = Remotes(cluster, self._histories)
+        periods = (event for each in self._histories for event in each.events if isinstance(event, Period))
+        there = remotes.describe(set(map(remotes.written_by, periods)))
+        partitions = {name: topic.partitions for name, topic in {**self.live, **there}.items() if topic}
+        self._recorded = [
+            write for each in self._histories for write in writes_of(each, partitions, remotes.written_by)
+        ]
+        # A worker of the first release has run these, and may still.
+        self.of_first_release = {
+            each.name for each in self._histories if each.marked and all(map(_is_adoption, each.events))
+        }
         self._topics: dict[str, Topic | None] = {}
         self._offsets: dict[str, dict[int, range]] = defaultdict(dict)
 
@@ -73,16 +83,29 @@ class Past:
                 self._topics.get(name),
                 {at: range(span.start, OPEN) for at, span in self._offsets[name].items()},
             )
-            if topic and topic_id in (None, topic.id) and overlap(ranges, kept):
+            if (ranges and self._is_unseen(name)) or (topic and topic_id in (None, topic.id) and overlap(ranges, kept)):
                 yield name, ranges
 
+    def may_exist(self, name: str) -> bool:
+        return name in self.live or bool(self._topics.get(name)) or self._is_unseen(name)
+
+    def _is_unseen(self, name: str) -> bool:
+        """Of a topic on a cluster that cannot be asked, all that was ever written may still be there."""
+        return is_remote(name) and name not in self._topics
+
     def _look_at(self, names: set[str]) -> None:
-        new = self._cluster.describe(names.intersection(self.live) - self._topics.keys())
-        partitions = partitions_of({name: topic for name, topic in new.items() if topic})
-        starts, ends = (self._cluster.offsets(partitions, at, committed_only=False) for at in ("earliest", "latest"))
-        for name, number in partitions:
-            self._offsets[name][number] = range(starts[name, number], ends[name, number])
-        self._topics |= new
+        names = names - self._topics.keys()
+        self._topics |= self._cluster.describe(local := names.intersection(self.live)) | self.remotes.describe(names)
+        self._measure(self._cluster, {name: name for name in local})
+        if there := self.remotes.at_hand(names):
+            self._measure(*there)
+
+    def _measure(self, cluster: Cluster, names: Mapping[str, str]) -> None:
+        """`names` are lineage's, by the cluster's own."""
+        partitions = partitions_of({own: topic for own, name in names.items() if (topic := self._topics.get(name))})
+        starts, ends = (cluster.offsets(partitions, at, committed_only=False) for at in ("earliest", "latest"))
+        for own, number in partitions:
+            self._offsets[names[own]][number] = range(starts[own, number], ends[own, number])
 
     def _unrecorded(self, pairs: list[RouteSource]) -> Iterator[Write]:
         by_destination: dict[str | None, list[Write]] = defaultdict(list)
@@ -101,13 +124,11 @@ class Past:
             yield replace(
                 first, id=f"before {first.id}", source_id=None, policies=None, written=written, blocked=blocked
             )
-        # A worker of the first release has run these, and may still.
-        running = {each.name for each in self._histories if each.marked and all(map(_is_adoption, each.events))}
         for pair in pairs:
             name, quarantine = pair.destination or "", pair.route.spec.quarantine
             if (pair.route_name, pair.source, name) not in by_pair and (topic := self._topics.get(name)):
                 write = Write(f"before {pair}", pair.route_name, pair.source, None, name, topic.id, quarantine)
-                if pair.route_name in running:
+                if pair.route_name in self.of_first_release:
                     write.written, write.blocked = (
                         {number: [range(OPEN)] for number in self._offsets[each]} for each in (name, quarantine)
                     )
@@ -117,9 +138,12 @@ class Past:
 
     def _before(self, topic: str, recorded: list[Ranges]) -> Ranges:
         """The offsets that come before all of those."""
+        offsets = self._offsets[topic]
+        if self._is_unseen(topic):
+            offsets = {number: range(OPEN) for each in recorded for number in each}
         firsts = {
             number: min([present.stop, *(span.start for each in recorded for span in each.get(number, ()))])
-            for number, present in self._offsets[topic].items()
+            for number, present in offsets.items()
         }
         return {number: [range(first)] for number, first in firsts.items() if first}
 

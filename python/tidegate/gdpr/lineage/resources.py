@@ -77,6 +77,8 @@ class TopicSpec(Processing):
     people: dict[Text, list[Text]] = Field(default_factory=dict)
     # Those of the registry that are not named after the topic.
     subjects: Texts
+    # What the report says of the copies that routes make of it on other clusters.
+    copies: Processing | None = None
 
     @field_validator("people")
     @classmethod

@@ -11,11 +11,12 @@ from tidegate._native import Engine, Schema
 from tidegate.errors import PolicyError
 from tidegate.gdpr.lineage.masks import Cover, Keep, RouteMask
 from tidegate.gdpr.lineage.model import TODAY, Encoding, Origin
+from tidegate.gdpr.lineage.remotes import Remotes
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.policy_set import PolicySet
 from tidegate.policies.rego import hash_key, open_feeds, possible_masks
 from tidegate.policies.resources import Mask, MaskingPolicy, Route
-from tidegate.policies.routing import RouteSource, resolve
+from tidegate.policies.routing import RouteSource, mirrors, resolve
 from tidegate.policies.schema_files import read_schema
 from tidegate.routes.applied import Outline
 from tidegate.routes.writes import Write
@@ -83,8 +84,11 @@ class Routes:
         self._key_sources = tuple({(each.key_env, each.key_file) for each in hashes})
         self._rego_masks = cache(self._ask_rego)
 
-    def pairs(self, topics: Collection[str]) -> list[RouteSource]:
-        return resolve(self._policies, topics).sources
+    def pairs(self, topics: Collection[str], remotes: Remotes, staying: Collection[str]) -> list[RouteSource]:
+        """Each destination has the name that lineage gives it. The routes in `staying` write to no other cluster."""
+        leaving = remotes.leaving(self.routes, mirrors(self._policies)).difference(staying)
+        pairs = resolve(self._policies, topics, leaving).sources
+        return [replace(pair, destination=remotes.written_today(pair)) for pair in pairs]
 
     def today(self, pair: RouteSource) -> Pass:
         masks = [mask for name in pair.selection.masking for mask in self._masks[name]]

@@ -7,6 +7,7 @@ from tidegate.gdpr.lineage.connectors import LiveConnector, read_connector
 from tidegate.gdpr.lineage.flow import Reading
 from tidegate.gdpr.lineage.model import kind_of, name_of
 from tidegate.gdpr.lineage.past import Past
+from tidegate.gdpr.lineage.remotes import Remotes, is_remote
 from tidegate.gdpr.lineage.resources import Processing, Topology
 from tidegate.gdpr.lineage.routes import Routes
 from tidegate.gdpr.lineage.sources import Sources
@@ -22,6 +23,7 @@ _MAX_ROUNDS = 20
 class Survey:
     def __init__(self, sources: Sources, past: Past | None) -> None:
         self.past = past
+        self.remotes = past.remotes if past else Remotes()
         # None where no cluster was asked.
         self.live = set(sources.cluster.topics()) if sources.cluster else None
         catalog = sources.catalog(self.live or ())
@@ -54,6 +56,26 @@ class Survey:
         if sources.cluster:
             configs, self.config_errors = sources.cluster.configs(self.topics.intersection(self.live or ()))
             self.configs |= {name: config.values for name, config in configs.items()}
+        self._described = self.remotes.describe(self.topics)
+        if there := self.remotes.at_hand(name for name, topic in self._described.items() if topic):
+            configs, errors = there[0].configs(names := there[1])
+            self.configs |= {names[name]: config.values for name, config in configs.items()}
+            self.config_errors |= {names[name]: error for name, error in errors.items()}
+        ends = [(each.source, each.destination or "") for each in self.pairs]
+        for source, copy in ends + [(each.source, each.destination) for each in self.writes]:
+            if is_remote(copy) and (declared := topology.topics.get(source)) and declared.spec.copies:
+                self.processing.setdefault(f"topic:{copy}", declared.spec.copies)
+
+    def exists(self, topic: str) -> bool | None:
+        """None where its cluster was not asked."""
+        if is_remote(topic):
+            return bool(self._described[topic]) if topic in self._described else None
+        return None if self.live is None else topic in self.live
+
+    @property
+    def _local(self) -> frozenset[str]:
+        """What routes, processors and connectors can read. A pattern of theirs must not match a copy's name."""
+        return frozenset(topic for topic in self.topics if not is_remote(topic))
 
     def _list_connectors(self, sources: Sources) -> dict[str, LiveConnector]:
         """What runs stands in for what a file of the same name says."""
@@ -71,9 +93,9 @@ class Survey:
 
     def _read(self) -> bool:
         """Whether it found new topics."""
-        known = frozenset(self.topics)
+        known, staying = self._local, self.past.of_first_release if self.past else ()
         self.schemas.fetch(known)
-        earlier, self.pairs = set(self.pairs), self.routes.pairs(known)
+        earlier, self.pairs = set(self.pairs), self.routes.pairs(known, self.remotes, staying)
         for pair in self.pairs:
             encoding = self.routes.encodings[pair.route_name]
             if pair not in earlier and encoding.value_schema:
@@ -87,7 +109,9 @@ class Survey:
             self.writes = self.past.writes(self.pairs)
             for write in self.writes:
                 self.schemas.inherit(write.source, write.destination)
-                self.topics |= self.past.live.keys() & {write.source, write.destination, write.quarantine or ""}
+                self.topics.update(
+                    filter(self.past.may_exist, (write.source, write.destination, write.quarantine or ""))
+                )
         self.readings = self._read_processors()
         created = {
             name: LiveConnector(name, config)
@@ -103,7 +127,7 @@ class Survey:
         for reading in self.readings.values():
             nodes = {column.node for flow in reading.flows for column in (flow.source, flow.target)}
             self.topics.update(reading.outputs, (name_of(node) for node in nodes if kind_of(node) == "topic"))
-        return self.topics != known
+        return self._local != known
 
     def _read_processors(self) -> dict[str, Reading]:
         if not self._topology.processors:
@@ -115,5 +139,5 @@ class Survey:
         written = [
             SqlSource(name, each.spec.dialect, each.spec.sql) for name, each in self._topology.processors.items()
         ]
-        readings = read_sql(written, frozenset(self.topics), self.schemas.fields_of)
+        readings = read_sql(written, self._local, self.schemas.fields_of)
         return {f"processor:{name}": reading for name, reading in readings.items()}

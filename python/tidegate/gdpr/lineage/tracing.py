@@ -27,6 +27,7 @@ from tidegate.gdpr.lineage.nameless import nameless
 from tidegate.gdpr.lineage.passes import Passes
 from tidegate.gdpr.lineage.past import Past
 from tidegate.gdpr.lineage.propagation import Carried, Propagation, along
+from tidegate.gdpr.lineage.remotes import is_remote
 from tidegate.gdpr.lineage.routes import Pass
 from tidegate.gdpr.lineage.sources import Sources
 from tidegate.gdpr.lineage.survey import Survey
@@ -43,8 +44,8 @@ def trace(sources: Sources) -> Lineage:
 
 
 def with_history(lineage: Lineage, past: Past) -> Lineage:
-    """The same, unless it was traced without the routes' histories, or they have gone on since."""
-    if not lineage.sources or past.position == lineage.history:
+    """The same, unless it was traced without the histories, or those or the clusters at hand have changed."""
+    if not lineage.sources or (past.position, past.remotes.reach) == (lineage.history, lineage.reach):
         return lineage
     return _Tracer(lineage.sources, past).lineage()
 
@@ -93,6 +94,7 @@ class _Tracer:
             groups=past.groups if past else (),
             sources=self._sources,
             history=past.position if past else None,
+            reach=survey.remotes.reach,
         )
 
     def _add_reading(self, via: str, reading: Reading) -> None:
@@ -225,7 +227,7 @@ class _Tracer:
         )
         for topic in sorted(survey.topics):
             found = fields.get(topic_node(topic), ())
-            exists = None if survey.live is None else topic in survey.live
+            exists = survey.exists(topic)
             ways = dict.fromkeys(encodings[topic] + self._schemas.encodings.get(topic, []))
             yield (
                 topic,
@@ -240,6 +242,8 @@ class _Tracer:
                     self._passes.stored[topic],
                     topic_node(topic) in unannotated and not found and exists is not False,
                     self._schemas.annotations(topic),
+                    survey.remotes.remote(topic) if is_remote(topic) else None,
+                    frozenset(shape.paths for part in _PARTS for shape in self._schemas.shapes(topic, part)),
                 ),
             )
 

@@ -125,7 +125,9 @@ class _Writer:
     ) -> Activity:
         lineage = self._lineage
         stores = [lineage.title(target) for target in targets if kind_of(target) == "store"]
+        clusters = [f"The Kafka cluster {lineage.remotes[each].label}" for each in targets if each in lineage.remotes]
         sinks = [link.via for link in self._outgoing[node] if kind_of(link.target) == "store"]
+        sinks += (target for target in targets if target in lineage.remotes)
         masked = {form: _unique(field.label for field in fields if field.form == form) for form in _MEASURES}
         measures = [f"{_MEASURES[form]}: {', '.join(labels)}" for form, labels in masked.items() if labels]
         return Activity(
@@ -139,9 +141,9 @@ class _Writer:
             data_subjects=_unique(name for each in (node, *sources) for name in self._subjects[each]),
             personal_data=_unique(f"{field.label} ({field.meaning})" for field in fields) + [POSSIBLY] * possibly,
             sources=_unique(map(lineage.title, sources)),
-            recipients=_unique([*self._stated("recipients", node, *sinks), *stores]),
+            recipients=_unique([*self._stated("recipients", node, *sinks), *stores, *clusters]),
             transfers=self._stated("transfers", node, *sinks),
             retention=self._stated("retention", node) + retention,
             security_measures=self._stated("security_measures", node) + measures,
-            unresolved=lineage.reasons(node),
+            unresolved=lineage.reasons(node) + (lineage.remotes[node].notes if node in lineage.remotes else []),
         )

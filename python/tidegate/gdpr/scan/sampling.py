@@ -44,7 +44,7 @@ def scan_topics(
     for topic in matching_topics(topics, cluster.topics()):
         if progress:
             progress(topic)
-        sample = Sample(topic, lineage.topics.get(topic) if lineage else None, schemas)
+        sample = _sample(topic, lineage, schemas)
         try:
             for record in _newest(cluster, topic, records):
                 sample.add(record)
@@ -59,10 +59,16 @@ def scan_records(
     topic: str, records: Iterable[Record], *, lineage: Lineage | None = None, schemas: SchemaSource | None = None
 ) -> TopicScan:
     """The same, for records that you have."""
-    sample = Sample(topic, lineage.topics.get(topic) if lineage else None, schemas)
+    sample = _sample(topic, lineage, schemas)
     for record in records:
         sample.add(record)
     return sample.scan()
+
+
+def _sample(topic: str, lineage: Lineage | None, schemas: SchemaSource | None) -> "Sample":
+    if not lineage:
+        return Sample(topic, None, schemas)
+    return Sample(topic, lineage.topics.get(topic), schemas and lineage.schemas_for(topic, schemas))
 
 
 def matching_topics(wanted: Collection[str], topics: Collection[str]) -> list[str]:
