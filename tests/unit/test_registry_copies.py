@@ -246,6 +246,36 @@ CONDITIONS = [
 ]
 ENCRYPT = rule("seal", "TRANSFORM", "ENCRYPT", "WRITEREAD", tags=["PII"], params={"encrypt.kek.name": "k"})
 MIGRATIONS = [rule("up", "TRANSFORM", "JSONATA", "UPGRADE", expr="$")]
+ENFORCE = policy("p", ["enforce_schema_rules"], "raw", "block")
+
+
+@pytest.mark.parametrize(
+    ("resources", "kept"),
+    [
+        ([], []),
+        ([ENFORCE], CONDITIONS),
+        ([ENFORCE, masking("m", "raw", mask("$", "hash", "key"))], CONDITIONS),
+        ([ENFORCE, REDACT], []),
+        ([policy("p", ["enforce_schema_rules"], "raw", "mark")], []),
+    ],
+    ids=["unchecked", "enforced", "only the key is masked", "masked", "only marked"],
+)
+@pytest.mark.parametrize("second", [True, False])
+def test_conditions_are_copied_only_where_they_hold(registry, other, routed, resources, kept, second):
+    unchecked = [
+        rule(f"r{number}", "CONDITION", "CEL", expr="false") | each
+        for number, each in enumerate([{"mode": "READ"}, {"disabled": True}, {"onFailure": "NONE"}])
+    ]
+    rules, metadata = (
+        {"domainRules": CONDITIONS + unchecked, "migrationRules": MIGRATIONS},
+        {"tags": {"R.name": ["PII"]}},
+    )
+    framed = frame(registry.add("raw-value", NAME, ruleSet=rules, metadata=metadata), ADA)
+    [(_, value, key, _)] = routed(*resources, to=other if second else None)(Record("raw", framed, framed))
+    of_value, of_key = ((other if second else registry).get(f"clean-{part}") for part in ("value", "key"))
+    assert (of_value["ruleSet"].get("domainRules", []), of_key["ruleSet"]) == (kept, {"migrationRules": MIGRATIONS})
+    assert (of_value["ruleSet"]["migrationRules"], of_value["metadata"]) == (MIGRATIONS, metadata)
+    assert (value[:5], key[:5]) == (frame(of_value["id"], b""), frame(of_key["id"], b""))
 
 
 def test_a_copy_inherits_nothing_from_the_subjects_latest_version(registry, other, routed):
