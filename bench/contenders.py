@@ -29,6 +29,8 @@ class Job:
     destination: str
     workload: Workload
     folder: Path
+    # Of the destination's cluster, where that is another one.
+    destination_address: str | None = None
 
     @property
     def group(self):
@@ -59,8 +61,8 @@ def _until_sigterm(arguments, log):
 class Tidegate:
     enforces = True
 
-    def __init__(self, *options):
-        self._options = options
+    def __init__(self, *options, crosses=False):
+        self._options, self.crosses = options, crosses
 
     def running(self, job):
         resources = [*job.workload.resources, route(_ROUTE, job.source, job.destination)]
@@ -68,10 +70,15 @@ class Tidegate:
         arguments += ["--group", job.name, "--commit-interval", f"{settings.COMMIT_MILLISECONDS}ms"]
         arguments += ["-X", f"producer.compression.type={job.workload.compression}", *self._options]
         arguments += ["--schema-registry", job.workload.registry] if job.workload.registry else []
+        if job.destination_address:
+            arguments += ["--destination-bootstrap-servers", job.destination_address]
+            arguments += ["--destination-kafka-option", f"producer.compression.type={job.workload.compression}"]
         return _until_sigterm(arguments, job.folder / "contender.log")
 
 
 class PythonLoop:
+    crosses = False
+
     def __init__(self, module, *, enforces):
         self._module, self.enforces = module, enforces
 
@@ -83,7 +90,7 @@ class PythonLoop:
 class KafkaStreams:
     """One JVM serves every turn, and idles between them, so that the JIT's work is kept."""
 
-    enforces = True
+    enforces, crosses = True, False
 
     def __init__(self, threads):
         self._threads = threads

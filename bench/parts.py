@@ -35,7 +35,7 @@ def growth(name, base=scaling.REFERENCE, **bounds):
 
 
 def on_own_broker(measure):
-    """For a part that reads all that a cluster holds."""
+    """For a part that reads all that a cluster holds, or compares its broker with another that is just as new."""
 
     def isolated(rig):
         with Rig(rig.options) as own:
@@ -122,6 +122,14 @@ PARTS = {
         ],
     ),
     "workers": Part("One worker and two", pipeline.workers, [rate(pipeline.TWO_WORKERS, pipeline.ONE_WORKER)]),
+    "clusters": Part(
+        "To a second cluster",
+        on_own_broker(pipeline.clusters),
+        [
+            rate(pipeline.TWO_CLUSTERS, pipeline.ONE_CLUSTER, at_least=0.8),
+            peak_memory(pipeline.TWO_CLUSTERS, at_most=PEAK_MEGABYTES),
+        ],
+    ),
     "scaling-kafka": Part(
         "Compression, sizes, rules and topics, through Kafka",
         scaling.through_kafka,

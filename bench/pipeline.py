@@ -5,6 +5,7 @@ from bench.contenders import COPY_LOOP, PYTHON, STREAMS, TIDEGATE, PythonLoop, T
 from tests.support.registry import RegistryDouble
 
 ONE_WORKER, TWO_WORKERS = "--workers 1", "--workers 2"
+ONE_CLUSTER, TWO_CLUSTERS = "One cluster", "Two clusters"
 
 # The slower peers stop after this share of the backlog, so that all turns take about as long.
 _SHARES = {STREAMS: 1 / 6, PYTHON: 1 / 60}
@@ -39,6 +40,11 @@ def change_events(rig):
 def workers(rig):
     contenders = {name: Tidegate(*name.split()) for name in (ONE_WORKER, TWO_WORKERS)}
     return _in_turns(rig, contenders, min(rig.options.rounds, 2), warm={ONE_WORKER})
+
+
+def clusters(rig):
+    contenders = {ONE_CLUSTER: Tidegate(), TWO_CLUSTERS: Tidegate(crosses=True)}
+    return _in_turns(rig, contenders, rig.options.rounds)
 
 
 def _in_turns(rig, contenders, rounds, warm=(), backlog=None):

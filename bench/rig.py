@@ -73,6 +73,11 @@ class Rig(ExitStack):
         return Kafka(self.enter_context(Broker(self._folder, heap="1g", java_options=())))
 
     @functools.cached_property
+    def elsewhere(self):
+        """A rig for the destinations that are on a second cluster."""
+        return self.enter_context(Rig(self.options))
+
+    @functools.cached_property
     def backlog(self):
         return self.fill(replace(reference(), compression=self.options.compression), self.options.records)
 
@@ -123,22 +128,24 @@ class Rig(ExitStack):
         return Backlog(topics, workload, records)
 
     @contextmanager
-    def job(self, source, workload):
-        """Gives a job with a new group, and its new destination."""
-        destination = self.create("out", source.count)
-        address = self.kafka.broker.address
-        yield Job(address, destination.stem, source.pattern, destination.pattern, workload, self._folder), destination
-        self.delete(destination)
+    def job(self, source, workload, there=None):
+        """Gives a job with a new group, and its new destination. That is on the rig `there`, if there is one."""
+        destination = (there or self).create("across" if there else "out", source.count)
+        job = Job(
+            self.kafka.broker.address, destination.stem, source.pattern, destination.pattern, workload, self._folder
+        )
+        yield replace(job, destination_address=there and there.kafka.broker.address), destination
+        (there or self).delete(destination)
 
     def turn(self, name, contender, backlog, records=None, *, check=False):
         """Times the first `records` of the backlog. `check` also compares each one with the library's verdict."""
-        records = records or backlog.records
-        with self.job(backlog.topics, backlog.workload) as (job, destination):
+        records, there = records or backlog.records, self.elsewhere if contender.crosses else None
+        with self.job(backlog.topics, backlog.workload, there) as (job, destination):
             with contender.running(job) as process:
                 run = observe(self.kafka, job.group, backlog.topics.partitions, process, records)
-            if self._sum_of_ends(destination) < records:
+            if (there or self)._sum_of_ends(destination) < records:
                 raise Disagreement(f"{name} committed records that it did not write")
             if check:
-                verify(self.kafka, backlog.workload, contender.enforces, destination.partitions, records)
+                verify((there or self).kafka, backlog.workload, contender.enforces, destination.partitions, records)
         progress(f"{name}: {run.rate:,.0f} records a second, {run.cpu_per_million:.2f} CPU s a million")
         return run

@@ -20,6 +20,7 @@ def main() -> int:
     parser.add_argument("--records", type=_record_count, default=Options.records)
     parser.add_argument("--guarantee", choices=["exactly-once", "at-least-once"], default=Options.guarantee)
     parser.add_argument("--group-protocol", choices=["classic", "consumer"], default=Options.group_protocol)
+    parser.add_argument("--two-clusters", action="store_true", help="the destinations are on three more brokers")
     parser.add_argument("--short", action="store_true", help="fewer faults of the brokers, as in make test")
     parser.add_argument("--keep-logs", action="store_true", help="also when the run passes")
     arguments = vars(parser.parse_args())
@@ -30,7 +31,7 @@ def main() -> int:
     print(f"logs are in {folder}, which is kept if the run fails", file=sys.stderr)
     result = run(options, folder)
     print(result)
-    for data in folder.glob("broker-*/data"):
+    for data in folder.glob("*broker-*/data"):
         shutil.rmtree(data)
     if not result.findings and not keep_logs:
         shutil.rmtree(folder)

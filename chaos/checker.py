@@ -12,6 +12,7 @@ from chaos.traffic import Sent
 from chaos.workload import DESTINATION, QUARANTINE, is_blocked, is_marked
 
 COUNTS = "_tidegate.counts.v1"
+POSITIONS = "_tidegate.positions.v1"
 VIOLATIONS = "_tidegate.violations.v1"
 MARK = ("conduktor.dataquality.violations", b'{"should":["ten"]}')
 

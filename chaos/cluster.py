@@ -2,10 +2,11 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from confluent_kafka import KafkaError, KafkaException, admin
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition, admin
 
+from chaos import workload
 from chaos.waiting import wait_until
 from tests.support.broker import Broker, free_ports
 from tidegate.kafka import Cluster as Administrator
@@ -17,7 +18,7 @@ SESSION_SECONDS = 5
 
 
 class Cluster:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = "broker") -> None:
         free = iter(free_ports(3 * len(NODES)))
         ports = {node: [next(free) for _ in range(3)] for node in NODES}
         settings = {
@@ -35,7 +36,7 @@ class Cluster:
         }
         self.brokers: dict[int, Broker] = {}
         for node in NODES:
-            (home := folder / f"broker-{node}").mkdir()
+            (home := folder / f"{name}-{node}").mkdir()
             overrides = settings | {"node.id": node}
             self.brokers[node] = Broker(home, ports=ports[node], overrides=overrides)
         self.address = ",".join(broker.address for broker in self.brokers.values())
@@ -76,7 +77,7 @@ class Cluster:
             return isinstance(error, KafkaException) and error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
 
         wait_until(f"{topic} is deleted", deleted)
-        wait_until(f"{topic} is gone", lambda: (topics := self._topics()) and topic not in topics)
+        wait_until(f"{topic} is gone", lambda: (topics := self.topics()) and topic not in topics)
 
     def delete_group(self, group: str) -> None:
         """Once its members' sessions have timed out."""
@@ -99,12 +100,12 @@ class Cluster:
         wait_until(f"{topic} has {partitions} partitions", grown)
 
     def partitions(self, topic: str) -> int:
-        found = self._topics().get(topic)
+        found = self.topics().get(topic)
         return len(found.partitions) if found else 0
 
     def leader(self, topic: str, partition: int) -> int:
         def known() -> int:
-            found = self._topics().get(topic)
+            found = self.topics().get(topic)
             return max(0, found.partitions[partition].leader) if found else 0
 
         return wait_until(f"{topic} has a leader", known)
@@ -115,6 +116,14 @@ class Cluster:
         for character in name:
             code = (code * 31 + ord(character) + 2**31) % 2**32 - 2**31
         return self.leader(topic, abs(code) % wait_until(f"{topic} exists", lambda: self.partitions(topic)))
+
+    def committed_end(self, topic: str) -> int:
+        """Where the first partition's oldest open transaction begins, or -1 if Kafka does not say."""
+        request = {TopicPartition(topic, 0): admin.OffsetSpec.latest()}
+        [answer] = self._admin.list_offsets(
+            request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=2
+        ).values()
+        return -1 if answer.exception() else int(answer.result().offset)
 
     def await_health(self) -> None:
         def healthy() -> bool:
@@ -127,8 +136,18 @@ class Cluster:
 
         wait_until("every replica is in sync", healthy)
 
-    def _topics(self) -> dict[str, Any]:
+    def topics(self) -> dict[str, Any]:
         try:
             return self._admin.list_topics(timeout=2).topics
         except KafkaException:
             return {}
+
+
+class Clusters(NamedTuple):
+    """They are one and the same, unless the routes write to a second."""
+
+    source: Cluster
+    destination: Cluster
+
+    def of(self, topic: str) -> Cluster:
+        return self.destination if topic in (workload.DESTINATION, workload.SIDE_DESTINATION) else self.source

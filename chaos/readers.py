@@ -8,19 +8,20 @@ from typing import Any, cast
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from chaos import workload
-from chaos.checker import COUNTS, VIOLATIONS, Checker, Findings, Headers
-from chaos.cluster import Cluster
+from chaos.checker import COUNTS, POSITIONS, VIOLATIONS, Checker, Findings, Headers
+from chaos.cluster import Cluster, Clusters
 from chaos.waiting import Stalled
 
 _TOPICS = (workload.DESTINATION, workload.QUARANTINE, COUNTS, VIOLATIONS)
+_ON_A_SECOND_CLUSTER = {workload.DESTINATION, workload.SIDE_DESTINATION, POSITIONS, "_tidegate.routes.v1"}
 _SIDE_KEY = f"{workload.GROUP}.{workload.SIDE_ROUTE}".encode()
 _SILENCE_SECONDS = 60
 
 
 class LiveReader(threading.Thread):
-    def __init__(self, cluster: Cluster, checker: Checker) -> None:
+    def __init__(self, clusters: Clusters, checker: Checker) -> None:
         super().__init__(name="reader", daemon=True)
-        self._cluster = cluster
+        self._clusters = clusters
         self._checker = checker
         self._stopping = threading.Event()
 
@@ -30,42 +31,56 @@ class LiveReader(threading.Thread):
 
     def run(self) -> None:
         try:
-            self._read()
+            turns = [self._read(*each) for each in _by_cluster(self._clusters).items()]
+            for _ in zip(*turns, strict=False):
+                pass
         except Exception as error:
             self._checker.findings.add("unreadable", repr(error))
 
-    def _read(self) -> None:
+    def _read(self, cluster: Cluster, topics: Collection[str]) -> Iterator[None]:
+        """It gives way after each batch, so that one thread can read two clusters."""
         assigned: set[tuple[str, int]] = set()
         looked_at = 0.0
-        with _consumer(self._cluster, {"isolation.level": "read_committed"}) as consumer:
+        with _consumer(cluster, {"isolation.level": "read_committed"}) as consumer:
             while not self._stopping.is_set():
                 if time.monotonic() - looked_at > 2:
-                    if new := _partitions(self._cluster, _TOPICS) - assigned:
+                    if new := _partitions(cluster, topics) - assigned:
                         consumer.incremental_assign([TopicPartition(*each, OFFSET_BEGINNING) for each in new])
                     assigned, looked_at = assigned | new, time.monotonic()
-                for message in consumer.consume(2000, 0.1):
+                for message in consumer.consume(5000, 0.05):
                     if error := message.error():
                         raise KafkaException(error)
                     _give(message, self._checker)
+                yield
 
 
-def read_again(cluster: Cluster, checker: Checker) -> int:
+def read_again(clusters: Clusters, checker: Checker) -> int:
     """Returns how many records the destination and the quarantine hold."""
     records = 0
-    for message in read_to_end(cluster, _TOPICS, "read_committed"):
-        _give(message, checker)
-        records += message.topic() in (workload.DESTINATION, workload.QUARANTINE)
+    for cluster, topics in _by_cluster(clusters).items():
+        for message in read_to_end(cluster, topics, "read_committed"):
+            _give(message, checker)
+            records += message.topic() in (workload.DESTINATION, workload.QUARANTINE)
     return records
 
 
-def read_aborted_too(cluster: Cluster, findings: Findings) -> int:
+def read_aborted_too(clusters: Clusters, findings: Findings) -> int:
     """A reader can see these as well, so they too must be masked. Returns the same count as `read_again`."""
-    records = 0
-    for message in read_to_end(cluster, _TOPICS, "read_uncommitted"):
-        if workload.PRIVATE in (message.value() or b""):
-            findings.add("unmasked, read uncommitted", f"{message.key()!r} in {message.topic()}")
-        records += message.topic() in (workload.DESTINATION, workload.QUARANTINE)
+    records, topics = 0, _by_cluster(clusters)
+    if clusters.destination is not clusters.source:
+        topics[clusters.destination] = [name for name in clusters.destination.topics() if not name.startswith("__")]
+        for name in set(topics[clusters.destination]) - _ON_A_SECOND_CLUSTER:
+            findings.add("a topic that the second cluster must not have", name)
+    for cluster, names in topics.items():
+        for message in read_to_end(cluster, names, "read_uncommitted"):
+            if workload.PRIVATE in (message.value() or b""):
+                findings.add("unmasked, read uncommitted", f"{message.key()!r} in {message.topic()}")
+            records += message.topic() in (workload.DESTINATION, workload.QUARANTINE)
     return records
+
+
+def _by_cluster(clusters: Clusters) -> dict[Cluster, list[str]]:
+    return {cluster: [topic for topic in _TOPICS if clusters.of(topic) is cluster] for cluster in clusters}
 
 
 def read_to_end(cluster: Cluster, topics: Collection[str], isolation: str) -> Iterator[Message]:

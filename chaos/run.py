@@ -12,7 +12,7 @@ from random import Random
 
 from chaos import faults, workload
 from chaos.checker import Checker, Findings
-from chaos.cluster import SESSION_SECONDS, Cluster
+from chaos.cluster import SESSION_SECONDS, Cluster, Clusters
 from chaos.faults import Fault, Stage
 from chaos.fleet import Fleet
 from chaos.readers import LiveReader, read_aborted_too, read_again
@@ -32,6 +32,7 @@ class Options:
     guarantee: str = "exactly-once"
     group_protocol: str = "classic"
     short: bool = False
+    two_clusters: bool = False
 
     @property
     def compression(self) -> str:
@@ -54,7 +55,8 @@ class Result:
     def __str__(self) -> str:
         options, findings = self.options, self.findings
         lines = [
-            f"seed {options.seed}, {options.guarantee}, {options.group_protocol}, compression {options.compression}",
+            f"seed {options.seed}, {options.guarantee}, {options.group_protocol}, compression {options.compression}"
+            + (", two clusters" if options.two_clusters else ""),
             f"{self.faults.total()} faults: " + ", ".join(f"{name} ({n})" for name, n in sorted(self.faults.items())),
             f"{options.records:,} records to send, {self.committed:,} read committed, {self.aborted:,} aborted",
             *(f"{kind}: {count:,}, such as {findings.examples[kind]}" for kind, count in findings.counts.items()),
@@ -67,7 +69,7 @@ def run(options: Options, folder: Path) -> Result:
     result = Result(options)
     with ExitStack() as stack:
         stage = _set_stage(options, folder, stack, result.findings)
-        reader = LiveReader(stage.cluster, stage.checker)
+        reader = LiveReader(stage.clusters, stage.checker)
         reader.start()
         stack.callback(reader.stop)
         try:
@@ -83,17 +85,19 @@ def run(options: Options, folder: Path) -> Result:
         result.findings.include(stage.checker.finish(), "during the run")
         result.note("reading everything again")
         checker = Checker(stage.traffic.sent, stage.revisions)
-        result.committed = read_again(stage.cluster, checker)
+        result.committed = read_again(stage.clusters, checker)
         result.findings.include(checker.finish(), "after the run")
-        result.aborted = read_aborted_too(stage.cluster, result.findings) - result.committed
+        result.aborted = read_aborted_too(stage.clusters, result.findings) - result.committed
         result.note("done")
     return result
 
 
 def _set_stage(options: Options, folder: Path, stack: ExitStack, findings: Findings) -> Stage:
     cluster = stack.enter_context(Cluster(folder))
+    other = stack.enter_context(Cluster(folder, "destination-broker")) if options.two_clusters else cluster
+    clusters = Clusters(cluster, other)
     cluster.create(workload.SOURCE, workload.PARTITIONS, 8 * workload.MAX_OUTPUT_BYTES)
-    cluster.create(workload.DESTINATION, workload.PARTITIONS, workload.MAX_OUTPUT_BYTES)
+    other.create(workload.DESTINATION, workload.PARTITIONS, workload.MAX_OUTPUT_BYTES)
     registry = stack.enter_context(RegistryDouble())
     schema_id = registry.add(f"{workload.SOURCE}-value", workload.avro_schema(1))
     policy_file, revisions = folder / "policy.yaml", [0]
@@ -106,14 +110,17 @@ def _set_stage(options: Options, folder: Path, stack: ExitStack, findings: Findi
         settings += [f"consumer.session.timeout.ms={SESSION_SECONDS * 1000}", "consumer.heartbeat.interval.ms=500"]
     arguments = ["-f", str(policy_file), "-b", cluster.address, "--schema-registry", registry.url]
     arguments += ["--guarantee", options.guarantee, *(word for setting in settings for word in ("-X", setting))]
-    side = SideRoute(cluster, arguments, folder, findings)
+    if options.two_clusters:
+        arguments += ["--destination-bootstrap-servers", other.address]
+        arguments += [f"--destination-kafka-option={each}" for each in settings if each.startswith("producer.")]
+    side = SideRoute(clusters, arguments, folder, findings)
     fleet = stack.enter_context(Fleet(folder, arguments, findings))
     traffic = Traffic(
         cluster.config, options.records, 60 if options.short else max(150, options.records / _MOST_A_SECOND), schema_id
     )
     stack.callback(setattr, traffic, "abandoned", True)
     checker = Checker(traffic.sent, revisions)
-    return Stage(cluster, fleet, registry, traffic, checker, policy_file, revisions, transactional, side)
+    return Stage(clusters, fleet, registry, traffic, checker, policy_file, revisions, transactional, side)
 
 
 def _play_faults(stage: Stage, options: Options, result: Result) -> None:
@@ -135,9 +142,11 @@ def _play_faults(stage: Stage, options: Options, result: Result) -> None:
 
     wait_until("the first records pass", lambda: stage.checker.counted)
     for_brokers, for_others = Random(f"{options.seed} brokers"), Random(f"{options.seed} others")
-    brokers = threading.Thread(target=play, args=(faults.broker_faults(for_brokers, short=options.short), for_brokers))
+    brokers = threading.Thread(
+        target=play, args=(faults.broker_faults(stage, for_brokers, short=options.short), for_brokers)
+    )
     brokers.start()
-    play(faults.other_faults(for_others, lambda: not brokers.is_alive(), short=options.short), for_others)
+    play(faults.other_faults(stage, for_others, lambda: not brokers.is_alive(), short=options.short), for_others)
     brokers.join()
     if errors:
         raise errors[0]

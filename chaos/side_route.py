@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, Producer
 
 from chaos import workload
 from chaos.checker import Findings
-from chaos.cluster import Cluster
+from chaos.cluster import Clusters
 from chaos.readers import read_to_end
 from chaos.waiting import Stalled, wait_until
 from chaos.workload import SIDE_DESTINATION, SIDE_SOURCE
@@ -20,24 +20,20 @@ _RECORDS = 300
 
 
 class SideRoute:
-    def __init__(self, cluster: Cluster, arguments: Sequence[str], folder: Path, findings: Findings) -> None:
+    def __init__(self, clusters: Clusters, arguments: Sequence[str], folder: Path, findings: Findings) -> None:
         """`arguments` are the workers'."""
-        self._cluster, self._arguments, self._log, self._findings = (
-            cluster,
-            arguments,
-            folder / "rebuilds.log",
-            findings,
-        )
+        self._clusters, self._arguments, self._findings = clusters, arguments, findings
+        self._log = folder / "rebuilds.log"
         self._sent = 0
         # The numbers that the source holds.
         self._held: list[int] = []
         self.create(SIDE_SOURCE)
 
     def create(self, topic: str) -> None:
-        self._cluster.create(topic, _PARTITIONS, workload.MAX_OUTPUT_BYTES)
+        self._clusters.of(topic).create(topic, _PARTITIONS, workload.MAX_OUTPUT_BYTES)
 
     def recreate(self, topic: str) -> None:
-        self._cluster.delete(topic)
+        self._clusters.of(topic).delete(topic)
         self.create(topic)
         if topic == SIDE_SOURCE:
             self._held = []
@@ -46,7 +42,7 @@ class SideRoute:
         """More than before each time, so that an old offset lies inside a new topic."""
         numbers, errors = list(range(self._sent, 2 * self._sent + _RECORDS)), list[KafkaError | None]()
         own = {"enable.idempotence": True, "on_delivery": lambda error, _: errors.append(error)}
-        producer = Producer(self._cluster.config | own)
+        producer = Producer(self._clusters.source.config | own)
         for number in numbers:
             producer.produce(SIDE_SOURCE, workload.side_value(number), b"%d" % number, number % _PARTITIONS)
         if producer.flush(120) or any(errors):
@@ -78,5 +74,5 @@ class SideRoute:
             self._findings.add("a wrong copy", f"{len(by_partition)} records in {SIDE_DESTINATION}, of {len(wanted)}")
 
     def _read(self) -> list[tuple[int, bytes | None]]:
-        messages = read_to_end(self._cluster, [SIDE_DESTINATION], "read_committed")
+        messages = read_to_end(self._clusters.destination, [SIDE_DESTINATION], "read_committed")
         return [(int(message.key() or b""), message.value()) for message in messages]
