@@ -86,7 +86,7 @@ def group_offset(site, offset=None):
 
 
 def test_a_topic_is_copied_under_its_own_name_and_nothing_else_leaves_the_cluster(pair, site, other_kafka, cli):
-    pair.destination = site.raw
+    pair.destination, before = site.raw, other_kafka.admin.list_topics(timeout=20).topics.keys()
     pair.configure("value.n % 10 != 0", masking("fixed", site.raw, mask("country", "constant", value="Atlantis")))
     assert "pass --destination-bootstrap-servers" in cli("validate", "-f", site.file)[2]
     assert cli("validate", "-f", site.file, "--strict", *pair.there)[0] == 0
@@ -98,8 +98,13 @@ def test_a_topic_is_copied_under_its_own_name_and_nothing_else_leaves_the_cluste
     assert len(site.kafka.read(site.raw)) == 110
 
     there = other_kafka.admin.list_topics(timeout=20).topics
-    assert {name for name in there if name.startswith(site.group)} == {site.raw}
-    assert not {"_tidegate.counts.v1", "_tidegate.workers.v1", "_tidegate.keys.v1"} & there.keys()
+    assert there.keys() - before <= {
+        site.raw,
+        POSITIONS,
+        "_tidegate.routes.v1",
+        "__consumer_offsets",
+        "__transaction_state",
+    }
     everything = other_kafka.read([site.raw, POSITIONS, "_tidegate.routes.v1"], "read_uncommitted")
     stored = b"".join(message.value() or b"" for message in everything)
     at_home = values(each for each in site.kafka.read("_tidegate.routes.v1") if site.group.encode() in each.key())
@@ -240,6 +245,19 @@ def test_a_leak_is_purged_on_the_other_cluster_and_only_with_its_settings(pair, 
     latest = {each.key(): each.value() for each in pair.other.read(POSITIONS) if site.group.encode() in each.key()}
     assert list(latest.values()) == [None]
     assert "retired" in cli("route", "history", "r", "-b", pair.other.broker.address, "--group", site.group)[1]
+
+
+def test_the_other_clusters_own_installation_neither_sends_the_copy_back_nor_empties_it(pair, site, cli):
+    pair.send(5)
+    pair.run()
+    theirs = ["-f", site.file, "-b", pair.other.broker.address, "--group", site.group]
+    site.configure(route("back", site.clean, site.raw, passthrough=True))
+    code, _, log = cli("run", *theirs, "--until-end", "--destination-bootstrap-servers", site.kafka.broker.address)
+    assert (code, 'the route "r" of the other cluster copies the other way' in log) == (1, True)
+    assert len(site.kafka.read(site.raw)) == 5
+    site.configure(route("own", pair.other.create(site.topic("own")), site.clean, passthrough=True))
+    assert cli("run", *theirs, "--until-end")[0] == 0
+    assert 'the route "r" of another installation writes' in cli("route", "rebuild", "own", *theirs, "--yes")[2]
 
 
 def test_routes_that_only_watch_go_on_while_the_other_cluster_is_away(pair, site):

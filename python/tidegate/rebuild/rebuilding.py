@@ -3,13 +3,11 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tidegate.errors import TidegateError, UsageError
 from tidegate.kafka import Cluster, ClusterError, Topic
 from tidegate.kafka.cluster import partitions_of
-from tidegate.kafka.failures import Denied
 from tidegate.kafka.spans import settled_ends
 from tidegate.policies import PolicySet, Selection
 from tidegate.policies.model import suggest
@@ -19,8 +17,9 @@ from tidegate.rebuild.timeline import open_history
 from tidegate.routes.applied import applied, changes, effects_of
 from tidegate.routes.destinations import cluster_at
 from tidegate.routes.events import Began, Emptying, Period, Retired
-from tidegate.routes.history import Histories, RouteHistory, by_name
+from tidegate.routes.history import RouteHistory, by_name
 from tidegate.routes.last_masks import missing_masks
+from tidegate.routes.neighbours import Neighbours
 from tidegate.routes.plans import build_plan
 from tidegate.storage import Table, versioned
 from tidegate.storage.topics import REQUESTS
@@ -191,16 +190,6 @@ class Rebuild:
                 ):
                     yield route, event
 
-    def _other_installations(self) -> Iterator[tuple[str, str | None]]:
-        """Their routes that write a destination, as far as its cluster shows them to this user."""
-        there, ids = self._cluster.destination, {topic.id for topic in self._emptied.values()}
-        for histories in [Histories(there, copies=True), *([Histories(there)] if self._cluster.elsewhere else [])]:
-            with suppress(Denied):
-                histories.refresh()
-            for route in histories.all():
-                if not route.group.startswith(self._history.group_elsewhere("")):
-                    yield from ((route.name, each.destination) for each in route.periods if each.destination_id in ids)
-
     def _describe_unreached(self) -> str:
         return (
             f"the route writes to the cluster at {self._unreached}, and nothing there is purged unless that is given "
@@ -214,11 +203,12 @@ class Rebuild:
             for route, period in self._writers()
             if route is not self._route and not isinstance(route.events[-1], Retired)
         ]
-        for name, destination in self._other_installations():
-            raise TidegateError(
-                f'the route "{name}" of another installation writes "{destination}" too, and would lose its records; '
-                "retire that route first"
-            )
+        for name, period in Neighbours(self._cluster, self._history).at_destination():
+            if any(period.destination_id == topic.id for topic in self._emptied.values()):
+                raise TidegateError(
+                    f'the route "{name}" of another installation writes "{period.destination}" too, and would lose its '
+                    "records; retire that route first"
+                )
         for name, destination in shared:
             raise TidegateError(
                 f'the route "{name}" writes "{destination}" too, and would lose its records; remove that route and '

@@ -2,8 +2,7 @@
 
 import math
 import time
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 import orjson
@@ -19,12 +18,13 @@ from tidegate.routes.applied import AppliedPolicy, applied
 from tidegate.routes.destinations import Destinations, find_destinations
 from tidegate.routes.events import Began
 from tidegate.routes.history import Histories, KeyChanged, RouteHistory, by_topic_id
+from tidegate.routes.neighbours import Neighbours
 from tidegate.routes.outputs import OutputTopics, Provisioner
 from tidegate.routes.plans import Plans, route_plans
 from tidegate.routes.unenforced import in_schema_files
 from tidegate.storage import TopicLost, UnfitTopic, encode
 from tidegate.storage.topics import COUNTS, POSITIONS, ROUTES, VIOLATIONS
-from tidegate.topic_names import installations, internal_names
+from tidegate.topic_names import internal_names
 from tidegate.vault import Guard, MasterKey
 from tidegate.vault.guard import Unguarded
 from tidegate.worker.assignment import Layout, RouteAssignment
@@ -91,7 +91,8 @@ class Planner:
         self._destinations = Destinations()
         # The routes whose consumer groups another installation uses, each with that one's prefix.
         self._taken: dict[str, str] = {}
-        self._neighbours: dict[str, Histories] = {}
+        self._neighbours = Neighbours(cluster, history)
+        self._arriving: dict[tuple[str, str | None], str] = {}
         self._plans: dict[object, tuple[Plans, tuple[AppliedPolicy, ...]]] = {}
         # Why no route may run, for each internal topic that is missing, unfit or lost.
         self._unusable = {
@@ -162,6 +163,7 @@ class Planner:
         self._begin(
             [route for name, route in policies.routes.items() if self._options.only_route in (None, name)], schedule
         )
+        self._arriving = self._neighbours.arriving() if self._cluster.elsewhere else {}
         # Last, so that routes which only watch run while another cluster is down.
         written = {each.destination for each in routing.sources if each.destination}
         self._destinations = find_destinations(self._cluster, written)
@@ -201,25 +203,13 @@ class Planner:
                 )
             elif history.run or history.emptying:
                 continue
-            elif prefix := self._other_installation(route):
+            elif prefix := self._neighbours.sharing_group(self._provisioner.topics, self._options.group, route.name):
                 taken[route.name] = prefix
             elif began := self._beginning(route, history):
                 records |= dict([history.record(began), (history.key(), encode({}))])
         self._taken = taken
         if records:
             self._history.put(records)
-
-    def _other_installation(self, route: Route) -> str | None:
-        """The prefix of one that runs a route of this name in a group of this name, as far as this user may see."""
-        settings = self._cluster.settings
-        for prefix in installations(self._provisioner.topics) - {settings.topic_prefix}:
-            if prefix not in self._neighbours:
-                self._neighbours[prefix] = Histories(Cluster(replace(settings, topic_prefix=prefix, destination=None)))
-            with suppress(Denied, TopicLost):
-                self._neighbours[prefix].refresh()
-                if self._neighbours[prefix].of(self._options.group, route.name).marked:
-                    return prefix
-        return None
 
     def _beginning(self, route: Route, history: RouteHistory) -> Began | None:
         """None for a route from before the history that has written records, and no longer knows which."""
@@ -333,6 +323,8 @@ class Planner:
             return Layout(topic.id, topic.partitions, topic.partitions)
         if not (destination := self._destinations.topics.get(source.destination)):
             raise _Paused(f'"{source.destination}" is not there yet')
+        if returning := self._arriving.get((destination.id, topic.id)):
+            raise _Paused(f'the route "{returning}" of the other cluster copies the other way, so records would circle')
         available, by_key = outputs.destination.partitions, spec.partitioning == "key"
         if (open_partitions := topic.partitions if by_key else min(topic.partitions, available)) < topic.partitions:
             cause = self._provisioner.destinations.errors.get(source.destination, "it is being grown")
