@@ -35,6 +35,8 @@ _IDLE_SECONDS = 0.5
 _BATCH_SECONDS, _MAX_BATCH_SECONDS = 0.1, 1
 # More than one, so that neither thread stops whenever the other loses its core.
 _BATCHES_AHEAD = 2
+# A far cluster makes commits slow. So a route that is behind works this many times as long as its last commit took.
+_WORK_FOR_A_COMMIT, _LONGEST_WORK_SECONDS = 4, 2
 # librdkafka's own limit leaves out keys and headers.
 _MAX_UNSENT_BYTES = 12 * 1024 * 1024
 _LAG_SECONDS = _OUTAGE_SECONDS = 1
@@ -72,7 +74,7 @@ class RouteTask:
         self._member = self._assigned = self._periods_due = False
         self._callback_error: Exception | None = None
         self._lag_at = self._commit_started = -math.inf
-        self._heard_at = time.monotonic()
+        self._heard_at, self._commit_seconds = time.monotonic(), 0.0
         # When the consumer last had no more to give, and when offsets were last committed.
         self.drained_at = self.committed_at = -math.inf
         # It has its partitions, and the history knows under which policies.
@@ -177,6 +179,7 @@ class RouteTask:
         if time.monotonic() >= self._due(busy=batch.full) or (self._crossing and self._crossing.is_full):
             self._commit_started = time.monotonic()
             self._commit()
+            self._commit_seconds = time.monotonic() - self._commit_started
         if self._context.options.accept_data_loss and not self._stale and any(checkpoint.paused.values()):
             self._skip_gaps()
 
@@ -185,6 +188,8 @@ class RouteTask:
         opened_at, interval = self.checkpoint.opened_at, self._context.options.commit_interval
         if opened_at is None:
             return math.inf
+        if busy and self._crossing:
+            return opened_at + max(interval, min(_WORK_FOR_A_COMMIT * self._commit_seconds, _LONGEST_WORK_SECONDS))
         if busy or opened_at - self._commit_started > interval:
             return opened_at + interval
         # Where commits are slow, a transaction must still be worth one.
