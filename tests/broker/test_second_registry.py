@@ -60,8 +60,7 @@ def serdes(kind, framing, registry, other):
     return JSONSerializer(schema, writer, conf=config), JSONDeserializer(None, schema_registry_client=reader), dict
 
 
-def copy_every_format(site, kafka, registry, other, far, *options):
-    """`far` is the cluster of the destinations."""
+def test_confluents_deserializers_read_the_copy_on_a_second_cluster(site, kafka, other_kafka, registry, other):
     # So that the references' versions differ too.
     other.add("Home", record("Home"))
     other.add("home.json", {"type": "array"}, "JSON")
@@ -85,7 +84,8 @@ def copy_every_format(site, kafka, registry, other, far, *options):
             key = serialize(make(n=1, **CLEAR), SerializationContext(source, "key", headers))
             records.append((value, {"key": key, "headers": headers}))
         kafka.send(kafka.create(source), *records)
-    site.run("--schema-registry", registry.url, "--destination-schema-registry", other.url, *options)
+    there = ["--destination-bootstrap-servers", other_kafka.broker.address, "--destination-schema-registry", other.url]
+    site.run("--schema-registry", registry.url, *there)
 
     def read(deserialize, message, topic):
         parts = {"value": message.value(), "key": message.key()}
@@ -95,17 +95,13 @@ def copy_every_format(site, kafka, registry, other, far, *options):
     for case, (_, deserialize, make) in cases.items():
         topic, key = f"{site.clean}.{case}", make(n=1, **CLEAR)
         masked = {"email": "a****@example.org", "home": {"street": "****"}}
-        found = [read(deserialize, each, topic) for each in far.wait_for(topic, 2)]
+        found = [read(deserialize, each, topic) for each in other_kafka.wait_for(topic, 2)]
         assert found == [[make(n=5, **masked), key], [None, key]], case
         assert other.get(f"{topic}-value")["references"][0]["version"] == 2
         [held] = [each for each in blocked if dict(each.headers())["tidegate.source.topic"].endswith(case.encode())]
         _, at_source, make = serdes(*case.split("-"), registry, registry)
         assert read(at_source, held, f"{site.raw}.{case}") == [make(n=-5, **masked), make(n=1, **CLEAR)], case
     assert not [subject for subject in registry.subjects if subject.startswith(site.clean)]
-
-
-def test_confluents_deserializers_read_the_copy(site, kafka, registry, other):
-    copy_every_format(site, kafka, registry, other, kafka)
 
 
 def test_waiting_partitions_a_dropped_records_tombstone_and_a_replay(site, kafka, registry, other, cli):

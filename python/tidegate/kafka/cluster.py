@@ -91,6 +91,10 @@ class Cluster:
         self.brokers = 1
         # The cluster that routes write to, where that is another one.
         self.elsewhere = Cluster(settings.destination) if settings.destination else None
+        # What follows a topic's name in the log.
+        self.where = ""
+        if self.elsewhere:
+            self.elsewhere.where = f" at {self.elsewhere.settings.bootstrap_servers}"
         self._id: str | None = None
         self._connection_errors: list[KafkaError] = []
         self._last_cause = "no broker answered"
@@ -250,7 +254,7 @@ class Cluster:
         for error in self._create({name: allowed}).values():
             raise error
         for concession in concessions(wanted, allowed):
-            log.warning('on the topic "%s", %s', name, concession)
+            log.warning('on the topic "%s"%s, %s', name, self.where, concession)
 
     def _create(self, topics: Mapping[str, NewTopic], *, validate_only: bool = False) -> dict[str, ClusterError]:
         client = self._admin

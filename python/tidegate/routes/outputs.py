@@ -143,7 +143,7 @@ class _Side:
         self.errors |= self.cluster.create(new)
         self.refresh()
         for name in new.keys() & self.topics.keys():
-            log.info('created the topic "%s"', name)
+            log.info('created the topic "%s"%s', name, self.cluster.where)
         return bool(new.keys() & self.topics.keys())
 
     def grow(self, wanted: Mapping[str, int]) -> None:

@@ -59,7 +59,7 @@ class InternalTopic:
                 raise error
             if not (found := cluster.topics().get(name)):
                 raise ClusterError(f'"{name}" is not there yet')
-            log.info('created the topic "%s"', name)
+            log.info('created the topic "%s"%s', name, cluster.where)
         if self.strict and found.partitions != 1:
             raise UnfitTopic(f'"{name}" must have one partition')
         self.check(cluster)
