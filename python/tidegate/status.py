@@ -80,10 +80,8 @@ def _sources(route: RouteState, topics: Collection[str]) -> list[str]:
     """With those that are paused. A route that no worker has lists its sources, with commas between."""
     if not (source := Pattern.parse(route.source)).wild:
         return list(filter(None, route.source.split(",")))
-    written, internal = (
-        Pattern.parse("" if route.destination_cluster else route.destination or ""),
-        internal_among(topics),
-    )
+    written = Pattern.parse("" if route.destination_cluster else route.destination or "")
+    internal = internal_among(topics)
     return [
         name
         for name in topics

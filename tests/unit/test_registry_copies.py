@@ -264,7 +264,9 @@ ENFORCE = policy("p", ["enforce_schema_rules"], "raw", "block")
 def test_conditions_are_copied_only_where_they_hold(registry, other, routed, resources, kept, second):
     unchecked = [
         rule(f"r{number}", "CONDITION", "CEL", expr="false") | each
-        for number, each in enumerate([{"mode": "READ"}, {"disabled": True}, {"onFailure": "NONE"}])
+        for number, each in enumerate(
+            [{"mode": "READ"}, {"disabled": True}, {"onFailure": "NONE"}, {"type": "JSONATA"}]
+        )
     ]
     rules, metadata = (
         {"domainRules": CONDITIONS + unchecked, "migrationRules": MIGRATIONS},

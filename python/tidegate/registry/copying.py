@@ -65,7 +65,7 @@ class Copy:
 
         def is_kept(phase: str, rule: dict[str, Any]) -> bool:
             holds = checked and phase == "domainRules" and _is_enforced(rule)
-            return holds or phase == "migrationRules" or not _is_condition(rule)
+            return holds or phase == "migrationRules" or rule.get("kind") != "CONDITION"
 
         rules = {
             phase: [
@@ -133,11 +133,8 @@ def _given(members: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value}
 
 
-def _is_condition(rule: dict[str, Any]) -> bool:
-    return rule.get("kind") == "CONDITION" and str(rule.get("type")).upper() in ("CEL", "CEL_FIELD")
-
-
 def _is_enforced(rule: dict[str, Any]) -> bool:
     """Whether `enforce_schema_rules` rejects the records that break this domain rule."""
     on_write = str(rule.get("onFailure")).split(",")[0].strip()
-    return rule.get("mode") in (None, "WRITE", "WRITEREAD") and not rule.get("disabled") and on_write != "NONE"
+    applies = rule.get("mode") in (None, "WRITE", "WRITEREAD") and not rule.get("disabled")
+    return applies and str(rule.get("type")).upper() in ("CEL", "CEL_FIELD") and on_write != "NONE"
