@@ -51,10 +51,17 @@ def test_a_run_until_the_end_exits_though_the_broker_is_killed_and_restarted(tmp
         assert values(kafka.wait_for(site.clean, 300_000)) == list(range(300_000))
 
 
-def test_a_server_is_ready_again_after_its_broker_was_frozen_for_50_seconds(tmp_path):
-    with Broker(tmp_path) as broker, ServerProcess(Kafka(broker), tmp_path) as server:
+def test_a_broker_that_is_frozen_for_50_seconds_has_no_empty_topics_and_the_server_outlasts_it(tmp_path):
+    with Broker(tmp_path) as broker, ServerProcess(kafka := Kafka(broker), tmp_path) as server:
+        kafka.send(kafka.create("raw"), 1, 2)
+        cluster = Cluster(KafkaSettings.from_options(broker.address))
+        assert cluster.offsets([("raw", 0)], "latest") == {("raw", 0): 2}
         broker.process.send_signal(signal.SIGSTOP)
-        time.sleep(50)
+        frozen_at = time.monotonic()
+        for at in ("latest", "earliest", 1000):
+            with pytest.raises(ClusterError, match="cannot list offsets"):
+                cluster.offsets([("raw", 0)], at)
+        time.sleep(max(0, frozen_at + 50 - time.monotonic()))
         assert httpx.get(f"{server.url}/readyz").status_code == 503
         broker.process.send_signal(signal.SIGCONT)
         eventually(lambda: server.admin.get("/readyz").status_code == 200, 60)

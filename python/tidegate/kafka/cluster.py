@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     Consumer,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
@@ -294,7 +295,11 @@ class Cluster:
         request = {TopicPartition(*partition): spec for partition in partitions}
         with self._asking("list offsets") as client:
             futures = client.list_offsets(request, isolation_level=isolation, request_timeout=_METADATA_SECONDS)
-            return {(each.topic, each.partition): _result(future).offset for each, future in futures.items()}
+            found = {(each.topic, each.partition): _result(future).offset for each, future in futures.items()}
+            # librdkafka reports no error for a leader that did not answer, and its topic would look empty.
+            if OFFSET_INVALID in found.values():
+                raise timed_out("Kafka did not answer in time")
+            return found
 
     def committed(self, group: str, partitions: Collection[Partition] | None = None) -> dict[Partition, int]:
         """By default of every topic. A consumer asks: the admin client crashes if the coordinator is not ready."""

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 import orjson
@@ -124,12 +125,12 @@ class Table(Generic[T]):
             self.behind = False
             return self._ends is not known
         partitions = partitions_of({self.name: found})
-        deadline = time.monotonic() + _STALE_SECONDS
-        while True:
+        # Not by the clock, which also runs while this process is frozen.
+        for waited in count(0, 0.2):
             ends = settled_ends(self._cluster, partitions) if settled else self._cluster.offsets(partitions, "latest")
             if not self._ends or all(ends[partition] >= end for partition, end in known.items()):
                 break
-            self._truncated = time.monotonic() > deadline
+            self._truncated = waited >= _STALE_SECONDS
             self._identify()
             time.sleep(0.2)
         with self.reading:
