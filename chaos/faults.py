@@ -71,15 +71,17 @@ def freeze_worker_between_commits(stage: Stage, random: Random) -> None:
 def _strike_between_commits(stage: Stage, random: Random, strike: Callable[[str], None]) -> None:
     """It stops workers at random until one holds up the destination's positions, and not the source's."""
     words = "did not arrive, and are sent again"
-    resent = stage.fleet.times_logged(words)
+    resent, strikes = stage.fleet.times_logged(words), 0
 
     def struck() -> bool:
+        nonlocal strikes
         os.kill(pid := stage.fleet.pid(worker_id := random.choice(WORKER_IDS)), signal.SIGSTOP)
         time.sleep(0.2)
         before = [cluster.committed_end(POSITIONS) for cluster in stage.clusters]
         time.sleep(0.4)
         source, destination = (cluster.committed_end(POSITIONS) for cluster in stage.clusters)
         if between := source > before[0] >= 0 and destination == before[1] >= 0:
+            strikes += 1
             strike(worker_id)
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
@@ -87,7 +89,7 @@ def _strike_between_commits(stage: Stage, random: Random, strike: Callable[[str]
             stage.await_flow()
         return stage.fleet.times_logged(words) > resent
 
-    wait_until("a worker is struck between its two commits", struck)
+    wait_until("a worker is struck between its two commits", struck, lambda: strikes)
 
 
 def restart_workers_in_turn(stage: Stage, random: Random) -> None:

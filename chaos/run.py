@@ -39,6 +39,12 @@ class Options:
         """With zstd the broker refuses the oversize record, and with lz4 the worker foresees that."""
         return "zstd" if self.seed % 2 else "lz4"
 
+    @property
+    def seconds(self) -> float:
+        """About as long as the faults take, so that the last of them still meets records."""
+        faults = (60 if self.short else 150) * (3 if self.two_clusters else 1)
+        return max(faults, self.records / _MOST_A_SECOND)
+
 
 @dataclass
 class Result:
@@ -115,9 +121,7 @@ def _set_stage(options: Options, folder: Path, stack: ExitStack, findings: Findi
         arguments += [f"--destination-kafka-option={each}" for each in settings if each.startswith("producer.")]
     side = SideRoute(clusters, arguments, folder, findings)
     fleet = stack.enter_context(Fleet(folder, arguments, findings))
-    traffic = Traffic(
-        cluster.config, options.records, 60 if options.short else max(150, options.records / _MOST_A_SECOND), schema_id
-    )
+    traffic = Traffic(cluster.config, options.records, options.seconds, schema_id)
     stack.callback(setattr, traffic, "abandoned", True)
     checker = Checker(traffic.sent, revisions)
     return Stage(clusters, fleet, registry, traffic, checker, policy_file, revisions, transactional, side)
