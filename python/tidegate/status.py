@@ -13,7 +13,7 @@ from tidegate.presence import Heartbeat, RouteState, live_workers, route_states
 from tidegate.routes.events import Retired
 from tidegate.routes.history import Histories, RouteHistory
 from tidegate.storage import TopicLost
-from tidegate.topic_names import internal_among
+from tidegate.topic_names import internal_among, mistaken_prefix
 
 NO_WORKER = "no live worker has the route; start one, or run `tidegate route retire NAME` if it is no longer wanted"
 
@@ -41,6 +41,10 @@ def read_status(cluster: Cluster, group: str | None = None) -> Status:
         histories.refresh()
     except (Denied, TopicLost) as error:
         problems.append(f"routes with no live worker are unknown: {error}")
+    if not (workers or problems or histories.all()) and (
+        hint := mistaken_prefix(topics, cluster.settings.topic_prefix)
+    ):
+        problems.append(hint)
     routes = {(each.group, each.name): each for each in route_states(workers)}
     known = {(each.group, each.name): each for each in histories.all() if group in (None, each.group)}
     for key, history in known.items():

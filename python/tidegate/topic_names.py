@@ -21,6 +21,13 @@ def installations(topics: Collection[str]) -> set[str]:
     return {prefix for prefix in prefixes if all(prefix + suffix in topics for suffix in others)}
 
 
+def mistaken_prefix(topics: Collection[str], prefix: str) -> str | None:
+    """A hint, where no worker has run under this prefix and one has under another."""
+    if (found := installations(topics)) and prefix not in found:
+        return f"no worker has run with --topic-prefix {prefix}, but some have with {' and '.join(sorted(found))}"
+    return None
+
+
 def internal_among(topics: Collection[str], prefix: str = DEFAULT_PREFIX) -> set[str]:
     """Kafka's own topics, and those of every installation. `prefix` is one that need not have all of its yet."""
     known = {name for each in {prefix, *installations(topics)} for name in internal_names(each)}

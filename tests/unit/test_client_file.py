@@ -144,6 +144,13 @@ def test_the_rest_is_refused_with_its_line_and_cause(read, line, words):
     assert "hunter2" not in str(caught.value)
 
 
+def test_half_a_login_is_named(read, caplog):
+    read(f'{PLAIN} username="a" password="b";')
+    assert "is not used unless security.protocol" in caplog.text
+    with pytest.raises(UsageError, match="SASL needs a login"):
+        read("security.protocol=SASL_PLAINTEXT").check()
+
+
 def test_a_librdkafka_file_may_still_not_weaken_the_guarantee(read):
     with pytest.raises(UsageError, match=r'client\.properties:2: the Kafka setting "acks" is refused'):
         read("linger.ms=1\nacks=1")

@@ -1,5 +1,6 @@
 """The user's Kafka settings, checked, and combined with Tidegate's own."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ from tidegate.kafka.owned_settings import refusal, split_role
 from tidegate.kafka.properties import name_and_value
 from tidegate.kafka.token_command import TokenCommand
 from tidegate.topic_names import DEFAULT_PREFIX
+
+log = logging.getLogger("tidegate")
 
 Role = Literal["admin", "consumer", "producer"]
 Auth = Literal["aws-msk-iam"]
@@ -91,6 +94,10 @@ class KafkaSettings:
             login = Login(TokenCommand(token_command), address)
         elif auth or read.msk_iam is not None:
             login = Login(MskIam(address, read.msk_iam or {}), address)
+        elif "sasl.username" in read.properties and not any(name.endswith("security.protocol") for name in properties):
+            log.warning(
+                "%s has a login, which is not used unless security.protocol is SASL_SSL or SASL_PLAINTEXT", file
+            )
         return cls(properties, registry_properties=read.registry, login=login)
 
     @property
@@ -126,7 +133,10 @@ class KafkaSettings:
                 return self.login.connect(kind, config | login_settings(config))
             return kind(config)  # type: ignore[call-arg]
         except KafkaException as exception:
-            raise UsageError(f"a Kafka setting is wrong: {error_of(exception).str()}") from None
+            cause = error_of(exception).str()
+            if "mechanism GSSAPI" in cause and not config.keys() & {"sasl.mechanism", "sasl.mechanisms"}:
+                cause = "SASL needs a login: give sasl.mechanism, sasl.username and sasl.password"
+            raise UsageError(f"a Kafka setting is wrong: {cause}") from None
 
 
 def _split(option: str, number: int) -> tuple[str, str]:

@@ -212,7 +212,7 @@ class Provisioner:
             if name not in side.errors and (cause := self._sources.errors.get(source.source)):
                 cause = f'"{name}" is missing or this user lacks Write on it, and it cannot be created: {cause}'
                 raise ClusterError(cause)
-            raise ClusterError(side.errors.get(name, f'"{name}" is not there yet'))
+            raise ClusterError(side.errors.get(name, f'"{name}" has not been seen yet'))
 
         return OutputTopics(*find(self.destinations, destination), *find(self._sources, source.route.spec.quarantine))
 

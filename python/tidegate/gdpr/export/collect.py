@@ -79,7 +79,7 @@ def _copy_topic(name: str, search: Search, unlocker: Unlocker, archive: Archive)
     listed = {each.label for each in search.scope.topics[name].fields if each.person and not each.write}
     topic.unmet = sorted(listed - search.met[name]) if topic.records else []
     gaps, remote = search.gaps[name], search.scope.topics[name].remote
-    topic.searched, topic.elsewhere = name in search.offsets, bool(remote)
+    topic.searched, topic.elsewhere = bool(topic.records or topic.uncertain or not gaps.failure), bool(remote)
     topic.failed = remote.failed if remote and gaps.unseen else bool(gaps.failure) and not gaps.missing
     topic.problems += [*gaps, *gaps.doubts.values()]
     topic.problems += (f"{counted(count, 'field')} left encrypted: {why}" for why, count in locked.items())

@@ -14,6 +14,7 @@ from tidegate.routes.events import Began, Period, RouteEvent
 from tidegate.routes.history import Histories
 from tidegate.routes.writes import OPEN, Ranges, Write, overlap, writes_of
 from tidegate.storage.topics import ROUTES
+from tidegate.topic_names import mistaken_prefix
 
 
 class Past:
@@ -68,6 +69,8 @@ class Past:
         """What routes other than these may have written, where no history says."""
         if self._denial:
             yield Unresolved("route:*", f"what routes wrote earlier is not known: {self._denial}")
+        elif not self._histories and (hint := mistaken_prefix(self.live, self._cluster.settings.topic_prefix)):
+            yield Unresolved("route:*", f"what routes wrote earlier is not known: {hint}")
         for name in {each.name for each in self._histories if each.marked and not each.events}.difference(routes):
             reason = "it ran before routes had a history and is not in these files, so what it wrote is not known"
             yield Unresolved(f"route:{name}", f"{reason}; add it, or run `tidegate route retire {name}`")
