@@ -299,16 +299,17 @@ def test_entries_from_before_a_rebuild_are_not_replayed_and_new_ones_are(site, k
         return [each["result"] for each in orjson.loads(replayed)]
 
     configure(5)
-    kafka.send(kafka.create(site.raw), 1)
+    kafka.send(kafka.create(site.raw), 1, 2, 9)
     site.run()
     configure(0)
-    assert replay() == ["forwarded"]
-    configure(5)
+    assert replay() == ["forwarded"] * 2
+    # Fewer are blocked this time, and the older entries must not be held against the new count.
+    configure(2)
     rebuild(site, "--yes")
-    kafka.wait_for(site.quarantine, 2)
+    kafka.wait_for(site.quarantine, 3)
     configure(0)
-    assert replay() == ["superseded", "forwarded"]
-    assert values(kafka.wait_for(site.clean, 1)) == [1]
+    assert replay() == ["superseded", "superseded", "forwarded"]
+    assert values(kafka.wait_for(site.clean, 3)) == [2, 9, 1]
 
 
 def test_editing_start_is_warned_of_and_takes_effect_in_a_rebuild(site, kafka):

@@ -95,6 +95,7 @@ def test_a_topic_is_copied_under_its_own_name_and_nothing_else_leaves_the_cluste
         pair.run()
     pair.check()
     assert group_offset(site) == 110
+    assert "pass --destination-bootstrap-servers" in site.run("--accept-data-loss", exit_code=1).log
     assert len(site.kafka.read(site.raw)) == 110
 
     there = other_kafka.admin.list_topics(timeout=20).topics

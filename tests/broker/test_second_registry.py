@@ -150,7 +150,26 @@ def test_waiting_partitions_a_dropped_records_tombstone_and_a_replay(site, kafka
     tailed = cli("tail", "--route", "k", "--last", 2, *options, *registries[:2])[1]
     assert orjson.loads(tailed.splitlines()[0])["key"] == 7
     site.configure(*resources)
-    replayed = site.command("quarantine", "replay", "-f", site.file, "--route", "r", "-o", "json", *registries)
+    replay = ["quarantine", "replay", "-f", site.file, "--route", "r", "-o", "json"]
+    for wrong in (registries[:2], [*registries[:3], f"{other.url}/contexts/.b"]):
+        assert f"schema ids of the registry at {other.url}" in site.run(*wrong, exit_code=1).log
+        assert f"schema ids of the registry at {other.url}" in site.command(*replay, *wrong, exit_code=1)
+    rebuild = ["route", "rebuild", "k", "-f", site.file, "--yes", *registries[:2]]
+    assert "unless that is given as --destination-schema-registry" in site.command(*rebuild, exit_code=1)
+    replayed = site.command(*replay, *registries)
     assert [each["result"] for each in orjson.loads(replayed)] == ["forwarded", "blocked"]
     last = kafka.wait_for(site.clean, 8)[-1]
     assert (last.key(), last.value()) == (frame(new_key, keys[2]), frame(new_value, b'{"n":-1}'))
+
+
+def test_a_copy_under_its_sources_name_leaves_the_sources_contract_alone(site, kafka, other_kafka, registry):
+    rules = {"domainRules": [{"name": "n", "kind": "CONDITION", "mode": "WRITE", "type": "CEL", "expr": "true"}]}
+    value = registry.add(f"{site.raw}-value", record("R", name="string"), ruleSet=rules)
+    site.configure(route("r", site.raw, site.raw), masking("pii", site.raw, mask("name", "redact")))
+    kafka.create(site.raw)
+    options = ["--schema-registry", registry.url, "--destination-bootstrap-servers", other_kafka.broker.address]
+    for same_again in ([], ["--destination-schema-registry", f"{registry.url}/"]):
+        kafka.send(site.raw, frame(value, b"\x06ada"))
+        site.run(*options, *same_again)
+    assert [each.value() for each in other_kafka.wait_for(site.raw, 2)] == [frame(value, b"\x08****")] * 2
+    assert registry.subjects == {f"{site.raw}-value": [value]}

@@ -93,7 +93,7 @@ def rebuild(
     options = WorkerOptions(
         group, guarantee=guarantee, cluster=cluster, accept_data_loss=accept_data_loss, rekey=rekey, follow=stored
     )
-    plan = Rebuild(kafka, policies, name, options, has_registry=registry is not None)
+    plan = Rebuild(kafka, policies, name, options, schemas=registry)
     if output == "text":
         _print_plan(plan, kafka.elsewhere.settings.bootstrap_servers if kafka.elsewhere else None)
     if yes:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -34,8 +34,10 @@ class _Count(NamedTuple):
     again: frozenset[int]
 
 
-def doubts(quarantine: Quarantine, group: str, entries: Collection[Entry]) -> dict[Origin, str]:
-    """Why each record that must not be replayed must not."""
+def doubts(
+    quarantine: Quarantine, group: str, entries: Collection[Entry], is_outdated: Callable[[Entry], bool]
+) -> dict[Origin, str]:
+    """Why each record that must not be replayed must not. No count speaks of an outdated entry."""
     cluster, origins = quarantine.cluster, {entry.origin for entry in entries}
     covering, counts = {}, COUNTS.on(cluster)
     if origins and counts in cluster.topics():
@@ -44,7 +46,7 @@ def doubts(quarantine: Quarantine, group: str, entries: Collection[Entry]) -> di
         if unseen := [origin for origin in origins if not covering.get(origin)]:
             covering |= _covering_counts(cluster, group, unseen, settled_spans(cluster, counts))
     mixed = {count for count in covering.values() if count and 0 < count.blocked < count.records}
-    confirmed = _confirmed(quarantine, mixed, entries)
+    confirmed = _confirmed(quarantine, mixed, entries, is_outdated)
     uncounted = origins - covering.keys()
     committed = {route: cluster.committed(route_group(group, route)) for route in {each.route for each in uncounted}}
 
@@ -94,7 +96,9 @@ def _count(record: Record) -> _Count | None:
         return None
 
 
-def _confirmed(quarantine: Quarantine, counts: Collection[_Count], entries: Iterable[Entry]) -> set[Origin]:
+def _confirmed(
+    quarantine: Quarantine, counts: Collection[_Count], entries: Iterable[Entry], is_outdated: Callable[[Entry], bool]
+) -> set[Origin]:
     """A count says how many of its records were blocked, not which. So it confirms no more entries than that."""
     if not counts:
         return set()
@@ -102,7 +106,7 @@ def _confirmed(quarantine: Quarantine, counts: Collection[_Count], entries: Iter
     first_named: dict[_Lane, dict[int, int]] = {count.lane: {} for count in counts}
     for claims in (quarantine.claims(since), entries):
         for entry in claims:
-            if (times := first_named.get(entry.origin[:3])) is not None:
+            if (times := first_named.get(entry.origin[:3])) is not None and not is_outdated(entry):
                 times[entry.offset] = min(entry.time, times.get(entry.offset, entry.time))
     in_order = {lane: sorted(times) for lane, times in first_named.items()}
     confirmed: set[Origin] = set()

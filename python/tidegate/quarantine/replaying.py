@@ -56,8 +56,12 @@ def replay(
         entries = [each for each in quarantine.claims(wanted.since) if each.route in policies.routes and wanted(each)]
     else:
         entries = [contents.entry for contents in quarantine.show_all(dict.fromkeys(wanted))]
-    # The route has since read that offset anew, so it is in the destination, or has a newer entry.
-    outdated = {each.id for each in entries if each.time < history.of(group, each.route).read_since(each.topic)}
+
+    def is_outdated(entry: Entry) -> bool:
+        """The route has since read that offset anew, so it is in the destination, or has a newer entry."""
+        return entry.time < history.of(group, entry.route).read_since(entry.topic)
+
+    outdated = {each.id for each in entries if is_outdated(each)}
     current = [entry for entry in entries if entry.id not in outdated]
     origins = {entry.origin for entry in current}
     results: dict[Origin, tuple[Result, list[str]]] = {}
@@ -78,7 +82,8 @@ def replay(
             report(origin, "refused", [f'the route "{origin.route}" does not forward from "{origin.topic}"'])
         elif origin.topic not in topics or origin.partition >= topics[origin.topic].partitions:
             report(origin, "expired", ["the source partition does not exist, or this user may not describe it"])
-    for origin, doubt in doubts(quarantine, group, [each for each in current if each.origin not in results]).items():
+    undecided = [each for each in current if each.origin not in results]
+    for origin, doubt in doubts(quarantine, group, undecided, is_outdated).items():
         report(origin, "refused", [doubt])
     left: dict[tuple[str, str], list[Origin]] = defaultdict(list)
     for origin in origins - results.keys():
@@ -127,7 +132,7 @@ def _replay_source(
     topic = cluster.describe([source.source]).get(source.source)
     if route.emptying or (route.events and not route.run):
         return refuse(origins, "it is being rebuilt" if route.emptying else "it is retired")
-    if obstacle := history.obstacle(route, source, topic, find_destinations(cluster, [destination])):
+    if obstacle := history.obstacle(route, source, topic, find_destinations(cluster, [destination], schemas)):
         return refuse(origins, obstacle)
     if source.elsewhere and not cluster.elsewhere:
         return refuse(origins, "its destination is on another cluster; pass --destination-bootstrap-servers")

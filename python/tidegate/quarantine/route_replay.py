@@ -23,7 +23,7 @@ from tidegate.registry import SchemaSource
 from tidegate.routes.history import Histories
 from tidegate.routes.outputs import OutputTopics, producer_settings
 from tidegate.routes.plans import Plans
-from tidegate.routes.schema_lookup import SchemaLookup
+from tidegate.routes.schema_lookup import SchemaLookup, registers
 from tidegate.vault import Guard
 
 REPLAYED = "tidegate.replayed"
@@ -66,7 +66,8 @@ class SourceReplay:
         own = f"{route_group(group, source.route_name)}/{_WORKER_ID}"
         self._transactional_id = history.transactional_id_elsewhere(own) if cluster.elsewhere else own
         self._plans, self._outputs, self._guard = {source.source: plans}, outputs, guard
-        self._subjects = {source.source: source.destination or ""} if source.route.spec.register_schemas else {}
+        registering = schemas and registers(source, schemas, cluster.topics())
+        self._subjects = {source.source: source.destination or ""} if registering else {}
         self._evaluator = BatchEvaluator(0)
         self._schemas = SchemaLookup(schemas, source.route_name) if schemas else None
         self._left: dict[Origin, None] = {}

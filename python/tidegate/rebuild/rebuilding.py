@@ -14,6 +14,7 @@ from tidegate.policies.model import suggest
 from tidegate.policies.routing import RouteSource, resolve
 from tidegate.presence import live_workers
 from tidegate.rebuild.timeline import open_history
+from tidegate.registry import SchemaSource, destination_registry
 from tidegate.routes.applied import applied, changes, effects_of
 from tidegate.routes.destinations import cluster_at
 from tidegate.routes.events import Began, Emptying, Period, Retired
@@ -48,7 +49,7 @@ class Rebuild:
     """Making one only plans it, and refuses what cannot be done. Raises UsageError or ClusterError."""
 
     def __init__(
-        self, cluster: Cluster, policies: PolicySet, name: str, options: WorkerOptions, *, has_registry: bool
+        self, cluster: Cluster, policies: PolicySet, name: str, options: WorkerOptions, *, schemas: SchemaSource | None
     ) -> None:
         if not (route := policies.routes.get(name)):
             raise UsageError(
@@ -57,7 +58,7 @@ class Rebuild:
             )
         if not route.destination:
             raise UsageError(f'the route "{name}" only watches, so it has nothing to rebuild')
-        self._cluster, self._policies, self._options = cluster, policies, options
+        self._cluster, self._policies, self._options, self._schemas = cluster, policies, options, schemas
         self._history, self._route = open_history(cluster, options.group, name)
         routing = resolve(policies, existing := cluster.topics(), policies.routes if cluster.elsewhere else ())
         for kind, cause in routing.of_route(name).stopped.values():
@@ -92,7 +93,7 @@ class Rebuild:
         self._refuse_other_writers([each for each in routing.sources if each.route_name != name])
         self._check_keys()
         self._refuse_other_policies()
-        if not has_registry and any(each.uses_registry for each in self._route.periods[-1:]):
+        if not schemas and any(each.uses_registry for each in self._route.periods[-1:]):
             raise UsageError(f'the workers of the route "{name}" have a schema registry; pass --schema-registry')
 
         run, start = self._route.run, str(route.spec.start)
@@ -262,6 +263,12 @@ class Rebuild:
     def _losses(self) -> Iterator[str]:
         if self._unreached:
             yield self._describe_unreached()
+        for last in self._route.periods[-1:]:
+            if last.destination_registry and not destination_registry(self._schemas):
+                yield (
+                    f"the destination has the schema ids of the registry at {','.join(last.destination_registry)}, and "
+                    "gets the source's unless that is given as --destination-schema-registry"
+                )
         own = {topic.id: each.source for each in self._sources if (topic := self._topics[each.source])}
         spans = {source: self._span(self._cluster, source, self._topics[source]) for source in own.values()}
         run = self._route.run

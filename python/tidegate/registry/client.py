@@ -72,6 +72,11 @@ class RegistryClient:
         self._headers = _HEADERS | {header: value.strip().encode() for header, value in cloud.items() if value}
         self._paused_until = -math.inf
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Its URLs, without any login."""
+        return tuple(sorted(origin(url) + url.path.rstrip("/") for url in self._urls))
+
     def __str__(self) -> str:
         return f"{self._name} at {', '.join(map(origin, self._urls))}"
 

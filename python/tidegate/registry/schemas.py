@@ -42,6 +42,11 @@ def schemas_of(source: SchemaSource, topic: str, part: str) -> SchemaSource:
     return source.under(f"{topic}-{part}") if isinstance(source, Registry) else source
 
 
+def destination_registry(source: SchemaSource | None) -> tuple[str, ...]:
+    """The URLs of the second registry, if schemas go to one."""
+    return source.destination._client.addresses if isinstance(source, Registry) and source.destination else ()
+
+
 def schema_lookup(source: SchemaSource) -> Callable[[str, str, str, bool], Schema | None]:
     """What the engine asks for a record's schema, where nothing is to be registered."""
     return lambda topic, part, schema_id, needed: schemas_of(source, topic, part).schema(schema_id) if needed else None
@@ -103,7 +108,9 @@ class Registry:
         # The registry whose ids the records in routes' destinations carry, where that is another one.
         self.destination: Registry | None = None
         if settings.destination:
-            self.destination = Registry(settings.destination, name="the destination's schema registry")
+            other = Registry(settings.destination, name="the destination's schema registry")
+            # Two clusters' files often name one registry.
+            self.destination = None if set(other._client.addresses) & set(self._client.addresses) else other
         self._subject = ""
         self._lock = threading.Lock()
         # By subject and id.

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tidegate.kafka import Cluster, ClusterError, Topic
+from tidegate.registry import SchemaSource, destination_registry
 from tidegate.routes.events import Elsewhere
 from tidegate.storage.topics import POSITIONS, ROUTES
 
@@ -13,12 +14,15 @@ class Destinations:
     # As `Cluster.describe` gives them.
     topics: Mapping[str, Topic | None] = field(default_factory=dict)
     elsewhere: Elsewhere | None = None
+    # The URLs of their registry, where that is not the sources'.
+    registry: tuple[str, ...] = ()
 
 
-def find_destinations(cluster: Cluster, names: Collection[str]) -> Destinations:
+def find_destinations(cluster: Cluster, names: Collection[str], schemas: SchemaSource | None) -> Destinations:
     """On another cluster it also makes the two internal topics that a route needs there. Raises ClusterError."""
+    registry = destination_registry(schemas)
     if not (other := cluster.elsewhere) or not names:
-        return Destinations(cluster.describe(names))
+        return Destinations(cluster.describe(names), registry=registry)
     wanted = [*names, ROUTES.on(other), POSITIONS.on(other)]
     found = other.describe(wanted)
     for topic in (each for each in (ROUTES, POSITIONS) if not found.get(each.on(other))):
@@ -30,7 +34,7 @@ def find_destinations(cluster: Cluster, names: Collection[str]) -> Destinations:
     if other.id == cluster.id and positions in cluster.describe([POSITIONS.on(cluster)]).values():
         raise ClusterError("the destination cluster is the source's own; leave out --destination-bootstrap-servers")
     address = other.settings.bootstrap_servers
-    return Destinations(found, Elsewhere(cluster=other.id, address=address, positions_id=positions.id))
+    return Destinations(found, Elsewhere(cluster=other.id, address=address, positions_id=positions.id), registry)
 
 
 def cluster_at(cluster: Cluster, elsewhere: Elsewhere | None) -> Cluster | None:

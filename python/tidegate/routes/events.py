@@ -57,6 +57,8 @@ class Period(_RouteEvent):
     destination: str | None = None
     destination_id: str | None = None
     elsewhere: Elsewhere | None = None
+    # The URLs of the registry whose ids its records carry, where that is not the source's.
+    destination_registry: tuple[str, ...] = ()
     # Where each partition of the destination ended just before.
     destination_offsets: Mapping[int, int] = Field(default_factory=dict)
     quarantine: str | None = None

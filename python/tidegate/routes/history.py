@@ -307,6 +307,14 @@ class Histories:
                 f'"{self._positions.name}" was deleted on the destination cluster, so its latest records may repeat; '
                 f"run {rebuild}, or pass --accept-data-loss to go on"
             )
+        elif (used := latest.destination_registry) != (given := destinations.registry) and not {*used} & {*given}:
+            whose = (
+                f"the registry at {','.join(used)}, so pass that as" if used else "the source's registry, so leave out"
+            )
+            return (
+                f"its destination has the schema ids of {whose} --destination-schema-registry; "
+                f"to change the registry, run {rebuild}, or pass --accept-data-loss if only its address is new"
+            )
         else:
             return None
         return (

@@ -2,11 +2,12 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from tidegate._native import Batch, Schema
-from tidegate.registry import Registry, SchemaSource, schemas_of
+from tidegate.policies.routing import RouteSource
+from tidegate.registry import Registry, SchemaSource, destination_registry, schemas_of
 from tidegate.routes.plans import Plans
 from tidegate.routes.unenforced import Unenforced
 
@@ -23,6 +24,15 @@ class _Use(NamedTuple):
     registers: bool
     # The conditions of its schema hold for what the route writes.
     upheld: bool
+
+
+def registers(source: RouteSource, schemas: SchemaSource | None, topics: Collection[str]) -> bool:
+    """In a registry that two clusters share, the subjects of a name belong to the source's cluster's topic.
+
+    A version without its conditions would end that topic's contract.
+    """
+    is_taken = source.elsewhere and source.destination in topics and not destination_registry(schemas)
+    return bool(source.destination) and source.route.spec.register_schemas and not is_taken
 
 
 class SchemaLookup:
@@ -55,7 +65,7 @@ class SchemaLookup:
 
         def is_foreign(topic: str) -> bool:
             """Whether its ids mean other schemas, or none, to the destination's readers."""
-            return topic in self._moved or _is_copied(self._source_of(plans[topic]))
+            return topic in self._moved or bool(destination_registry(self._source_of(plans[topic])))
 
         routed, moved = batch.resolve(plans, lookup), len(self._moved)
         # In a chain one topic can have several plans, and a condition holds only if it does under each.
@@ -77,7 +87,8 @@ class SchemaLookup:
         if len(self._moved) > moved:
             self.resolve(batch, plans, subjects, commit)
             return
-        for topic in {topic for topic, _ in batch.next_offsets()} if self._moved or _is_copied(self._source) else ids:
+        may_be_foreign = self._moved or destination_registry(self._source)
+        for topic in {topic for topic, _ in batch.next_offsets()} if may_be_foreign else ids:
             if is_foreign(topic):
                 batch.renumber(topic, ids[topic], unknown[topic], only=True)
             elif changed := {(part, old): new for (part, old), new in ids.get(topic, {}).items() if new != old}:
@@ -101,8 +112,3 @@ class SchemaLookup:
             text = 'route "%s": the registry refused schema %s for "%s": %s'
             log.warning(text, self._route, use.schema_id, use.subject, refusal)
         return new_id
-
-
-def _is_copied(source: SchemaSource) -> bool:
-    """Whether its schemas go to another registry."""
-    return isinstance(source, Registry) and source.destination is not None

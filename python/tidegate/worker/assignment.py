@@ -44,6 +44,7 @@ class Layout:
     formats: tuple[str, str] = ("auto", "auto")
     quarantine_id: str | None = None
     elsewhere: Elsewhere | None = None
+    destination_registry: tuple[str, ...] = ()
 
 
 @dataclass

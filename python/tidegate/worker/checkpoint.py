@@ -22,7 +22,15 @@ from tidegate.worker.status import log
 # Each committed offset names its run and its topic's id after this. One that does not was set by something else.
 _OWN = "tidegate/"
 # A change of one of these starts a new period.
-_RECORDED_LAYOUT = ("source_id", "destination_id", "elsewhere", "by_key", "quarantine_id", "formats")
+_RECORDED_LAYOUT = (
+    "source_id",
+    "destination_id",
+    "elsewhere",
+    "destination_registry",
+    "by_key",
+    "quarantine_id",
+    "formats",
+)
 
 
 class Checkpoint:
@@ -274,6 +282,7 @@ class Checkpoint:
                 destination=layout.destination,
                 destination_id=layout.destination_id,
                 elsewhere=layout.elsewhere,
+                destination_registry=layout.destination_registry,
                 destination_offsets={partition[1]: ends[partition] for partition in written},
                 quarantine=layout.quarantine,
                 quarantine_id=layout.quarantine_id,

@@ -14,6 +14,7 @@ from tidegate.kafka.failures import Denied
 from tidegate.policies import PolicySet
 from tidegate.policies.resources import Route
 from tidegate.policies.routing import RouteSource, Routing, resolve
+from tidegate.registry import SchemaSource
 from tidegate.routes.applied import AppliedPolicy, applied
 from tidegate.routes.destinations import Destinations, find_destinations
 from tidegate.routes.events import Began
@@ -21,6 +22,7 @@ from tidegate.routes.history import Histories, KeyChanged, RouteHistory, by_topi
 from tidegate.routes.neighbours import Neighbours
 from tidegate.routes.outputs import OutputTopics, Provisioner
 from tidegate.routes.plans import Plans, route_plans
+from tidegate.routes.schema_lookup import registers
 from tidegate.routes.unenforced import in_schema_files
 from tidegate.storage import TopicLost, UnfitTopic, encode
 from tidegate.storage.topics import COUNTS, POSITIONS, ROUTES, VIOLATIONS
@@ -55,10 +57,13 @@ class _Paused(TidegateError):
 
 
 def _of_routing(policies: PolicySet, routing: Routing) -> Schedule:
-    schedule = Schedule(warnings=routing.skipped)
+    schedule = Schedule()
     by_kind = {"paused": schedule.paused, "missing": schedule.missing, "skipped": schedule.idle}
     for source, (kind, cause) in routing.stopped.items():
-        by_kind[kind].append(Trouble(cause, source.route_name))
+        # Such a route is meant for another cluster, so its records wait for a worker that has the options.
+        waits = kind == "skipped" and source.destination == source.source
+        by_kind["paused" if waits else kind].append(Trouble(cause, source.route_name))
+    schedule.warnings += (each.text for each in schedule.idle)
     matched = {source.route_name for source in (*routing.sources, *routing.stopped)}
     schedule.idle += [
         Trouble(f'route "{name}": no topic that this user may describe matches "{route.source}"', name)
@@ -81,8 +86,10 @@ def _left_out(policies: PolicySet, source: RouteSource, destination: str) -> lis
 
 
 class Planner:
-    def __init__(self, cluster: Cluster, options: WorkerOptions, history: Histories) -> None:
-        self._cluster, self._options, self._history = cluster, options, history
+    def __init__(
+        self, cluster: Cluster, options: WorkerOptions, history: Histories, schemas: SchemaSource | None
+    ) -> None:
+        self._cluster, self._options, self._history, self._schemas = cluster, options, history, schemas
         self._provisioner = Provisioner(cluster)
         self._guard = Guard(cluster, MasterKey.if_configured())
         self._resolve = lru_cache(1)(resolve)
@@ -166,12 +173,12 @@ class Planner:
         self._arriving = self._neighbours.arriving() if self._cluster.elsewhere else {}
         # Last, so that routes which only watch run while another cluster is down.
         written = {each.destination for each in routing.sources if each.destination}
-        self._destinations = find_destinations(self._cluster, written)
+        self._destinations = find_destinations(self._cluster, written, self._schemas)
         self._provisioner.provide([each for each in routing.sources if self._may_run(each)])
         if created := [name for name in ends & self._provisioner.topics.keys() if not self._described.get(name)]:
             self._described |= self._cluster.describe(created)
         if not all(map(self._destinations.topics.get, written & self._provisioner.destinations.topics.keys())):
-            self._destinations = find_destinations(self._cluster, written)
+            self._destinations = find_destinations(self._cluster, written, self._schemas)
 
     def _provide_internal_topics(self) -> None:
         if due := time.monotonic() - self._checked_at > _SETTINGS_SECONDS:
@@ -290,7 +297,7 @@ class Planner:
         assignment.guarding |= self._guard.topic_ids(encrypts=encrypts)
         if outputs:
             assignment.max_batch_bytes = min(outputs.max_batch_bytes, assignment.max_batch_bytes or 2**31)
-        if source.destination and source.route.spec.register_schemas:
+        if source.destination and registers(source, self._schemas, self._provisioner.topics):
             assignment.subjects[name] = source.destination
         schedule.running.append(source)
 
@@ -343,4 +350,5 @@ class Planner:
             (spec.format, spec.key_format),
             quarantine.id if (quarantine := self._described.get(spec.quarantine)) else None,
             self._destinations.elsewhere,
+            self._destinations.registry,
         )

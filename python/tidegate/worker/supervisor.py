@@ -59,7 +59,7 @@ class Worker:
         self._reloader = Reloader(as_paths(paths), self._options.cluster, self.metrics, self._store)
         self._cluster.settings.check()
         self._history = Histories(self._cluster)
-        self._planner = Planner(self._cluster, self._options, self._history)
+        self._planner = Planner(self._cluster, self._options, self._history, schemas)
         self._file_limit = raise_file_limit()
         self._runners: dict[str, RouteRunner] = {}
         self._stopped: dict[str, RouteRunner] = {}
