@@ -50,6 +50,8 @@ class Position(NamedTuple):
     # and which records between the two are in the quarantine.
     counted: int = 0
     quarantined: tuple[int, ...] = ()
+    # The note of the count that waits, on a quiet route.
+    waiting: str = ""
 
 
 @dataclass
@@ -80,6 +82,8 @@ class RouteHistory:
         if position.counted > position.offset:
             steps = [later - earlier for earlier, later in pairwise((position.offset, *position.quarantined))]
             fields |= {"counted": position.counted, "quarantined": steps}
+        if position.waiting:
+            fields["waiting"] = position.waiting
         return self.key(*partition), encode(fields)
 
     def add(self, event: RouteEvent) -> None:
@@ -419,7 +423,8 @@ def _stretches(routes: Iterable[RouteHistory], topic_id: str, partition: int) ->
 def _position(record: Record) -> Position:
     fields = versioned(record)
     offset, *quarantined = accumulate(map(int, (fields["offset"], *fields.get("quarantined", ()))))
-    return Position(fields["run"], fields["sourceId"], offset, int(fields.get("counted", 0)), tuple(quarantined))
+    counted, waiting = int(fields.get("counted", 0)), fields.get("waiting", "")
+    return Position(fields["run"], fields["sourceId"], offset, counted, tuple(quarantined), waiting)
 
 
 def _by_partition(positions: Mapping[str, Position], route: RouteHistory) -> dict[Partition, Position]:

@@ -75,8 +75,13 @@ class Checkpoint:
         for each in found:
             each.offset = self.committed.get(partition := (each.topic, each.partition), OFFSET_END)
             stamp, note = _metadata(each)
-            # The count that waited at an offset which is behind may have been written since.
-            if partition in self.committed and partition not in behind and stamp.startswith(_OWN):
+            position = positions().get(partition) if partition in behind or partition in self._moved else None
+            if position and self._is_own(partition, position):
+                # The count that waited at the group's offset is gone, or may have been written since.
+                note = position.waiting
+            elif not stamp.startswith(_OWN):
+                continue
+            if partition in self.committed:
                 self.counts.adopt(partition, note)
         self.reopen(behind)
         self._consumer.incremental_assign(found)
@@ -134,7 +139,13 @@ class Checkpoint:
         return TopicPartition(*partition, offset, f"{self._stamp(partition[0])} {self.counts.note(partition)}".rstrip())
 
     def _position(self, partition: Partition, offset: int) -> Position:
-        return Position(self.assignment.run, self.assignment.layouts[partition[0]].source_id, offset)
+        source_id = self.assignment.layouts[partition[0]].source_id
+        return Position(self.assignment.run, source_id, offset, waiting=self.counts.note(partition))
+
+    def _is_own(self, partition: Partition, position: Position) -> bool:
+        """Whether it is of this run, and of the topic that has the source's name now."""
+        layout = self.assignment.layouts.get(partition[0])
+        return layout is not None and (position.run, position.source_id) == (self.assignment.run, layout.source_id)
 
     def discard(self) -> None:
         """This does not move the consumer. Without a `rewind`, the records since the last commit are lost."""
@@ -182,15 +193,15 @@ class Checkpoint:
         positions: Callable[[], Mapping[Partition, Position]],
     ) -> bool:
         """A broker that is killed in a commit can keep the transaction's records and position, and lose its offsets."""
-        own = (self.assignment.run, self.assignment.layouts[found.topic].source_id)
+        partition = (found.topic, found.partition)
 
         def is_ahead(position: Position | None) -> bool:
-            return position is not None and position[:2] == own and position.offset > found.offset
+            return position is not None and self._is_own(partition, position) and position.offset > found.offset
 
         return (
             _metadata(found)[0] == self._stamp(found.topic)
-            and is_ahead(known().get(history.key(found.topic, found.partition)))
-            and is_ahead(positions().get((found.topic, found.partition)))
+            and is_ahead(known().get(history.key(*partition)))
+            and is_ahead(positions().get(partition))
         )
 
     def _stamp(self, source: str) -> str:
@@ -216,7 +227,7 @@ class Checkpoint:
             run = history.run or Began(start="earliest")
             return run.start_offsets.get(source_id, {}).get(found.partition) if given is None else given
         position = positions().get(partition)
-        recorded = position.offset if position and position[:2] == (self.assignment.run, source_id) else None
+        recorded = position.offset if position and self._is_own(partition, position) else None
         self._moved[partition] = recorded
         if given is not None:
             return given

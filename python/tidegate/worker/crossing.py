@@ -153,7 +153,7 @@ class Crossing(Checkpoint):
     def _record_arrival(self, writer: Writer, offsets: Mapping[Partition, int]) -> None:
         copy = self._context.history.copy_of(RouteHistory(self._context.options.group, self._route))
         for partition, offset in offsets.items():
-            key, value = copy.position_record(partition, self._position(partition, offset))
+            key, value = copy.position_record(partition, self._position(partition, offset)._replace(waiting=""))
             writer.produce(POSITIONS.on(self._context.cluster.destination), value, key)
 
     def _record_departure(self, writer: Writer) -> None:
@@ -176,12 +176,13 @@ class Crossing(Checkpoint):
         histories = self._context.history
 
         def current(positions: Mapping[Partition, Position]) -> dict[Partition, Position]:
-            own = ((at, each) for at, each in positions.items() if at[0] in self.assignment.layouts)
-            return {at: each for at, each in own if each[:2] == self._position(at, 0)[:2]}
+            return {at: each for at, each in positions.items() if self._is_own(at, each)}
 
         self._found = current(histories.final_positions(history))
         arrived = histories.copies.final_positions(histories.copy_of(history)) if histories.copies else {}
-        return self._found | current(arrived)
+        return self._found | {
+            at: self._found.get(at, each)._replace(offset=each.offset) for at, each in current(arrived).items()
+        }
 
     def _is_behind(
         self,

@@ -1,7 +1,7 @@
 """On a quiet route, a count for each commit would outweigh the records. So counts wait, and are written joined.
 
-A count that waits is stored with its partition's offset, in the same transaction. Whoever gets the partition next
-writes it, so nothing is counted twice or lost.
+A count that waits is stored with its partition's offset and position, in the same transaction. Whoever gets the
+partition next writes it, so nothing is counted twice or lost.
 """
 
 import base64
