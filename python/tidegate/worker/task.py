@@ -36,7 +36,7 @@ _BATCH_SECONDS, _MAX_BATCH_SECONDS = 0.1, 1
 # More than one, so that neither thread stops whenever the other loses its core.
 _BATCHES_AHEAD = 2
 # A far cluster makes commits slow. So a route that is behind works this many times as long as its last commit took.
-_WORK_FOR_A_COMMIT, _LONGEST_WORK_SECONDS = 4, 2
+_WORK_FOR_A_COMMIT, _LONGEST_WORK_SECONDS = 10, 2
 # librdkafka's own limit leaves out keys and headers.
 _MAX_UNSENT_BYTES = 12 * 1024 * 1024
 _LAG_SECONDS = _OUTAGE_SECONDS = 1
