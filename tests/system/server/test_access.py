@@ -11,7 +11,7 @@ from tests.support.resources import cel, json_schema, mask, masking, policy, reg
 from tests.support.server import PASSWORD, alert, ok, owned, signed_in
 from tidegate.audit import AUDIT
 from tidegate.console.guard import MAX_BODY_BYTES
-from tidegate.server.state import PRIVATE
+from tidegate.storage.topics import SERVER
 from tidegate.store import RESOURCES
 
 API = "/api/v1/resources"
@@ -148,7 +148,7 @@ def test_alerts_call_only_allowed_hosts_and_keep_their_secrets(site, server, red
     def held(topic):
         return b"".join(message.value() or b"" for message in site.kafka.read(topic)).decode()
 
-    for text in (held(AUDIT) + held(RESOURCES) + server.log, held(PRIVATE)):
+    for text in (held(AUDIT) + held(RESOURCES) + server.log, held(SERVER.default_name)):
         assert [secret for secret in (PASSWORD, red.token, server.token) if secret in text] == []
     assert re.findall(r"the-\w+-secret|scrypt", held(AUDIT) + held(RESOURCES) + server.log) == []
 

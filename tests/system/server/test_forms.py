@@ -10,7 +10,7 @@ from tests.support.browser import choose, fill, press, sign_in
 from tests.support.kafka import eventually
 from tests.support.resources import cel, mask, masking, policy
 from tests.support.server import PASSWORD, alert, ok, owned
-from tidegate.server.state import PRIVATE
+from tidegate.storage.topics import SERVER
 
 API = "/api/v1/resources"
 
@@ -171,7 +171,7 @@ def test_a_new_group_inherits_no_alert_that_an_earlier_release_left_behind(serve
     watch = owned(alert("left", "theirs", "http://127.0.0.1:1/a-secret"), team.group)
     ok(team.post(API, json=[policy("theirs", ["enforce_avro"], site.raw), watch]))
     server.apply(watch | {"metadata": {"name": "prepared", "group": team.group}})
-    kafka.send(PRIVATE, None, key=f"Group/{team.group}")
+    kafka.send(SERVER.default_name, None, key=f"Group/{team.group}")
     eventually(lambda: not ok(team.get("/api/v1/groups")))
     ok(server.admin.post("/api/v1/groups", json={"name": team.group}))
     assert names(server, "Alert") == ["prepared"]

@@ -8,14 +8,14 @@ import pytest
 from tests.support.kafka import eventually, values
 from tests.support.resources import cel, json_schema, mask, masking, policy, rego, resource, route, write
 from tests.support.server import ServerProcess, ok
-from tidegate.audit.log import TRANSACTIONAL_ID
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.policies import load
 from tidegate.server.actor import Actor
 from tidegate.server.options import ServerOptions
 from tidegate.server.refusals import Conflict
-from tidegate.server.state import PRIVATE, State
+from tidegate.server.state import State
 from tidegate.server.validation import check
+from tidegate.storage import topics
 from tidegate.store import RESOURCES, Stored, read_snapshot
 
 API = "/api/v1/resources"
@@ -137,7 +137,7 @@ def test_an_unreadable_record_is_reported_until_it_is_deleted(site, server):
 
 
 def test_half_a_change_of_a_killed_server_never_shows(site, server):
-    killed = site.kafka.producer({"transactional.id": TRANSACTIONAL_ID})
+    killed = site.kafka.producer({"transactional.id": "_tidegate.audit"})
     killed.init_transactions(30)
     killed.begin_transaction()
     half = Stored(data=POLICY, created_at=1, created_by="ada", updated_at=1, updated_by="ada")
@@ -165,7 +165,7 @@ def test_the_workers_files_count_when_the_server_has_them(site, server, monkeypa
     site.configure(POLICY, cel("from-file", "true"), masking("m", "orders", mask("a", "hash")))
     state = State(Cluster(KafkaSettings.from_options(site.kafka.broker.address)))
     server.apply(RULE)
-    with state.stores[RESOURCES], state.stores[PRIVATE]:
+    with state.stores[topics.RESOURCES], state.stores[topics.SERVER]:
         deleting, using = state.draft("ada"), state.draft("ada")
     options, admin = ServerOptions(files=[site.file]), Actor("ada", admin=True)
     using.put("DataQualityPolicy", "more", policy("more", ["from-file"], "orders"))

@@ -7,15 +7,14 @@ import sys
 
 import pytest
 
-from tests.support.kafka import eventually
 from tests.support.server import ServerProcess, ok
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.server.accounts import Accounts
 from tidegate.server.credentials import digest
 from tidegate.server.refusals import Unauthenticated
 from tidegate.server.sessions import Sessions
-from tidegate.server.state import PRIVATE, State
-from tidegate.store import RESOURCES
+from tidegate.server.state import State
+from tidegate.storage import topics
 
 
 def test_the_first_admin_token_on_a_locked_down_broker_behind_a_proxy(kafka, server):
@@ -23,15 +22,14 @@ def test_the_first_admin_token_on_a_locked_down_broker_behind_a_proxy(kafka, ser
     state = State(Cluster(KafkaSettings.from_options(kafka.broker.address)))
     accounts, sessions, rotated = Accounts(state), Sessions(state), "another-token-for-the-admin"
     try:
-        with state.stores[RESOURCES], state.stores[PRIVATE]:
+        with state.stores[topics.RESOURCES], state.stores[topics.SERVER]:
             assert [accounts.bootstrap(None), accounts.bootstrap(rotated)] == [None, None]
             accounts.revoke_token(sessions.by_token(rotated), digest(rotated)[0])
             accounts.bootstrap(rotated)
             for token in (server.token, rotated):
                 with pytest.raises(Unauthenticated):
                     sessions.by_token(token)
-        kafka.admin.delete_topics([PRIVATE])[PRIVATE].result()
-        eventually(lambda: not kafka.partitions(PRIVATE))
+        kafka.delete(topics.SERVER.default_name)
         # With no more than the manual lists.
         kafka.grant("writer", "topic", "_tidegate.", "create", "read", "write", "describe_configs")
         kafka.grant("writer", "transactional_id", "_tidegate.", "write")
