@@ -17,8 +17,8 @@ from tests.support.kafka import eventually
 from tests.support.resources import cel, policy
 from tests.support.server import ServerProcess, ok
 from tidegate.server.figures import SPANS
-from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.rollups import DAY, RINGS
+from tidegate.storage.topics import COUNTS, VIOLATIONS
 from tidegate.store import RESOURCES, Stored
 
 PAGE, LIST = "A policy's page", "The list of policies"
@@ -46,7 +46,7 @@ class Traffic:
             policies = dict.fromkeys(POLICIES[worker::WORKERS], own)
             fields = {"route": f"route-{worker}", "topic": f"topic-{worker}", "time": moment, "policies": policies}
             fields |= {"firstOffset": first, "lastOffset": first + _RECORDS - 1}
-            self._producer.produce(COUNTS, orjson.dumps(self._count | fields))
+            self._producer.produce(COUNTS.default_name, orjson.dumps(self._count | fields))
         self.commits += 1
 
     def fill(self):
@@ -55,7 +55,7 @@ class Traffic:
         for moment in sorted({now - age for ring in RINGS for age in range(0, ring.reach, ring.width)}):
             self.commit(moment)
         for offset, name in itertools.product(range(_EVENTS_EACH), POLICIES):
-            self._producer.produce(VIOLATIONS, orjson.dumps(counts.event(name, offset)))
+            self._producer.produce(VIOLATIONS.default_name, orjson.dumps(counts.event(name, offset)))
         self._producer.flush()
 
     def flow(self, stopped, sent):

@@ -14,9 +14,9 @@ from tidegate.demo.embedded import EmbeddedCluster
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings
 from tidegate.server.figures import SPANS, Figures, Totals, counts_consumer, indexer
 from tidegate.server.figures import figures as queries
-from tidegate.server.figures.counts_consumer import COUNTS, VIOLATIONS
 from tidegate.server.figures.rollups import DAY, MINUTE
 from tidegate.storage import OwnedTopic
+from tidegate.storage.topics import COUNTS, VIOLATIONS
 
 
 class Desk:
@@ -34,10 +34,10 @@ class Desk:
         return count(self.policy, *arguments, group=self.site.group, **fields)
 
     def send(self, *arguments, **fields):
-        self.site.kafka.send(COUNTS, self.count(*arguments, **fields))
+        self.site.kafka.send(COUNTS.default_name, self.count(*arguments, **fields))
 
     def report(self, offset, **fields):
-        self.site.kafka.send(VIOLATIONS, event(self.policy, offset, group=self.site.group, **fields))
+        self.site.kafka.send(VIOLATIONS.default_name, event(self.policy, offset, group=self.site.group, **fields))
 
     def numbers(self, figures):
         totals = caught_up(figures).total(self.policy)
@@ -88,7 +88,9 @@ def test_real_routes_count_a_record_once_and_all_survives_the_loss_of_the_file_a
         desk.send(range(5), {"odd": {0}}, topic="old", time=now() - 3 * DAY)
         before = desk.everything(figures)
 
-    kafka.admin.delete_records([TopicPartition(COUNTS, 0, OFFSET_END)])[TopicPartition(COUNTS, 0)].result()
+    kafka.admin.delete_records([TopicPartition(COUNTS.default_name, 0, OFFSET_END)])[
+        TopicPartition(COUNTS.default_name, 0)
+    ].result()
     assert site.counts() == []
     desk.path.unlink()
     with desk.figures() as figures:
@@ -148,8 +150,8 @@ def test_a_corrupt_file_or_another_version_or_cluster_is_rebuilt(desk):
         other = EmbeddedCluster()
         with Figures(other, desk.path, dict) as figures:
             assert (desk.numbers(figures), desk.offsets(figures)) == ((0, 0, {}), [])
-            other.host.produce(COUNTS, orjson.dumps(desk.count(range(7))), partition=2)
-            other.host.produce(VIOLATIONS, orjson.dumps(event(desk.policy, 5)), partition=3)
+            other.host.produce(COUNTS.default_name, orjson.dumps(desk.count(range(7))), partition=2)
+            other.host.produce(VIOLATIONS.default_name, orjson.dumps(event(desk.policy, 5)), partition=3)
             other.host.flush()
             assert (desk.numbers(figures), desk.offsets(figures)) == ((7, 0, {}), [5])
 
@@ -200,7 +202,7 @@ def test_aborted_and_unreadable_counts_are_left_out_and_the_age_is_told(kafka, s
     with desk.figures() as figures:
         assert figures.freshness(None, desk.policy).stale
         assert caught_up(figures).freshness("no worker", desk.policy).age_seconds is None
-        kafka.send(COUNTS, {"group": "none", "version": 2}, desk.count([0], time=now() - MINUTE))
+        kafka.send(COUNTS.default_name, {"group": "none", "version": 2}, desk.count([0], time=now() - MINUTE))
         eventually(lambda: figures.total(desk.policy).evaluated and not figures.freshness(None, desk.policy).stale)
         freshness = figures.freshness("no worker", desk.policy)
         assert (freshness.stale, freshness.age_seconds >= 60, freshness.reason) == (True, True, "no worker")
@@ -210,7 +212,7 @@ def test_aborted_and_unreadable_counts_are_left_out_and_the_age_is_told(kafka, s
         dead.init_transactions(30)
         dead.begin_transaction()
         try:
-            dead.produce(COUNTS, orjson.dumps(desk.count(range(100, 200))))
+            dead.produce(COUNTS.default_name, orjson.dumps(desk.count(range(100, 200))))
             dead.flush()
             desk.send([1])
             eventually(lambda: "holds the counts back" in str(figures.freshness(None, desk.policy).reason))

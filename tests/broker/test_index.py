@@ -15,8 +15,8 @@ from tests.support.kafka import eventually
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.server.figures import Figures
-from tidegate.server.figures.counts_consumer import COUNTS
 from tidegate.server.figures.index import Index
+from tidegate.storage.topics import COUNTS
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def outage(address, path, policy, obstacle):
         figures._index.reopen = lambda: (problems.append(figures.problem), reopen())
         producer = Producer({"bootstrap.servers": address})
         with obstacle(path):
-            producer.produce(COUNTS, orjson.dumps(count(policy, range(3), group=policy)))
+            producer.produce(COUNTS.default_name, orjson.dumps(count(policy, range(3), group=policy)))
             assert producer.flush(30) == 0
             eventually(lambda: len(problems) >= 2)
         eventually(lambda: not figures.problem and figures.total(policy).evaluated == 3, 90)

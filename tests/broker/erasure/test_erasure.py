@@ -13,8 +13,8 @@ from tidegate.audit import AUDIT
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure import Erasures, LegalHold, assessment, erasures
 from tidegate.gdpr.erasure.model import Request
-from tidegate.gdpr.erasure.request_table import REQUESTS
 from tidegate.gdpr.subject import Subject
+from tidegate.storage.topics import REQUESTS
 from tidegate.vault import MasterKey, Vault
 
 DAY_MS = 86_400_000
@@ -143,10 +143,10 @@ def test_it_completes_only_when_nothing_is_left_and_never_keeps_the_identifier(o
     assert office.status().state == "complete"
     with pytest.raises(UsageError, match="is complete"):
         office.erasures.subject_of(request)
-    stored = {each.key(): each.value() for each in kafka.read(REQUESTS) if request.encode() in each.key()}
+    stored = {each.key(): each.value() for each in kafka.read(REQUESTS.default_name) if request.encode() in each.key()}
     assert b'"sealed":null' in stored[f"request/{request}".encode()]
     assert not any(value for key, value in stored.items() if key.startswith(b"keys/"))
-    everything = [each for topic in (REQUESTS, AUDIT) for each in kafka.read(topic, "read_uncommitted")]
+    everything = [each for topic in (REQUESTS.default_name, AUDIT) for each in kafka.read(topic, "read_uncommitted")]
     assert not any(str(office.id).encode() in each.key() + (each.value() or b"") for each in everything)
     actions = {each["action"] for each in values(kafka.read(AUDIT)) if each["target"] == f"Erasure/{request}"}
     assert actions >= {"gdpr.erase", "gdpr.status", "gdpr.sign-off", "gdpr.complete"}

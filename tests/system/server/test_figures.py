@@ -7,8 +7,7 @@ from tests.support.kafka import eventually, values
 from tests.support.receivers import WebhookReceiver
 from tests.support.resources import cel, policy, route
 from tests.support.server import ok
-from tidegate.server.figures.counts_consumer import COUNTS
-from tidegate.server.figures.indexer import FIGURES
+from tidegate.storage.topics import COUNTS, FIGURES
 
 
 def test_workers_go_on_without_the_server_and_it_comes_back_with_the_same_counts(kafka, server, site):
@@ -59,7 +58,8 @@ def test_workers_go_on_without_the_server_and_it_comes_back_with_the_same_counts
         server.kill()
         try:
             server.index.unlink()
-            kafka.admin.delete_records([TopicPartition(COUNTS, 0, OFFSET_END)])[TopicPartition(COUNTS, 0)].result()
+            end = TopicPartition(COUNTS.default_name, 0, OFFSET_END)
+            kafka.admin.delete_records([end])[end].result()
         finally:
             server.start()
         assert (site.counts(), numbers()) == ([], (50, 25, {"odd": 25}, 25))
