@@ -3,7 +3,6 @@
 The moment is "before" the two clusters' commits, "between" them, or "after" both.
 """
 
-import os
 import runpy
 import signal
 import sys
@@ -18,7 +17,8 @@ store, commit = Crossing._store, Writer.commit
 def interrupt(moment):
     if moment == MOMENT:
         print("interrupted", flush=True)
-        os.kill(os.getpid(), SIGNAL)
+        # To this very thread, which could otherwise run on for a moment.
+        signal.raise_signal(SIGNAL)
 
 
 def storing(self, writers):

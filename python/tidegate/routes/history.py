@@ -189,7 +189,8 @@ class Histories:
         routes = (route for route in self.all() if group in (None, route.group))
         latest = [(route.name, each.elsewhere) for route in routes for each in route.periods[-1:] if each.destination]
         assumed = frozenset(policies.routes) if self.copies else mirrors(policies)
-        return assumed.union(name for name, there in latest if there) - {name for name, there in latest if not there}
+        at_home = {name for name, there in latest if not there} - mirrors(policies)
+        return assumed.union(name for name, there in latest if there) - at_home
 
     @property
     def _origin(self) -> str:

@@ -66,7 +66,7 @@ class Partner:
         name = office.topic("people", *people, config=CLEANABLE, **PERSON)
         self.kafka.create(name, config=CLEANABLE)
         hashes = [mask("id", "hash"), mask("$", "hash", "key")]
-        office.declare(route("r", name, name, quarantine=f"{name}.blocked"), masking("m", name, *hashes, *masks))
+        office.declare(route("abroad", name, name, quarantine=f"{name}.blocked"), masking("m", name, *hashes, *masks))
         office.run(*self.given)
         return name, f"{name}@{self.address}"
 
@@ -195,7 +195,7 @@ def test_a_local_topic_with_the_destinations_name_is_not_the_copy(office, kafka,
     sales = [under("a", {"buyer": office.id}), under("b", other)]
     local = office.topic("sales", *sales, config=CLEANABLE, identifiers={"buyer": "customerId"})
     partner.kafka.create(local, config=CLEANABLE)
-    office.declare(route("r", raw, local, quarantine=f"{raw}.blocked"), masking("m", raw, mask("id", "hash")))
+    office.declare(route("abroad", raw, local, quarantine=f"{raw}.blocked"), masking("m", raw, mask("id", "hash")))
     office.run(*partner.given)
     copy = f"{local}@{partner.address}"
     for cluster in (office.cluster, partner.cluster()):
@@ -221,7 +221,7 @@ def test_a_cluster_that_no_route_has_written_to_is_left_alone(office, partner):
     name = office.topic("people", config=CLEANABLE)
     partner.kafka.create(name, config=CLEANABLE)
     partner.kafka.send(name, under("theirs", {"id": office.id}))
-    office.declare(route("r", name, name, quarantine=office.topic("blocked"), passthrough=True))
+    office.declare(route("abroad", name, name, quarantine=office.topic("blocked"), passthrough=True))
     assert "no route has recorded a write" in pending(partner.erase())[f"copy:{name}@elsewhere"].text
     assert tombstones(partner.kafka, name) == []
     partner.kafka.delete(name)
@@ -239,7 +239,7 @@ def test_a_destination_is_read_with_its_own_registry(office, kafka, partner, reg
     registry.add("unrelated-value", record("Other", field("a"), field("b")))
     kafka.send(name, frame(registry.add(f"{name}-value", schema), body.getvalue()))
     office.declare(
-        route("r", name, f"{name}.out", quarantine=f"{name}.blocked"), masking("m", name, mask("id", "hash"))
+        route("abroad", name, f"{name}.out", quarantine=f"{name}.blocked"), masking("m", name, mask("id", "hash"))
     )
     given = ["--schema-registry", registry.url, *(partner.given if leaves else ())]
     copy = f"{name}.out@{partner.address}" if leaves else f"{name}.out"

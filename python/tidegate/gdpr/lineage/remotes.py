@@ -99,13 +99,13 @@ class Remotes:
 
     def leaving(self, routes: Collection[str], mirrors: Collection[str]) -> set[str]:
         """The routes that write to another cluster. Of one that has never written, the settings at hand tell."""
-        assumed = set(routes if self._other else mirrors) - self._of_route.keys()
-        return assumed | {route for route, labels in self._of_route.items() if all(labels.values())}
+        assumed = set(routes if self._other else ()) - self._of_route.keys()
+        return assumed.union(mirrors, (route for route, labels in self._of_route.items() if all(labels.values())))
 
     def written_today(self, pair: RouteSource) -> str | None:
         if not (pair.destination and pair.elsewhere):
             return pair.destination
-        recorded = self._of_route.get(pair.route_name, {}).values()
+        recorded = list(filter(None, self._of_route.get(pair.route_name, {}).values()))
         return _name(pair.destination, next(iter(recorded or self._reached), _UNRECORDED))
 
     def at_hand(self, names: Iterable[str]) -> tuple[Cluster, dict[str, str]] | None:
