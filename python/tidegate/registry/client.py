@@ -44,6 +44,8 @@ class RegistryClient:
     def __init__(self, settings: RegistrySettings, name: str) -> None:
         """`name` is what errors call the registry."""
         self._name, self._urls = name, registry_urls(settings.urls)
+        # Its URLs, without any login.
+        self.addresses = tuple(sorted(origin(url) + url.path.rstrip("/") for url in self._urls))
         named = re.search(r"/contexts/:?\.?([^/:]+):?/$", self._urls[0].path)
         # What the registry puts before each subject that names no context of its own.
         self.context = f":.{named[1]}:" if named and named[1] != "." else ""
@@ -71,11 +73,6 @@ class RegistryClient:
             raise UsageError(f"{name}'s logical cluster or identity pool holds a character that a header cannot")
         self._headers = _HEADERS | {header: value.strip().encode() for header, value in cloud.items() if value}
         self._paused_until = -math.inf
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        """Its URLs, without any login."""
-        return tuple(sorted(origin(url) + url.path.rstrip("/") for url in self._urls))
 
     def __str__(self) -> str:
         return f"{self._name} at {', '.join(map(origin, self._urls))}"
