@@ -13,7 +13,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 FROM python:3.13-slim-bookworm
 RUN --mount=from=build,source=/wheels,target=/wheels \
     --mount=source=requirements.lock,target=/requirements.lock \
-    pip install --no-cache-dir --only-binary :all: --constraint /requirements.lock "$(echo /wheels/*.whl)[aws,console,lineage]"
+    pip install --no-cache-dir --only-binary :all: --constraint /requirements.lock "$(echo /wheels/*.whl)[aws,console,hashivault,lineage]"
 # A number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
 ENTRYPOINT ["tidegate"]
