@@ -13,7 +13,7 @@ from bench.workload import TOPIC, Workload, reference, sample_orders
 from tests.support.resources import mask, masking
 from tidegate import Decryptor, Record, Vault
 from tidegate.kafka import KafkaSettings
-from tidegate.vault.master import VARIABLE
+from tidegate.keychain.master import VARIABLE
 
 PEOPLE = 1_000_000
 PLAIN, NEW, KNOWN = "Without encrypt", "Encrypt, every person new", "Encrypt, every person known"

@@ -11,6 +11,7 @@ from tests.support.registry import RegistryDouble
 from tests.support.resources import write
 from tests.support.site import Site
 from tidegate import Enforcer
+from tidegate.policies import hash_keys
 
 ROOT = Path(__file__).parents[1]
 HASH_KEY = "a key for the tests"
@@ -24,6 +25,8 @@ def hashed(text, key=HASH_KEY):
 @pytest.fixture(autouse=True)
 def hash_key(monkeypatch):
     monkeypatch.setenv("TIDEGATE_HASH_KEY", HASH_KEY)
+    yield
+    hash_keys.use_stored(dict)
 
 
 @pytest.fixture(scope="session")

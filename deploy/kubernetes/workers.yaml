@@ -63,9 +63,9 @@ spec:
           volumeMounts:
             - {name: policies, mountPath: /etc/tidegate/policies, readOnly: true}
             - {name: kafka, mountPath: /etc/tidegate/kafka, readOnly: true}
-            # A worker claims its id with a lock file.
+            # A worker claims its id with a lock file, and keeps its index of people's keys here.
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: policies, configMap: {name: tidegate-policies}}
         - {name: kafka, configMap: {name: tidegate-kafka}}
-        - {name: tmp, emptyDir: {sizeLimit: 16Mi}}
+        - {name: tmp, emptyDir: {sizeLimit: 4Gi}}

@@ -13,6 +13,7 @@ __all__ = [
     "BatchEvaluator",
     "BatchProducer",
     "Bundle",
+    "Census",
     "CompileError",
     "Engine",
     "Erased",
@@ -25,6 +26,7 @@ __all__ = [
     "Schema",
     "Suppression",
     "Verdict",
+    "Wrapping",
     "evaluate",
     "find_personal",
     "foreign_framing",
@@ -99,10 +101,40 @@ class Engine:
     ) -> Plan: ...
 
 @final
-class Keyring:
-    def __new__(cls, digest_key: bytes, wrapping_key: bytes, save: Callable[[Keyring], object] | None) -> Self: ...
+class Wrapping:
+    def __new__(
+        cls,
+        digest_key: bytes,
+        keys: dict[int, bytes],
+        *,
+        keyspace: str | None = None,
+        oldest: int = 0,
+        oldest_end: int | None = None,
+    ) -> Self: ...
+    @property
+    def newest(self) -> int: ...
+    def key_for(self, generation: int, keyspace: str) -> bytes: ...
+
+@final
+class Census:
+    def __new__(cls, folder: str | None) -> Self: ...
     def absorb(self, batch: Batch) -> None: ...
-    def unsaved(self) -> list[tuple[str, str]]: ...
+    def counts(self) -> dict[tuple[int, str], int]: ...
+    def rewrap(
+        self, batch: Batch, wrapping: Wrapping, known: dict[bytes, str], assumed: str
+    ) -> list[tuple[str, str | None]]: ...
+    @staticmethod
+    def wrapped(batch: Batch) -> dict[int, int]: ...
+
+@final
+class Keyring:
+    def __new__(
+        cls, digest_key: bytes, save: Callable[[Keyring], object] | None = None, folder: str | None = None
+    ) -> Self: ...
+    @property
+    def fault(self) -> str | None: ...
+    def absorb(self, batch: Batch, wrapping: Wrapping) -> list[tuple[int, int]]: ...
+    def unsaved(self, wrapping: Wrapping) -> list[tuple[str, str]]: ...
     def mark_saved(self, count: int) -> None: ...
     def decrypt(self, text: bytes) -> bytes: ...
 

@@ -87,6 +87,8 @@ class Enforcer:
             from tidegate.registry import Registry
 
             schemas = Registry(schema_registry)
+        if vault:
+            vault.provide_hash_keys()
         policies = load(path, cluster=cluster)
         for warning in policies.mask_warnings():
             logging.getLogger("tidegate").warning("%s at %s", warning.message, warning.place)

@@ -75,7 +75,7 @@ class Tail:
         self._destinations = {pair.source: pair.destination for pair in self._pairs}
         value_schema, key_schema = policies.local_schemas(route)
         self._encoding = Encoding(spec.format, spec.key_format, value_schema, key_schema)
-        self._guard = Guard(cluster, MasterKey.if_configured(), read_only=True)
+        self._guard = Guard(cluster, MasterKey.if_configured(cluster), read_only=True)
         self._evaluator = BatchEvaluator(0)
         # Why some sources are left out.
         self.warnings = [cause for _, cause in routing.stopped.values()]

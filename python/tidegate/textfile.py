@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from tidegate.errors import Place, PolicyError, Problem
+from tidegate.errors import Place, PolicyError, Problem, UsageError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
@@ -60,3 +60,11 @@ def expand_variables(text: str) -> str:
 def read_secret(path: Path) -> bytes:
     """What an editor adds is no part of a key, so a file and a variable give the same one."""
     return read_bytes(path).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
+
+
+def secret_from(variable: str) -> bytes | None:
+    """From the variable, or from the file that the variable with _FILE at its end names."""
+    text, file = os.environ.get(variable), os.environ.get(f"{variable}_FILE")
+    if text and file:
+        raise UsageError(f"both {variable} and {variable}_FILE are set; keep one")
+    return read_secret(Path(file)) if file else os.fsencode(text) if text else None

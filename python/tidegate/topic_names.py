@@ -5,7 +5,8 @@ from collections.abc import Collection
 DEFAULT_PREFIX = "_tidegate."
 # Every installation has the first three, and together they are not likely to be anyone else's.
 _KINDS = (
-    "counts violations routes positions workers replays resources server audit figures alerts keys erasures requests"
+    "counts violations routes positions workers replays resources server audit figures alerts keys keychain erasures "
+    "requests"
 )
 _SUFFIXES = [f"{kind}.v1" for kind in _KINDS.split()]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import orjson
 
-from tests.support.installing import installing
+from tests.support.installing import from_conda_forge, installing
 
 VERSION = "1.17"
 TOOLS = Path(__file__).parents[2] / ".tools" / "opa"
@@ -23,8 +23,7 @@ def program():
     if found := shutil.which("opa") or shutil.which(installed):
         return found
     if shutil.which("micromamba"):
-        create = ["micromamba", "create", "--yes", "--quiet", "--prefix", TOOLS, "--channel", "conda-forge"]
-        subprocess.run([*create, f"opa={VERSION}"], check=True)
+        from_conda_forge(f"opa={VERSION}", TOOLS)
     elif shutil.which("go"):
         package = f"github.com/open-policy-agent/opa@v{VERSION}.1"
         subprocess.run(["go", "install", package], check=True, env=os.environ | {"GOBIN": str(installed.parent)})

@@ -3,14 +3,18 @@ import random
 import orjson
 import pytest
 
+from tidegate import MasterKey
 from tidegate.audit import AuditEntry, Event
-from tidegate.audit.chain import verify
+from tidegate.audit.chain import Signatures, _digest, verify
+
+MASTER = MasterKey(b"m" * 32)
 
 
-def chain(length, last=None, actor="ada"):
+def chain(length, last=None, actor="ada", master=None, topic_id="topic"):
     entries = []
     for number in range(length):
-        last = AuditEntry.following(last, Event(actor, "update", "Route/a", {"n": number}, {"n": 1.5, "é": [None]}))
+        event = Event(actor, "update", "Route/a", {"n": number}, {"n": 1.5, "é": [None]})
+        last = AuditEntry.following(last, event, master, topic_id)
         entries.append(last)
     return entries
 
@@ -59,3 +63,44 @@ def test_any_changed_byte_is_found():
         changed = bytearray(encoded[position := chance.randrange(3)])
         changed[chance.randrange(len(changed))] ^= 1 << chance.randrange(8)
         assert problems([*encoded[:position], bytes(changed), *encoded[position + 1 :]])
+
+
+def signed(entries, head=None):
+    return verify(enumerate(each.encode() for each in entries), head, Signatures(MASTER, "topic"))
+
+
+def hashed_again(entries):
+    """What someone can do who has the topic, and not the key."""
+    previous = ""
+    for entry in entries:
+        fields = {name: value for name, value in entry if name != "hash"} | {"previous": previous}
+        yield AuditEntry(**fields, hash=(previous := _digest(fields)))
+
+
+def test_signatures_hold_after_unsigned_entries_and_do_not_disturb_a_check_without_the_key():
+    entries = chain(2)
+    entries += chain(3, entries[-1], master=MASTER)
+    result = signed(entries)
+    assert (result.problems, result.signed, problems(entries)) == ([], 3, [])
+    assert result.caveats[0].startswith("signing began with entry 3")
+    for at in range(5):
+        altered = [each.model_copy(update={"actor": "eve"}) if each is entries[at] else each for each in entries]
+        assert problems(hashed_again(altered)) == []
+        assert "rewritten: the signature does not match" in signed(hashed_again(altered)).problems[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "not signed"),
+        ({"master": MasterKey(b"x" * 32)}, "signed with another master key"),
+        ({"master": MASTER, "topic_id": "another"}, "copied from another topic"),
+    ],
+)
+def test_entries_that_nothing_vouches_for_are_a_problem_until_a_known_head_does(options, cause):
+    entries = chain(1, master=MASTER)
+    entries += chain(2, entries[-1], **options)
+    entries += chain(1, entries[-1], master=MASTER)
+    [problem] = signed(entries).problems
+    assert problem.startswith(f"entries 2 to 3 are {cause}")
+    assert [len(signed(entries, each.hash).problems) for each in entries] == [1, 1, 0, 0]

@@ -64,7 +64,7 @@ def erasure_guards(
     policies: PolicySet, cluster: Cluster, topics: Collection[str], warnings: list[str]
 ) -> dict[str, Guard]:
     """For each topic on which erased people can be told, so that their records are dropped as a worker drops them."""
-    guard, guards = Guard(cluster, MasterKey.if_configured(), read_only=True), {}
+    guard, guards = Guard(cluster, MasterKey.if_configured(cluster), read_only=True), {}
     problems = guard.refresh(encrypts=False)
     for topic in sorted(topics):
         try:

@@ -14,6 +14,7 @@ from tidegate.cli import (
     check,
     demo,
     gdpr,
+    keys,
     quarantine,
     remote,
     route,
@@ -38,7 +39,7 @@ app = typer.Typer(
 )
 for command in (demo.demo, init, scan, run.run, status, tail, check.check, validate.validate, test.test, schema.schema):
     app.command()(command)
-for module in (route, backtest, quarantine, serve, remote, gdpr, audit):
+for module in (route, backtest, quarantine, serve, remote, gdpr, keys, audit):
     app.add_typer(module.commands)
 
 

@@ -1,5 +1,6 @@
 """`tidegate audit`."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -32,7 +33,7 @@ def verify(
     ] = None,
     output: Output = "text",
 ) -> None:
-    """Check the hash chain in Kafka. Exits 1 if an entry is altered or missing."""
+    """Check the hash chain and its signatures. Exits 1 if an entry is altered or missing."""
     result = _open(kafka_options).verify(head and head.strip().lower())
     if output == "json":
         print_json({"intact": not result.problems, **vars(result)})
@@ -40,6 +41,8 @@ def verify(
         print(*result.problems, f"broken: {counted(len(result.problems), 'problem')}", sep="\n")
     else:
         print(f"intact: {counted(result.entries, 'entry', 'entries')}, head {result.head}")
+    for caveat in result.caveats if output == "text" else ():
+        print(f"note: {caveat}", file=sys.stderr)
     raise typer.Exit(1 if result.problems else 0)
 
 

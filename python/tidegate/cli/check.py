@@ -18,6 +18,7 @@ from tidegate.cli.options import (
     counted,
     option,
     print_json,
+    stand_in_for_a_stored_hash_key,
 )
 from tidegate.cli.registry_options import RegistryOptions
 from tidegate.errors import UsageError
@@ -62,6 +63,7 @@ def check(
     from tidegate.policies.schema_files import read_schema
     from tidegate.samples import SampleEncoding, passages
 
+    stand_in_for_a_stored_hash_key()
     policies = load(files, cluster=cluster)
     writer_schema = read_schema(schema) if schema else None
     registry = registry_options.open()

@@ -11,6 +11,9 @@ Command = Callable[..., None]
 class OptionGroup:
     """A dataclass whose fields are options, each with a default."""
 
+    def prepare(self) -> None:
+        """Runs before the command."""
+
 
 def with_groups(command: Command) -> Command:
     """Shows Typer each group's options in place of the parameter that takes the group."""
@@ -26,6 +29,8 @@ def with_groups(command: Command) -> Command:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         given = {name: group(**{each: arguments.pop(each) for each in members[name]}) for name, group in groups.items()}
+        for each in given.values():
+            each.prepare()
         command(**given, **arguments)
 
     vars(run)["__signature__"] = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in shown])

@@ -1,5 +1,6 @@
 """The options that say where Kafka is, and how to log in."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -56,6 +57,15 @@ class KafkaOptions(OptionGroup):
             token_command=self.kafka_token_command,
         )
         return replace(given, topic_prefix=self.topic_prefix)
+
+    def prepare(self) -> None:
+        """Any command may load policies before it opens the cluster."""
+        from tidegate.policies.hash_keys import KMS_VARIABLE
+
+        if os.environ.get(KMS_VARIABLE):
+            from tidegate.keychain import provide_hash_keys
+
+            provide_hash_keys(self.open())
 
     def open(self) -> "Cluster":
         from tidegate.kafka import Cluster

@@ -49,6 +49,13 @@ def http_address(text: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
+def stand_in_for_a_stored_hash_key() -> None:
+    from tidegate.policies.hash_keys import use_stand_in
+
+    if use_stand_in():
+        print("note: the hash key is in Kafka, so any hash or token here is made with a stand-in", file=sys.stderr)
+
+
 def require_console() -> None:
     if not all(map(find_spec, ("fastapi", "jinja2", "python_multipart"))):
         raise UsageError("this needs the console extra: pip install '.[console]' in a clone")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from tidegate.cli.history import printable
-from tidegate.cli.options import ClusterName, Files, option, print_json
+from tidegate.cli.options import ClusterName, Files, option, print_json, stand_in_for_a_stored_hash_key
 from tidegate.errors import UsageError
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def test(
     from tidegate.policies import load
     from tidegate.testing import run_tests
 
+    stand_in_for_a_stored_hash_key()
     results = run_tests(load(files, cluster=cluster))
     if not results:
         raise UsageError("these files hold no PolicyTest")

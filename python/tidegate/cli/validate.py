@@ -12,6 +12,7 @@ from tidegate.cli.options import (
     counted,
     flow,
     print_json,
+    stand_in_for_a_stored_hash_key,
 )
 from tidegate.cli.registry_options import RegistryOptions
 
@@ -32,6 +33,7 @@ def validate(
     from tidegate.policies.overview import overview
     from tidegate.policies.resources import DataQualityRule, PolicyTest
 
+    stand_in_for_a_stored_hash_key()
     policies = load(files, cluster=cluster)
     routes, notes = overview(policies, elsewhere=bool(destination_bootstrap_servers))
     registry = registry_options.open()

@@ -1,5 +1,6 @@
 """librdkafka's mock cluster as the demo's broker. It is no evidence about transactions."""
 
+import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Mapping
@@ -9,6 +10,7 @@ from confluent_kafka import Producer
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings, NewTopic, Partition, Topic
 from tidegate.kafka.cluster import TopicConfig
 from tidegate.kafka.failures import client_log
+from tidegate.policies.hash_keys import KMS_VARIABLE
 from tidegate.storage.topics import ERASURES, KEYS
 
 
@@ -16,6 +18,8 @@ class EmbeddedCluster(Cluster):
     """The mock has no admin API: it creates any topic that it is asked about, always with four partitions."""
 
     def __init__(self) -> None:
+        # A real KMS key is not for a demo.
+        os.environ.pop(KMS_VARIABLE, None)
         # The broker lives as long as this client.
         self.host = Producer({"test.mock.num.brokers": 1, "logger": client_log})
         [broker] = self.host.list_topics(timeout=10).brokers.values()

@@ -90,6 +90,8 @@ class TopicFinder:
             return "subject"
         if field.form == "encrypted":
             return "encrypted" if scope.shreds(field) else "foreign"
+        if field.form == "sealed":
+            return "sealed"
         if field.searchable:
             return "claimed" if field.tag.lower() in scope.own else "foreign"
         return "personal"

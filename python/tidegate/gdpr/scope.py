@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping
 from tidegate.errors import UsageError
 from tidegate.gdpr.lineage import Lineage
 from tidegate.gdpr.lineage.flow import ExternalStore
-from tidegate.gdpr.lineage.hashes import OLD_KEY_VARIABLE, texts_after
+from tidegate.gdpr.lineage.hashes import texts_after
 from tidegate.gdpr.lineage.model import DOUBTS, PersonalField, TopicInfo, topic_node
 from tidegate.gdpr.subject import Subject
+from tidegate.policies.hash_keys import OLD_KEY_VARIABLE
 from tidegate.policies.model import did_you_mean
 from tidegate.policies.resources import HASH_KEY_VARIABLE
 from tidegate.routes.writes import overlap

@@ -1,7 +1,6 @@
 """Resources into the native engine. The files and secrets that they name are read here."""
 
 import hmac
-import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,6 +11,7 @@ from tidegate._native import CompileError, Engine, RegoPolicy, RegoRule, Schema
 from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
+from tidegate.policies.hash_keys import key_in
 from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
 from tidegate.policies.schema_files import read_schema
 from tidegate.policies.stored import StoredDocument
@@ -126,7 +126,7 @@ class Compiler:
     def _hash_key(self, policy: MaskingPolicy, position: int) -> bytes:
         mask = policy.spec.masks[position]
         if mask.key_file is None:
-            key, cause = os.fsencode(os.environ.get(mask.key_env, "")), f"{mask.key_env} is not set"
+            key, cause = key_in(mask.key_env), f"{mask.key_env} is not set"
         else:
             path = self._catalog.document(policy).path.parent / mask.key_file
             self._dependencies.add(path)

@@ -24,6 +24,11 @@ def path_warnings(catalog: Catalog, policy: MaskingPolicy, routes: Sequence[Rout
         from_row = bool(spec.envelope) and part == "value"
         if part != "headers" and (doubt := _misspelt(path, part, from_row=from_row) or _fieldless(path, part, routes)):
             yield catalog.problem(policy, doubt[0], "spec", *location, hint=doubt[1])
+    for position, mask in enumerate(spec.masks):
+        if mask.method == "encrypt" and not mask.subject and not mask.named_keyspace:
+            message = "with no subject, everyone shares one key, so erasing a person leaves this field readable"
+            hint = 'add "subject", or name a "keyspace" if that is meant'
+            yield catalog.problem(policy, message, "spec", "masks", position, "with", hint=hint)
     for position, mask in enumerate(spec.masks if spec.envelope else ()):
         if column := _COLUMN_OF_VALUE.search(mask.when or ""):
             message = f'value is the whole event, which has no field "{column[1]}"'

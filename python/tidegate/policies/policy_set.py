@@ -52,7 +52,7 @@ class Selection:
 
 def trial_keyring() -> Keyring:
     """For runs that keep nothing. What it encrypts cannot be decrypted."""
-    return Keyring(os.urandom(32), os.urandom(32), None)
+    return Keyring(os.urandom(32))
 
 
 class PolicySet:

@@ -1,6 +1,5 @@
 """The bundles that Rego rules and policies name."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,11 +13,12 @@ from tidegate._native import Bundle
 from tidegate.errors import PolicyError
 from tidegate.policies.bundles import BundleWatcher, Location, Use
 from tidegate.policies.catalog import Catalog
+from tidegate.policies.hash_keys import key_in
 from tidegate.policies.resources import HASH_KEY_VARIABLE, DataQualityRule, Mask, RegoPolicy, RegoSpec
 
 
 def hash_key() -> bytes | None:
-    return os.fsencode(os.environ.get(HASH_KEY_VARIABLE, "")) or None
+    return key_in(HASH_KEY_VARIABLE) or None
 
 
 def possible_masks(spec: RegoSpec, bundle: Bundle | None, *, may_hash: bool) -> list[Mask]:

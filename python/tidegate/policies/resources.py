@@ -254,8 +254,9 @@ class Mask(Model):
             raise invalid("headers have no schema, and so no tags", field="tag")
         if self.method == "constant" and "value" not in self.given():
             raise invalid('a constant mask needs "value"')
-        if self.method == "encrypt" and not self.subject:
-            raise invalid('an encrypt mask needs "subject"', hint="the path of the field that names the person")
+        if self.method == "encrypt" and not self.subject and (stray := self.given() & {"subject", "subjectIn"}):
+            hint = "give the path of the field that names the person"
+            raise invalid('"subject" is missing or empty', field=min(stray), hint=hint)
         if self.given() >= _KEY_OPTIONS:
             raise invalid('both "keyEnv" and "keyFile"', field="keyFile", hint="keep one")
         return self
@@ -272,8 +273,8 @@ class Mask(Model):
 
     @property
     def keyspace(self) -> str:
-        """Within one, equal subjects are one person."""
-        return self.named_keyspace or self.subject or ""
+        """Of an encrypt mask. Within one, equal subjects are one person."""
+        return self.named_keyspace or self.subject or "default"
 
     @property
     def label(self) -> str:
@@ -282,6 +283,11 @@ class Mask(Model):
 
 def key_scope(keyspace: str) -> str:
     return f"key:{keyspace}"
+
+
+def shared_scope(keyspace: str) -> str:
+    """Of the key for masks that have no subject."""
+    return f"shared:{keyspace}"
 
 
 class MaskingSpec(Targeted):

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 State = Literal["running", "starting", "paused", "stalled", "unknown"]
+# The mark that has the generation under which a worker saves new keys, or None. Earlier releases lack it.
+WRAPPING_KEY = "wrappingKey"
 
 
 def usual_client_id(worker_id: str) -> str:

@@ -142,7 +142,7 @@ def _replay_source(
     outputs = provisioner.outputs(source, destination)
     if obstacle := outputs.obstacle(policies, source):
         return refuse(origins, obstacle)
-    guard = Guard(cluster, MasterKey.if_configured())
+    guard = Guard(cluster, MasterKey.if_configured(cluster))
     for problem in guard.refresh(encrypts=policies.encrypts(source.met)):
         raise ClusterError(problem)
     try:

@@ -234,7 +234,7 @@ class Rebuild:
 
     def _check_keys(self) -> None:
         """Before anything is deleted, since without its keys nothing could be written again."""
-        guard = Guard(self._cluster, MasterKey.if_configured())
+        guard = Guard(self._cluster, MasterKey.if_configured(self._cluster))
         for problem in guard.refresh(encrypts=any(self._policies.encrypts(each.met) for each in self._sources)):
             raise TidegateError(problem)
         for source in self._sources:

@@ -1,6 +1,5 @@
 """Adding drafts to a folder of policies. No file that is there is ever changed, but for a line in .gitignore."""
 
-import os
 import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from tidegate.gdpr.scan.sampling import matching_topics, newest_records
 from tidegate.kafka import Cluster, Topic
 from tidegate.kafka.failures import Denied
 from tidegate.policies.catalog import Catalog, files_in
+from tidegate.policies.hash_keys import key_in
 from tidegate.policies.patterns import TOPIC_NAME, Pattern
 from tidegate.policies.resources import HASH_KEY_VARIABLE, MaskingPolicy, Resource, Route, RouteSpec
 from tidegate.registry import SchemaSource
@@ -74,7 +74,7 @@ def set_up(
     copies = [*map(Pattern, outputs), *(route.destination for route in routes if route.destination)]
     copies += [pattern] if pattern.wild else []
     taken = {*(catalog.all(Resource) if catalog else ()), *(file.stem.lower() for file in folder.glob("*"))}
-    uses_variable = os.environ.get(HASH_KEY_VARIABLE) and not (folder / KEY_FILE).exists()
+    uses_variable = key_in(HASH_KEY_VARIABLE) and not (folder / KEY_FILE).exists()
     writers = _writers(cluster)
     for topic in matching_topics(wanted, existing):
         if reader := next((route for route in routes if route.source.matches(topic) and route.destination), None):

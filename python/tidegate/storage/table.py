@@ -148,6 +148,11 @@ class Table(Generic[T]):
             self.behind = False
         return self._ends is not known
 
+    def rewind(self, offset: int) -> None:
+        """Has the next refresh read the first partition again from there."""
+        with self.reading:
+            self._ends = self._ends | {(self.name, 0): min(offset, self.position)}
+
     def settle(self) -> None:
         """Waits for the outcome of every record that a broker has acknowledged so far, and reads those that count.
 

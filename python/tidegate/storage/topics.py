@@ -123,10 +123,16 @@ AUDIT = InternalTopic(
 FIGURES = InternalTopic("figures.v1", _BUSY)
 ALERTS = InternalTopic("alerts.v1", _BUSY)
 KEYS = InternalTopic("keys.v1", _SHREDDED, loss="people's keys are lost", strict=True)
+KEYCHAIN = InternalTopic(
+    "keychain.v1",
+    _SHREDDED | {"max.compaction.lag.ms": str(DAY_MS)},
+    loss="the secrets that open people's keys are lost",
+    strict=True,
+)
 ERASURES = InternalTopic("erasures.v1", _SHREDDED, loss="erased people would flow again", strict=True)
 REQUESTS = InternalTopic(
     "requests.v1", _SHREDDED | {"max.compaction.lag.ms": str(DAY_MS)}, loss="legal holds would be overlooked"
 )
 
 # Those whose ids the routes topic keeps, so that their loss is noticed after a restart too.
-REMEMBERED = (REPLAYS, RESOURCES, KEYS, ERASURES, REQUESTS)
+REMEMBERED = (REPLAYS, RESOURCES, KEYS, KEYCHAIN, ERASURES, REQUESTS)

@@ -4,20 +4,34 @@ import math
 import time
 from typing import AnyStr
 
-from tidegate.errors import KeyErased, TidegateError
+from tidegate.errors import KeyErased, TidegateError, UsageError
 from tidegate.kafka import Cluster, KafkaSettings
+from tidegate.keychain import MasterKey
+from tidegate.textfile import secret_from
 from tidegate.vault.keys import Keys
-from tidegate.vault.master import MasterKey
+from tidegate.vault.wrapping import READER_VARIABLE, AllKeyspaces, OneKeyspace
 
 _FRESH_SECONDS = 2
 
 
 class Decryptor:
-    """It holds every person's key in memory, and hears of an erasure within two seconds. Threads may share one."""
+    """It follows the keys topic, and hears of an erasure within two seconds. Threads may share one."""
 
-    def __init__(self, kafka: KafkaSettings | Cluster, master: MasterKey | None = None) -> None:
+    def __init__(
+        self, kafka: KafkaSettings | Cluster, master: MasterKey | None = None, *, reader_key: str | None = None
+    ) -> None:
+        """With neither key it takes TIDEGATE_READER_KEY if that is set, and else the master key."""
+        if master and reader_key is not None:
+            raise UsageError("give a Decryptor the master key or a reader's key, not both")
         cluster = kafka if isinstance(kafka, Cluster) else Cluster(kafka)
-        self._keys = Keys(cluster, master or MasterKey.from_environment())
+        if not master and reader_key is None and (given := secret_from(READER_VARIABLE)) is not None:
+            reader_key = given.decode(errors="replace")
+        self._access = (
+            AllKeyspaces(cluster, master or MasterKey.from_environment(cluster))
+            if reader_key is None
+            else OneKeyspace(cluster, reader_key)
+        )
+        self._keys = Keys(cluster, self._access)
         self._read_at = -math.inf
 
     def decrypt(self, value: AnyStr) -> AnyStr:
@@ -29,7 +43,8 @@ class Decryptor:
     def _decrypt(self, text: bytes) -> bytes:
         for unknown in (False, True):
             if unknown or time.monotonic() - self._read_at > _FRESH_SECONDS:
-                self._keys.refresh()
+                # A rotation's open transaction hides the keys that were saved since it began.
+                self._keys.refresh(settled=unknown)
                 self._read_at = time.monotonic()
             try:
                 return self._keys.ring.decrypt(text)
@@ -37,4 +52,6 @@ class Decryptor:
                 raise KeyErased("the person was erased, and their key destroyed") from None
             except KeyError:
                 continue
+        if problem := self._access.problem:
+            raise TidegateError(f"the value's key cannot be had: {problem}")
         raise TidegateError("this cluster has no key for the value")

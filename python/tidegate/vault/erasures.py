@@ -9,10 +9,11 @@ from pydantic import BaseModel
 
 from tidegate._native import Erased, Suppression
 from tidegate.kafka import Cluster
+from tidegate.keychain import kms
+from tidegate.keychain.master import VARIABLE, MasterKey
 from tidegate.policies.declared import Identifier
 from tidegate.storage import Table
 from tidegate.storage.topics import ERASURES
-from tidegate.vault.master import VARIABLE, MasterKey
 
 # A part, a path and a scope.
 _Place = tuple[str, str, str]
@@ -57,7 +58,9 @@ class Suppressions:
             for place in entry.places:
                 self._places[place.topic].add((place.part, place.path, entry.scope))
             if master is None:
-                self.obstacles[entry.scope] = f"people were erased from it, and {VARIABLE} is not set"
+                self.obstacles[entry.scope] = (
+                    f"people were erased from it, and {VARIABLE} is not set, nor {kms.VARIABLE}"
+                )
             elif master.fingerprint != entry.master:
                 self.obstacles[entry.scope] = f"people were erased from it under another master key; check {VARIABLE}"
         digests = [bytes.fromhex(each) for entry in entries.values() for each in entry.digests]

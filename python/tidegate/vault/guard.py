@@ -4,11 +4,13 @@ from tidegate._native import Keyring, Suppression
 from tidegate.errors import PolicyError, TidegateError
 from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.failures import Denied
+from tidegate.keychain import kms
+from tidegate.keychain.master import VARIABLE, MasterKey
 from tidegate.policies import PolicySet
 from tidegate.storage import TopicLost
 from tidegate.vault.erasures import Suppressions, erasures_table
-from tidegate.vault.keys import Keys, UnusableKeys
-from tidegate.vault.master import VARIABLE, MasterKey
+from tidegate.vault.keys import Keys
+from tidegate.vault.wrapping import AllKeyspaces, UnusableKeys
 
 
 class Unguarded(TidegateError):
@@ -22,10 +24,10 @@ class Guard:
         self._master, self._read_only = master, read_only
         self._elsewhere = bool(cluster.elsewhere)
         self._erasures = erasures_table(cluster)
-        self._keys = Keys(cluster, master) if master else None
+        self._keys = Keys(cluster, AllKeyspaces(cluster, master), encrypts=True) if master else None
         # What is known, or why it is not.
         self._suppressions: Suppressions | str = "the erasures have not been read yet"
-        self._keyring: Keyring | str = f"an encrypt mask needs {VARIABLE}, which is not set"
+        self._keyring: Keyring | str = f"an encrypt mask needs {VARIABLE} or {kms.VARIABLE}, and neither is set"
         # How far the erasures that are in force reach in their topic.
         self.position = 0
 
@@ -68,6 +70,11 @@ class Guard:
         if isinstance(self._keyring, str):
             raise Unguarded(self._keyring)
         return self._keyring
+
+    @property
+    def generation(self) -> int | None:
+        """Of the wrapping key that it saves new keys under. None unless it has a keyring to give."""
+        return self._keys.wrapping.newest if self._keys and isinstance(self._keyring, Keyring) else None
 
     def topic_ids(self, *, encrypts: bool) -> dict[str, str]:
         """The topics that must still be the same when a record that was guarded by them is committed."""

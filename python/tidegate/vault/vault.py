@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from tidegate._native import Batch, Erased
+from tidegate._native import Batch, Erased, Record
+from tidegate.audit import AuditLog
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
+from tidegate.keychain import provide_hash_keys
+from tidegate.keychain.master import VARIABLE, MasterKey
 from tidegate.policies.resources import key_scope
 from tidegate.presence import live_workers
 from tidegate.storage import Table, encode
@@ -14,7 +17,10 @@ from tidegate.storage.topics import KEYS
 from tidegate.vault.erasures import Erasure, IdentifierPlace, Suppressions, erased_scope, erasures_table
 from tidegate.vault.guard import Guard
 from tidegate.vault.keys import Keys
-from tidegate.vault.master import VARIABLE, MasterKey
+from tidegate.vault.wrapping import AllKeyspaces
+
+# So many keys are unwrapped, to see that the master key is theirs.
+_SAMPLES = 8
 
 
 class Vault:
@@ -22,10 +28,14 @@ class Vault:
 
     def __init__(self, cluster: KafkaSettings | Cluster, master: MasterKey | None = None) -> None:
         self._cluster = cluster if isinstance(cluster, Cluster) else Cluster(cluster)
-        self._master = master or MasterKey.from_environment()
+        self._master = master or MasterKey.from_environment(self._cluster)
 
     def guard(self) -> Guard:
         return Guard(self._cluster, self._master)
+
+    def provide_hash_keys(self) -> None:
+        """For the policies that this process loads next. It does nothing without a KMS key."""
+        provide_hash_keys(self._cluster)
 
     def suppress(self, request_id: str, tag: str, texts: Iterable[str], places: Iterable[IdentifierPlace]) -> int:
         """Has workers drop the records that hold one of the texts. Returns the offset for `workers_behind`."""
@@ -75,9 +85,12 @@ class Vault:
 
     def destroy_keys(self, keyspace: str, texts: Collection[str]) -> None:
         """Marks the people first, so that no worker makes another key."""
-        keys = Keys(self._cluster, self._master)
+        keys = Keys(self._cluster, access := AllKeyspaces(self._cluster, self._master))
         keys.ensure()
         keys.put({self._person(keyspace, text): encode({"erased": True}) for text in texts})
+        if access.stage().rotating:
+            # The rotation may hold copies of these keys. Once fenced, it cannot write before it has read the marks.
+            AuditLog(self._cluster, self._master).fence()
         keys.put({name: None for name, is_live in self.wrapped_keys(keyspace, texts).items() if is_live})
 
     def has_key(self, keyspace: str, text: str) -> bool:
@@ -93,15 +106,19 @@ class Vault:
     def wrapped_keys(self, keyspace: str, texts: Collection[str]) -> dict[str, bool]:
         """Each wrapped key that can still be read, with whether no tombstone follows it."""
         found: dict[str, bool] = {}
-        keys = Keys(self._cluster, self._master)
+        keys = Keys(self._cluster, access := AllKeyspaces(self._cluster, self._master))
         prefixes = tuple(f"{self._person(keyspace, text)}/".encode() for text in texts)
         keys.ensure()
+        # Under another master key the person would have another name, and seem to have no key.
+        access.stage()
+        samples: list[Record] = []
         with Scanner(self._cluster.settings, committed=False) as scanner:
             for batch in scanner.batches(spans_of(self._cluster, [KEYS.on(self._cluster)], committed=False)):
                 records = batch.records()
-                # Under another master key the person would have another name, and seem to have no key.
-                keys.absorb([Batch.of([record for record in records if record.value][:8])])
+                if len(samples) < _SAMPLES:
+                    samples += [record for record in records if b'"wrapped"' in (record.value or b"")][:_SAMPLES]
                 for record in records:
                     if (key := record.key or b"").startswith(prefixes) and (record.value or key.decode() in found):
                         found[key.decode()] = record.value is not None
+        keys.absorb([Batch.of(samples)])
         return found

@@ -50,6 +50,8 @@ class Schedule:
     warnings: list[str] = field(default_factory=list)
     changed_keys: list[Trouble] = field(default_factory=list)
     erasures: int = 0
+    # The generation that new keys are saved under, if some route encrypts.
+    wrapping_key: int | None = None
 
 
 class _Paused(TidegateError):
@@ -87,11 +89,16 @@ def _left_out(policies: PolicySet, source: RouteSource, destination: str) -> lis
 
 class Planner:
     def __init__(
-        self, cluster: Cluster, options: WorkerOptions, history: Histories, schemas: SchemaSource | None
+        self,
+        cluster: Cluster,
+        options: WorkerOptions,
+        history: Histories,
+        schemas: SchemaSource | None,
+        master: MasterKey | None,
     ) -> None:
         self._cluster, self._options, self._history, self._schemas = cluster, options, history, schemas
         self._provisioner = Provisioner(cluster)
-        self._guard = Guard(cluster, MasterKey.if_configured())
+        self._guard = Guard(cluster, master)
         self._resolve = lru_cache(1)(resolve)
         # The sources and quarantines, with their ids.
         self._described: dict[str, Topic | None] = {}
@@ -134,6 +141,7 @@ class Planner:
         if reachable:
             encrypts = any(each.destination and policies.encrypts(each.met) for each in routing.sources)
             schedule.faults += map(Trouble, self._guard.refresh(encrypts=encrypts))
+            schedule.wrapping_key = self._guard.generation if encrypts else None
         if not self._records_positions:
             schedule.warnings.append(
                 "routes will pause if their offsets are lost, "

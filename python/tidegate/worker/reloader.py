@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,9 +31,17 @@ class Loaded(NamedTuple):
 
 
 class Reloader(Supervised):
-    def __init__(self, paths: list[Path], cluster: str | None, metrics: Metrics, store: Store | None = None) -> None:
-        """Raises PolicyError if the first load fails. With a `store`, that load waits until it has been read."""
+    def __init__(
+        self,
+        paths: list[Path],
+        cluster: str | None,
+        metrics: Metrics,
+        store: Store | None = None,
+        unlock: Callable[[], object] | None = None,
+    ) -> None:
+        """Raises PolicyError if the first load fails, unless it has to wait for a `store`, or for `unlock`."""
         super().__init__("reloader", self._poll, _POLL_SECONDS, quiet=True)
+        self._unlock = unlock
         self._paths = paths
         self._cluster = cluster
         self._metrics = metrics
@@ -47,8 +56,8 @@ class Reloader(Supervised):
         # The last good load, and why the latest one is not it.
         self.loaded: Loaded | None = None
         self.error: PolicyError | None = None
-        if store:
-            # The files may name stored rules, so only their form can be checked yet.
+        if store or unlock:
+            # The files may name stored rules and stored keys, so only their form can be checked yet.
             Catalog(paths, [])
         else:
             self.loaded = self._load()
@@ -64,6 +73,9 @@ class Reloader(Supervised):
         return set(self.loaded.policies.feeds if self.loaded else ())
 
     def _poll(self) -> None:
+        if self._unlock:
+            self._unlock()
+            self._unlock = None
         for feed in self._feeds():
             feed.watch()
         previous, self._polled = self._polled, self._file_states()

@@ -2,15 +2,19 @@
 
 import time
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster, ClusterError, KafkaSettings
+from tidegate.keychain import MasterKey, provide_hash_keys
+from tidegate.keychain.kms import configured_kms
 from tidegate.metrics import Metrics
 from tidegate.policies import Paths, PolicySet
+from tidegate.policies.hash_keys import stored_keys
 from tidegate.policies.loader import as_paths
 from tidegate.presence import Heartbeat, HeartbeatPublisher
-from tidegate.presence.heartbeat import usual_client_id
+from tidegate.presence.heartbeat import WRAPPING_KEY, usual_client_id
 from tidegate.registry import SchemaSource
 from tidegate.routes.history import Histories, KeyChanged
 from tidegate.store import Store
@@ -32,7 +36,7 @@ _DISCOVERY_SECONDS = 2
 _SHUTDOWN_SECONDS = 20
 # A job that runs --until-end must end, so it gives up where a service would wait.
 _PATIENCE_SECONDS = 5
-_STORE_PATIENCE_SECONDS = 15
+_LOAD_PATIENCE_SECONDS = 15
 _MAX_FAILURES = 5
 # Open files: of the worker itself, of a route, and of a route for each broker.
 _OWN_FILES, _ROUTE_FILES, _BROKER_FILES = 100, 12, 6
@@ -46,20 +50,23 @@ class Worker:
         options: WorkerOptions | None = None,
         schemas: SchemaSource | None = None,
     ) -> None:
-        """Loads the policies, and raises PolicyError if they are bad. With `options.follow`, `paths` may be empty."""
+        """Loads the policies, and raises PolicyError if they are bad. With `options.follow`, `paths` may be empty.
+
+        With a KMS key, it is `run` that loads them, once it has the secrets.
+        """
         self._options = options or WorkerOptions()
         self._schemas = schemas
         self.metrics = Metrics()
         self.status = WorkerStatus(self.metrics)
         self._blocks = BlockWatch()
         # They go out with each heartbeat.
-        self.marks: dict[str, Any] = {}
+        self.marks: dict[str, Any] = {WRAPPING_KEY: None}
         self._cluster = kafka if isinstance(kafka, Cluster) else Cluster(kafka)
         self._store = Store(self._cluster) if self._options.follow else None
-        self._reloader = Reloader(as_paths(paths), self._options.cluster, self.metrics, self._store)
+        self._master, unlock = MasterKey.in_variables(), self._unlock if configured_kms() else None
+        self._reloader = Reloader(as_paths(paths), self._options.cluster, self.metrics, self._store, unlock)
         self._cluster.settings.check()
         self._history = Histories(self._cluster)
-        self._planner = Planner(self._cluster, self._options, self._history, schemas)
         self._file_limit = raise_file_limit()
         self._runners: dict[str, RouteRunner] = {}
         self._stopped: dict[str, RouteRunner] = {}
@@ -104,14 +111,26 @@ class Worker:
                 publisher.stop(clean=clean)
         return clean
 
+    def _unlock(self) -> None:
+        """All that it needs of the KMS, so that an outage there does not stop it later."""
+        self._master = MasterKey.if_configured(self._cluster)
+        provide_hash_keys(self._cluster)
+        stored_keys()
+
+    @cached_property
+    def _planner(self) -> Planner:
+        return Planner(self._cluster, self._options, self._history, self._schemas, self._master)
+
     def _await_first_load(self) -> None:
         started_at = time.monotonic()
-        while self._store and not self._reloader.loaded and not self._stopping:
+        store = self._store
+        while not self._reloader.loaded and not self._stopping:
             waited, error = time.monotonic() - started_at, self._reloader.error
-            cause = self._store.problem or self._reloader.problem or "loading the policies"
+            cause = (store and store.problem) or self._reloader.problem or "loading the policies"
             problems = [f"the policies are bad: {each}" for each in self._load_problems()] or [cause]
             self.status.report("kafka", problems, quiet=bool(error) or waited < _DISCOVERY_SECONDS)
-            if self._options.until_end and (error or self._store.lost or waited > _STORE_PATIENCE_SECONDS):
+            is_overdue = error or (store and store.lost) or waited > _LOAD_PATIENCE_SECONDS
+            if (error and not store) or (self._options.until_end and is_overdue):
                 raise error or TidegateError(f"not all input was read: {problems[0]}")
             time.sleep(_TICK_SECONDS)
 
@@ -157,7 +176,7 @@ class Worker:
                 self._in_force = loaded
                 publisher.beat_now()
             self._report_threads()
-            self._mark_erasures(publisher)
+            self._update_marks(publisher)
             if end and self._has_ended(end, patient=time.monotonic() - started_at < _PATIENCE_SECONDS):
                 return
             time.sleep(_TICK_SECONDS)
@@ -184,11 +203,12 @@ class Worker:
             self.status.report("stalls", [f"whether the routes keep up is unknown: {error}"])
         self.metrics.replace("route_stalled", {(name,): bool(each.stall) for name, each in self._runners.items()})
 
-    def _mark_erasures(self, publisher: HeartbeatPublisher) -> None:
+    def _update_marks(self, publisher: HeartbeatPublisher) -> None:
         running = (runner for runner in (*self._runners.values(), *self._stopped.values()) if runner.is_alive())
         reached = min([self._schedule.erasures, *(runner.erasures for runner in running)])
-        if reached != self.marks.get("erasures", 0):
-            self.marks["erasures"] = reached
+        marks = {"erasures": reached, WRAPPING_KEY: self._schedule.wrapping_key}
+        if marks.items() - ({"erasures": 0} | self.marks).items():
+            self.marks |= marks
             publisher.beat_now()
 
     def _plan(self, context: Context, policies: PolicySet) -> None:

@@ -41,7 +41,7 @@ mod _native {
     #[pymodule_export]
     use crate::schema::Schema;
     #[pymodule_export]
-    use crate::vault::{Erased, Keyring, Suppression};
+    use crate::vault::{Census, Erased, Keyring, Suppression, Wrapping};
     #[pymodule_export]
     use crate::verdict::{Verdict, evaluate};
 

@@ -63,6 +63,8 @@ enum Role {
     /// The same, of a kind that is said to be the person's own.
     Claimed,
     Encrypted,
+    /// Encrypted under a key that everyone shares.
+    Sealed,
     Personal,
 }
 

@@ -52,7 +52,7 @@ def _erasures(sources: "Sources") -> "Erasures":
     from tidegate.vault import MasterKey
 
     assert sources.cluster
-    return Erasures(sources.cluster, MasterKey.from_environment(), sources.registry)
+    return Erasures(sources.cluster, MasterKey.from_environment(sources.cluster), sources.registry)
 
 
 @commands.command()
@@ -89,7 +89,7 @@ def export(
             target,
             actor=actor or getpass.getuser(),
             schemas=sources.registry,
-            master=MasterKey.if_configured(),
+            master=MasterKey.if_configured(sources.cluster),
             own=own or (),
             reference=reference,
             verbatim=verbatim,
@@ -300,7 +300,7 @@ def release(
 
     if not (hold or subject):
         raise UsageError("give the hold's id, or --subject")
-    named = hold or Subject.parse(subject or "").digest(MasterKey.from_environment())
+    named = hold or Subject.parse(subject or "").digest(MasterKey.from_environment(sources.cluster))
     left = _erasures(sources).release(named, actor=actor or getpass.getuser())
     print("The hold is released." + (" The person is still held." if left else ""))
     views.show_holds(left)

@@ -92,7 +92,8 @@ class PrivacyService:
         try:
             with refusing():
                 service = self._service
-                yield Erasures(service.cluster, MasterKey.from_environment(), self.sources.registry, service.audit_log)
+                master = MasterKey.from_environment(service.cluster)
+                yield Erasures(service.cluster, master, self.sources.registry, service.audit_log)
         except UnknownRequest:
             raise NotFound("erasure request", request_id) from None
 
@@ -115,7 +116,7 @@ class PrivacyService:
                 archive,
                 actor=actor,
                 schemas=self.sources.registry,
-                master=MasterKey.if_configured(),
+                master=MasterKey.if_configured(self._service.cluster),
                 own=own,
                 audit=self._service.audit_log,
                 progress=job.advance,

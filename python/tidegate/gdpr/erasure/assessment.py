@@ -196,7 +196,7 @@ class Assessment:
     def _keyspace(self, name: str) -> Step | None:
         place = f"keyspace:{name}"
         wrapped = self.vault.wrapped_keys(name, self.scope.key_texts(name))
-        fields = labels([each for each in self.scope.fields if each.keyspace == name])
+        fields = labels([each for each in self.scope.fields if each.keyspace == name and each.form != "sealed"])
         if any(wrapped.values()):
             if self.may_destroy(name):
                 text = f"destroy the person's key, so that no copy of their encrypted fields can be read: {fields}"

@@ -15,9 +15,9 @@ from tidegate.audit import AuditLog, Change
 from tidegate.errors import TidegateError, UsageError
 from tidegate.gdpr.erasure.model import Check, Hold, Request, SignOff, Status, Step, UnknownRequest
 from tidegate.kafka import Cluster
+from tidegate.keychain.master import VARIABLE, MasterKey
 from tidegate.storage import Table
 from tidegate.storage.topics import FORMAT_VERSION, REQUESTS, InternalTopic
-from tidegate.vault.master import VARIABLE, MasterKey
 
 Record = tuple[InternalTopic, str, bytes | None]
 # For each topic, the keys that were given tombstones.

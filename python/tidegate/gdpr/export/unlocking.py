@@ -10,7 +10,7 @@ from tidegate.gdpr.export.model import TopicCopy
 from tidegate.gdpr.scope import Scope
 from tidegate.gdpr.search import Copy
 from tidegate.kafka import Cluster
-from tidegate.policies.resources import key_scope
+from tidegate.policies.resources import key_scope, shared_scope
 from tidegate.vault import Decryptor, MasterKey
 
 _PREFIX = b"tg1:"
@@ -23,6 +23,9 @@ class Unlocker:
         self._own = {
             master.digest(key_scope(name), text) for name in scope.keyspaces for text in scope.key_texts(name) if master
         }
+        # Such a field is only listed for unlocking where the record shows it to be the person's.
+        shared = {field.keyspace for field in scope.fields if field.form == "sealed"}
+        self._own.update(master.digest(shared_scope(name), "") for name in shared if master)
 
     def unlock(self, copy: Copy, topic: TopicCopy, locked: Counter[str]) -> bytes:
         """The copy's JSON. Counts in `locked`, by reason, what stays encrypted."""

@@ -1,6 +1,5 @@
 """What a hash or token mask makes of an identifier, so that a search can look for it."""
 
-import os
 import re
 import uuid
 from contextlib import suppress
@@ -13,11 +12,10 @@ from tidegate._native import Engine, Record, evaluate
 from tidegate.errors import TidegateError, UsageError
 from tidegate.outcome import Outcome
 from tidegate.policies.compiler import fingerprint
+from tidegate.policies.hash_keys import OLD_KEY_VARIABLE, key_in, old_keys, stored_keys
 from tidegate.policies.resources import HASH_KEY_VARIABLE
 from tidegate.textfile import read_secret
 
-# Any variable whose name starts so holds a key that was replaced, or with _FILE at its end names a file that does.
-OLD_KEY_VARIABLE = "TIDEGATE_OLD_HASH_KEY"
 _PLAN = orjson.dumps({"policies": [], "masking": ["mask"], "format": "json", "key_format": "auto", "keep_marks": False})
 
 
@@ -64,8 +62,7 @@ class Hash:
         raise UsageError(f"a route hashes the identifier, so its key is needed, but {cause}")
 
     def _used_key(self) -> bytes | None:
-        old = (name for name in os.environ if name.startswith(OLD_KEY_VARIABLE))
-        keys = [_read(name, os.environ[name] if name.endswith("_FILE") else "") for name in old]
+        keys = [*old_keys(), *stored_keys().values()]
         for source in [(HASH_KEY_VARIABLE, ""), *self.sources]:
             with suppress(TidegateError):
                 keys.append(_read(*source))
@@ -84,4 +81,4 @@ def texts_after(hashes: Hashes, identifier: str) -> set[str]:
 
 
 def _read(variable: str, file: str) -> bytes:
-    return read_secret(Path(file)) if file else os.fsencode(os.environ.get(variable, ""))
+    return read_secret(Path(file)) if file else key_in(variable)

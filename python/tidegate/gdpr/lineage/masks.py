@@ -81,7 +81,7 @@ class RouteMask:
         if field.possibly:
             return field
         if leaves == "ciphertext":
-            return replace(field.altered("encrypted"), keyspace=self.spec.keyspace)
+            return replace(field.altered("encrypted" if self.spec.subject else "sealed"), keyspace=self.spec.keyspace)
         if leaves == "pseudonym":
             return replace(field.altered("hashed"), hashes=(*field.hashes, self.hash) if field.searchable else ())
         return field.altered("partial")

@@ -15,7 +15,8 @@ from tidegate.routes.writes import Ranges
 POSSIBLY = "possibly personal"
 # The tag of a field that is personal though nothing annotates it.
 IMPLIED = "personal"
-Form = Literal["clear", "hashed", "encrypted", "partial", "derived", "unknown"]
+# `encrypted` is under a key of the person's own, and `sealed` under one that everyone shares.
+Form = Literal["clear", "hashed", "encrypted", "sealed", "partial", "derived", "unknown"]
 # In a quarantine: the route that blocked a record, and its source topic. Empty elsewhere.
 Origin = tuple[str, str] | tuple[()]
 # Why a search can miss a field. A `nameless` one has no identifier in some records, and a `misnamed` one only another

@@ -162,7 +162,7 @@ class _Tracer:
         """A field that is encrypted under a person's key is theirs, annotated or not."""
         known = _by_node(self._spread.fields)
         for way in self._passes.all:
-            for mask in (mask for mask in way.masks if mask.spec.keyspace and mask.spec.path):
+            for mask in (mask for mask in way.masks if mask.spec.subject and mask.spec.path):
                 source, shapes = topic_node(way.source), self._schemas.shapes(way.source, mask.spec.part)
                 if not any(mask.cover(field, shapes) for field in known.get(source, ()) if not field.possibly):
                     row = ("after",) if mask.from_row and mask.spec.part == "value" else ()
@@ -180,7 +180,7 @@ class _Tracer:
             yield from past.unknown(self._survey.routes.routes)
 
     def _keyspaces(self, fields: Mapping[str, Sequence[PersonalField]]) -> Iterator[Keyspace]:
-        for way, mask in ((each, mask) for each in self._passes.all for mask in each.masks if mask.spec.keyspace):
+        for way, mask in ((each, mask) for each in self._passes.all for mask in each.masks if mask.spec.subject):
             shapes = self._schemas.shapes(way.source, part := mask.spec.subject_in)
             subjects = tuple(
                 field

@@ -33,6 +33,7 @@ _DELETING = {
 _MEASURES = {
     "hashed": "Pseudonymised by a keyed hash",
     "encrypted": "Encrypted under a key for each person",
+    "sealed": "Encrypted under one key for everyone",
     "partial": "Partly masked",
 }
 

@@ -64,7 +64,7 @@ impl<'a> Marked<'a> {
                     Role::Subject | Role::Ambiguous => Mark::Other,
                     Role::Foreign => Mark::Foreign,
                     Role::Encrypted if encrypted_for(text).is_some() => Mark::Encrypted,
-                    Role::Claimed | Role::Encrypted | Role::Personal => Mark::Personal,
+                    Role::Claimed | Role::Encrypted | Role::Sealed | Role::Personal => Mark::Personal,
                 };
                 let known = marked.marks.entry((place.part, leaf.order())).or_insert((mark, place, text));
                 if (mark, place.person.is_none()) < (known.0, known.1.person.is_none()) {
@@ -197,7 +197,10 @@ impl<'a> Marked<'a> {
         let exact = matches!(leaf.data(), Data::Double(_)).then(|| document.exact_number(leaf)).flatten();
         let text = exact.unwrap_or_else(|| serde_json::to_string(&leaf).unwrap_or_else(|_| "null".into()));
         copy.json += &text;
-        if matches!(self.marks.get(&(part, leaf.order())), Some((Mark::Encrypted, ..))) {
+        if let Some((_, place, sealed)) = self.marks.get(&(part, leaf.order()))
+            && matches!(place.role, Role::Encrypted | Role::Sealed)
+            && encrypted_for(sealed).is_some()
+        {
             copy.encrypted.push((text, matches!(leaf.data(), Data::Bytes(_))));
         }
     }

@@ -1,29 +1,29 @@
-//! The keys of the `encrypt` mask, as the keys topic holds them.
+//! The keys of the `encrypt` mask.
 //!
 //! Workers never agree on a key. Two that first meet a person at once each make one, and both are kept.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use aes_gcm::Aes256Gcm;
-use aes_gcm::aead::KeyInit;
+use aes_gcm::aead::{AeadInOut, KeyInit};
+use aes_gcm::{Aes256Gcm, Nonce};
 use base64::Engine as _;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use indexmap::IndexMap;
-use serde::Deserialize;
 
-use super::{Digester, Key, Person, open, seal};
+use super::index::{Index, NewFile, Payload, Slot};
+use super::records::{Entry, Name, Wrapper, Wrapping};
+use super::{BASE64, Digester, Key, NONCE_BYTES, Person, Serial, Stored, TAG_BYTES, header, open, seal};
 
 const PREFIX: &str = "tg1:";
+/// What each slot of an erased person holds in place of a key.
+const ERASED: Payload = [0; _];
+const RECENT_PEOPLE: usize = 1 << 12;
+const BROKEN: &str = "the local index of people's keys cannot be used";
 
 /// The part of a ciphertext that is the same for all of one person's. None for any other text.
 pub fn encrypted_for(text: &[u8]) -> Option<&[u8]> {
     text.strip_prefix(PREFIX.as_bytes())?.get(..size_of::<Person>() * 4 / 3)
 }
-const FORMAT_VERSION: u32 = 1;
-
-/// Tells one person's keys apart.
-type Serial = [u8; 4];
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Undecryptable {
@@ -33,65 +33,77 @@ pub enum Undecryptable {
     UnknownKey,
 }
 
-#[derive(Default)]
-struct Keys {
-    /// The key that each person's fields are encrypted with.
-    current: IndexMap<Person, (Serial, Key)>,
-    others: BTreeMap<(Person, Serial), Key>,
-    erased: HashSet<Person>,
-    /// Made here, and not yet known to be in Kafka.
-    unsaved: Vec<(Person, Serial, Key)>,
-    forgetful: bool,
+pub struct Keyspace {
+    name: Arc<str>,
+    scope: String,
 }
 
-#[derive(Deserialize)]
-struct Stored<'a> {
-    version: u32,
-    wrapped: Option<&'a str>,
+impl Keyspace {
+    /// Unless it is `by_person`, all subjects are empty, and no erasure can name their key.
+    pub fn new(name: &str, by_person: bool) -> Self {
+        Self { name: name.into(), scope: format!("{}:{name}", if by_person { "key" } else { "shared" }) }
+    }
+}
+
+type Current = (Serial, Key);
+
+struct Keys {
+    index: Index,
+    /// Made here, and not yet known to be in Kafka.
+    unsaved: Vec<(Person, Current, Arc<str>)>,
 }
 
 pub struct Keyring {
     digester: Digester,
-    wrapper: Aes256Gcm,
+    /// Wraps the keys in the index. It is never stored, so what a disk keeps of the index is useless.
+    local: Aes256Gcm,
     keys: RwLock<Keys>,
+    /// Spares the index a record's second field, and a keyspace's one key. It is filled only under a lock of `keys`.
+    recent: Mutex<Vec<Option<(Person, Current)>>>,
+    /// Nonces count up from a random start. Random ones would be safe for only 2^32 fields under one key.
+    first_nonce: u128,
+    nonces: AtomicU64,
+    forgetful: bool,
+    fault: OnceLock<String>,
 }
 
-fn header(person: &Person, serial: &Serial) -> Vec<u8> {
-    [person.as_slice(), serial].concat()
+fn recent_place(person: &Person) -> usize {
+    u128::from_be_bytes(*person) as usize % RECENT_PEOPLE
+}
+
+/// A person and a serial have one key, so this never seals two.
+fn local_nonce(person: &Person, serial: &Serial) -> [u8; NONCE_BYTES] {
+    header(person, serial).last_chunk().copied().unwrap_or_default()
 }
 
 impl Keyring {
-    pub fn new(digest_key: &Key, wrapping_key: &Key) -> Self {
+    /// One that is `forgetful` is for trials: it keeps no key that it makes, so nothing can be decrypted.
+    pub fn new(digest_key: &Key, new_file: Option<NewFile>, forgetful: bool) -> Self {
         Self {
             digester: Digester::new(digest_key),
-            wrapper: Aes256Gcm::new(wrapping_key.into()),
-            keys: RwLock::default(),
+            local: Aes256Gcm::new(&rand::random::<Key>().into()),
+            keys: Keys { index: Index::new(new_file), unsaved: Vec::new() }.into(),
+            recent: vec![None; RECENT_PEOPLE].into(),
+            first_nonce: rand::random(),
+            nonces: 0.into(),
+            forgetful,
+            fault: OnceLock::new(),
         }
     }
 
-    /// For trials: its memory stays flat, and nothing that it encrypts can be decrypted.
-    pub fn forgetful(digest_key: &Key, wrapping_key: &Key) -> Self {
-        Self {
-            keys: Keys { forgetful: true, ..Keys::default() }.into(),
-            ..Self::new(digest_key, wrapping_key)
-        }
-    }
-
-    fn read(&self) -> RwLockReadGuard<'_, Keys> {
-        self.keys.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, Keys> {
-        self.keys.write().unwrap_or_else(PoisonError::into_inner)
+    /// Why its index failed. From then on, no verdict that it had a part in may be used.
+    pub fn fault(&self) -> Option<&str> {
+        self.fault.get().map(String::as_str)
     }
 
     /// The result must not leave the process before the `unsaved` keys are saved.
-    pub fn encrypt(&self, scope: &str, subject: &[u8], plain: &[u8]) -> Result<String, &'static str> {
-        let person = self.digester.person(scope, subject);
-        let known = self.read().current.get(&person).copied();
-        let (serial, key) = known.or_else(|| self.write().make(person)).ok_or("its subject was erased")?;
-        let sealed =
-            seal(&Aes256Gcm::new(&key.into()), &header(&person, &serial), plain).ok_or("it is too long")?;
+    pub fn encrypt(&self, keyspace: &Keyspace, subject: &[u8], plain: &[u8]) -> Result<String, &'static str> {
+        let person = self.digester.person(&keyspace.scope, subject);
+        let (serial, key) = self.checked(self.current(person, keyspace))?.ok_or("its subject was erased")?;
+        let count = self.first_nonce.wrapping_add(self.nonces.fetch_add(1, Ordering::Relaxed).into());
+        let nonce = count.to_be_bytes().last_chunk().copied().unwrap_or_else(rand::random);
+        let sealed = seal(&Aes256Gcm::new(&key.into()), nonce, &header(&person, &serial), plain)
+            .ok_or("it is too long")?;
         let mut text = String::with_capacity(PREFIX.len() + sealed.len() * 4 / 3 + 3);
         text.push_str(PREFIX);
         BASE64.encode_string(sealed, &mut text);
@@ -103,7 +115,10 @@ impl Keyring {
         let sealed = BASE64.decode(encoded).or(Err(Undecryptable::Malformed))?;
         let (person, rest) = sealed.split_first_chunk().ok_or(Undecryptable::Malformed)?;
         let (serial, rest) = rest.split_first_chunk().ok_or(Undecryptable::Malformed)?;
-        let key = self.read().find(person, serial)?;
+        let found = self.read().index.find(person, |slot| slot.serial == *serial || slot.payload == ERASED);
+        let slot = self.checked(found).ok().and_then(|found| found.slot).ok_or(Undecryptable::UnknownKey)?;
+        let held = self.checked(self.held(&slot)).or(Err(Undecryptable::UnknownKey))?;
+        let (_, key) = held.ok_or(Undecryptable::Erased)?;
         open(&Aes256Gcm::new(&key.into()), &header(person, serial), rest).ok_or(Undecryptable::Malformed)
     }
 
@@ -111,14 +126,13 @@ impl Keyring {
         !self.read().unsaved.is_empty()
     }
 
-    /// The names and values of the records to write. They stay unsaved until `mark_saved`.
-    pub fn unsaved(&self) -> Option<Vec<(String, String)>> {
-        let unsaved = self.read().unsaved.clone();
-        let record = |(person, serial, key): (Person, Serial, Key)| {
-            let header = header(&person, &serial);
-            let wrapped = BASE64.encode(seal(&self.wrapper, &header, &key)?.get(header.len()..)?);
-            let name = format!("{}/{}", const_hex::encode(person), const_hex::encode(serial));
-            Some((name, format!(r#"{{"version":{FORMAT_VERSION},"wrapped":"{wrapped}"}}"#)))
+    /// The records to write, under the newest wrapping key. They stay unsaved until `mark_saved`.
+    pub fn unsaved(&self, wrapping: &Wrapping) -> Result<Vec<(String, String)>, &'static str> {
+        let (unsaved, mut wrapper) = (self.read().unsaved.clone(), Wrapper::new(wrapping));
+        let generation = wrapping.newest().unwrap_or_default();
+        let record = |(person, (serial, key), keyspace): (Person, Current, Arc<str>)| {
+            let name = Name { person, serial, generation };
+            Ok((name.to_string(), wrapper.wrap(&name, &keyspace, &key)?))
         };
         unsaved.into_iter().map(record).collect()
     }
@@ -128,64 +142,136 @@ impl Keyring {
         unsaved.drain(..count.min(unsaved.len()));
     }
 
-    /// Takes one record of the keys topic.
-    pub fn absorb(&self, name: &[u8], value: Option<&[u8]>) -> Result<(), &'static str> {
-        const FOREIGN: &str = "it is not a key of format version 1";
-        let (person, serial) = name.split_at_checked(32).ok_or(FOREIGN)?;
-        let person: Person = const_hex::decode_to_array(person).or(Err(FOREIGN))?;
-        // An erasure's mark comes before its tombstones, and outlives them.
-        let Some(value) = value else { return Ok(()) };
-        let stored = serde_json::from_slice::<Stored<'_>>(value).ok();
-        match (stored.filter(|stored| stored.version == FORMAT_VERSION).ok_or(FOREIGN)?.wrapped, serial) {
-            (None, []) => self.write().erase(person),
-            (Some(wrapped), [b'/', serial @ ..]) => {
-                let serial: Serial = const_hex::decode_to_array(serial).or(Err(FOREIGN))?;
-                if self.read().find(&person, &serial) == Err(Undecryptable::UnknownKey) {
-                    let wrapped = BASE64.decode(wrapped).or(Err(FOREIGN))?;
-                    let key = open(&self.wrapper, &header(&person, &serial), &wrapped)
-                        .and_then(|key| key.try_into().ok())
-                        .ok_or("it was wrapped with another master key")?;
-                    self.write().add(person, serial, key);
+    /// Takes records of the keys topic. Returns the first offset of each generation whose wrapping key it lacks.
+    pub fn absorb<'a>(
+        &self,
+        records: impl Iterator<Item = Stored<'a>>,
+        wrapping: &Wrapping,
+    ) -> Result<Vec<(u32, i64)>, String> {
+        let (mut wrapper, mut lacking) = (Wrapper::new(wrapping), Vec::<(u32, i64)>::new());
+        for Stored { offset, name, value } in records {
+            let taken = Entry::read(name, value).and_then(|entry| match entry {
+                Entry::Erased(person) => self.checked(self.erase(person)),
+                Entry::Key(name @ Name { generation, .. }, value) => {
+                    let is_late = wrapping.oldest_end.is_some_and(|end| offset >= end);
+                    if generation < wrapping.oldest.saturating_add(is_late.into())
+                        || wrapping.keyspace.as_ref().is_some_and(|own| *own != value.keyspace)
+                    {
+                        return Ok(());
+                    }
+                    if wrapping.keys.contains_key(&generation) {
+                        return self.add(&name, || wrapper.unwrap(&name, &value));
+                    }
+                    if lacking.iter().all(|(known, _)| *known != generation) {
+                        lacking.push((generation, offset));
+                    }
+                    Ok(())
                 }
-            }
-            _ => return Err(FOREIGN),
+                Entry::Tombstone(_) | Entry::Nothing => Ok(()),
+            });
+            taken.map_err(|cause| format!("offset {offset}: {cause}"))?;
         }
-        Ok(())
-    }
-}
-
-impl Keys {
-    fn find(&self, person: &Person, serial: &Serial) -> Result<Key, Undecryptable> {
-        match self.current.get(person) {
-            Some((current, key)) if current == serial => Ok(*key),
-            None if self.erased.contains(person) => Err(Undecryptable::Erased),
-            _ => self.others.get(&(*person, *serial)).copied().ok_or(Undecryptable::UnknownKey),
-        }
+        Ok(lacking)
     }
 
-    fn make(&mut self, person: Person) -> Option<(Serial, Key)> {
-        if self.erased.contains(&person) {
-            return None;
-        }
+    /// None for an erased person.
+    fn current(&self, person: Person, keyspace: &Keyspace) -> io::Result<Option<Current>> {
         if self.forgetful {
-            return Some(rand::random());
+            return Ok(Some(rand::random()));
         }
-        Some(*self.current.entry(person).or_insert_with(|| {
-            let (serial, key) = rand::random();
-            self.unsaved.push((person, serial, key));
-            (serial, key)
-        }))
+        let cached = self.recent().get(recent_place(&person)).copied().flatten();
+        if let Some((_, current)) = cached.filter(|(whose, _)| *whose == person) {
+            return Ok(Some(current));
+        }
+        let remembered = |slot: Slot| {
+            Ok(self.held(&slot)?.inspect(|current| self.remember(&person, Some((person, *current)))))
+        };
+        {
+            let keys = self.read();
+            if let Some(slot) = keys.index.find(&person, |_| true)?.slot {
+                return remembered(slot);
+            }
+        }
+        let mut keys = self.write();
+        let found = keys.index.find(&person, |_| true)?;
+        if let Some(slot) = found.slot {
+            return remembered(slot);
+        }
+        let made = rand::random();
+        keys.unsaved.push((person, made, keyspace.name.clone()));
+        keys.index.put(found, &self.slot(person, made)?)?;
+        Ok(Some(made))
     }
 
-    fn add(&mut self, person: Person, serial: Serial, key: Key) {
-        if !self.erased.contains(&person) && self.current.entry(person).or_insert((serial, key)).0 != serial {
-            self.others.insert((person, serial), key);
+    fn add(&self, name: &Name, key: impl FnOnce() -> Result<Key, &'static str>) -> Result<(), &'static str> {
+        let index = &mut self.write().index;
+        let settles = |slot: &Slot| slot.serial == name.serial || slot.payload == ERASED;
+        let found = self.checked(index.find(&name.person, settles))?;
+        if found.slot.is_some() {
+            return Ok(());
+        }
+        let slot = self.slot(name.person, (name.serial, key()?));
+        self.checked(slot.and_then(|slot| index.put(found, &slot)))
+    }
+
+    /// Writes over each of the person's keys.
+    fn erase(&self, person: Person) -> io::Result<()> {
+        let (index, mark) = (&mut self.write().index, Slot { person, serial: [0; _], payload: ERASED });
+        self.remember(&person, None);
+        let mut found = index.find(&person, |_| true)?;
+        loop {
+            index.put(found, &mark)?;
+            found = index.find(&person, |slot| slot.payload != ERASED)?;
+            if found.slot.is_none() {
+                return Ok(());
+            }
         }
     }
 
-    fn erase(&mut self, person: Person) {
-        self.erased.insert(person);
-        self.current.swap_remove(&person);
-        self.others.retain(|(owner, _), _| *owner != person);
+    fn slot(&self, person: Person, (serial, mut key): Current) -> io::Result<Slot> {
+        let nonce = Nonce::from(local_nonce(&person, &serial));
+        let tag = self.local.encrypt_inout_detached(&nonce, &person, key.as_mut_slice().into());
+        let mut payload = ERASED;
+        let (wrapped, end) = payload.split_at_mut(key.len());
+        wrapped.copy_from_slice(&key);
+        end.copy_from_slice(&tag.map_err(|_| io::Error::other("a key cannot be wrapped"))?);
+        Ok(Slot { person, serial, payload })
+    }
+
+    /// The slot's key, unless it is an erased person's.
+    fn held(&self, Slot { person, serial, payload }: &Slot) -> io::Result<Option<Current>> {
+        if *payload == ERASED {
+            return Ok(None);
+        }
+        let (nonce, mut key) = (Nonce::from(local_nonce(person, serial)), Key::default());
+        let (wrapped, tag) = payload.split_last_chunk::<TAG_BYTES>().unwrap_or((&[0; 32], &[0; _]));
+        key.copy_from_slice(wrapped);
+        let opened = self.local.decrypt_inout_detached(&nonce, person, key.as_mut_slice().into(), tag.into());
+        opened.map(|()| Some((*serial, key))).map_err(|_| io::Error::other("it is damaged"))
+    }
+
+    fn remember(&self, person: &Person, entry: Option<(Person, Current)>) {
+        if let Some(place) = self.recent().get_mut(recent_place(person)) {
+            *place = entry;
+        }
+    }
+
+    fn checked<T>(&self, result: io::Result<T>) -> Result<T, &'static str> {
+        result.map_err(|error| {
+            self.fault.get_or_init(|| error.to_string());
+            BROKEN
+        })
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Keys> {
+        self.keys.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Keys> {
+        self.keys.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Vec<Option<(Person, Current)>>> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

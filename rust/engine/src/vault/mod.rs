@@ -1,19 +1,35 @@
-//! People's keys, and the people who were erased. docs/encryption.md has the formats.
+//! People's keys, and the people who were erased. docs/key-formats.md has the formats.
 
+mod census;
+mod index;
 mod keyring;
+mod records;
 mod suppression;
 
 use aes_gcm::aead::{AeadInOut, KeyInit};
 use aes_gcm::{Aes256Gcm, Nonce, Tag};
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
-pub use keyring::{Keyring, Undecryptable, encrypted_for};
+pub use census::Census;
+pub use index::{NewFile, Storage};
+pub use keyring::{Keyring, Keyspace, Undecryptable, encrypted_for};
+pub use records::{Wrapping, generation_of};
 pub use suppression::{Erased, Identifier, Standing, Suppression};
 
 type Key = [u8; 32];
 /// A keyed hash that stands for an identifier.
 type Person = [u8; 16];
+/// Tells one person's keys apart.
+type Serial = [u8; 4];
+
+/// A record of the keys topic.
+pub struct Stored<'a> {
+    pub offset: i64,
+    pub name: &'a [u8],
+    pub value: Option<&'a [u8]>,
+}
 
 const NONCE_BYTES: usize = 12;
 const TAG_BYTES: usize = 16;
@@ -28,15 +44,23 @@ impl Digester {
         Self(Hmac::new(&block.into()))
     }
 
+    fn whole(&self, scope: &str, text: &[u8]) -> Key {
+        self.0.clone().chain_update(scope).chain_update([0]).chain_update(text).finalize().into_bytes().into()
+    }
+
     fn person(&self, scope: &str, text: &[u8]) -> Person {
-        let digest = self.0.clone().chain_update(scope).chain_update([0]).chain_update(text).finalize();
-        digest.into_bytes().first_chunk().copied().unwrap_or_default()
+        self.whole(scope, text).first_chunk().copied().unwrap_or_default()
     }
 }
 
-/// `header`, a random nonce, the ciphertext and its tag, which covers the header too.
-fn seal(cipher: &Aes256Gcm, header: &[u8], plain: &[u8]) -> Option<Vec<u8>> {
-    let nonce: [u8; NONCE_BYTES] = rand::random();
+fn header(person: &Person, serial: &Serial) -> [u8; 20] {
+    let mut header = [0; _];
+    header.iter_mut().zip(person.iter().chain(serial)).for_each(|(to, from)| *to = *from);
+    header
+}
+
+/// `header`, the nonce, the ciphertext and its tag, which covers the header too.
+fn seal(cipher: &Aes256Gcm, nonce: [u8; NONCE_BYTES], header: &[u8], plain: &[u8]) -> Option<Vec<u8>> {
     let mut sealed = Vec::with_capacity(header.len() + NONCE_BYTES + plain.len() + TAG_BYTES);
     [header, &nonce, plain].into_iter().for_each(|part| sealed.extend_from_slice(part));
     let body = sealed.get_mut(header.len() + NONCE_BYTES..)?;
