@@ -1,4 +1,4 @@
-"""The encrypt mask with a million people, one order each."""
+"""The encrypt mask with ten million people, of whom a million have one order each."""
 
 import itertools
 import os
@@ -9,40 +9,57 @@ from unittest.mock import patch
 import orjson
 
 from bench.contenders import Tidegate
+from bench.rig import progress
 from bench.workload import TOPIC, Workload, reference, sample_orders
 from tests.support.resources import mask, masking
 from tidegate import Decryptor, Record, Vault
-from tidegate.kafka import KafkaSettings
+from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.keychain.master import VARIABLE
+from tidegate.keys import rotate
 
-PEOPLE = 1_000_000
-PLAIN, NEW, KNOWN = "Without encrypt", "Encrypt, every person new", "Encrypt, every person known"
-LOADING = "Seconds to load the keys"
+ORDERS, PEOPLE = 1_000_000, 10_000_000
+PLAIN, NEW, KNOWN = "Without encrypt", "Encrypt, a million new people", "Encrypt, ten million known people"
+ROTATING, LOADING = "Seconds to rotate a million keys", "Seconds to load ten million keys"
+# Each round loads all the keys.
+_MOST_ROUNDS = 3
+_BATCH = 50_000
 
 
 def measure(rig):
-    orders = zip(range(PEOPLE), itertools.cycle(sample_orders()), strict=False)
+    # People lie in the index by a hash, so these are spread over all of it, and none is looked up twice.
+    orders = zip(range(ORDERS), itertools.cycle(sample_orders()), strict=False)
     values = [orjson.dumps(order | {"customerId": f"{number:08}"}) for number, order in orders]
     plain = Workload(values, reference().resources)
     encrypt = masking("encrypt", f"{TOPIC}*", mask("customer.email", "encrypt", subject="customerId"))
-    encrypting = Workload(values, [*plain.resources, encrypt])
-    backlog = rig.fill(plain, PEOPLE)
-    results = {PLAIN: [rig.turn(PLAIN, Tidegate(), backlog)]}
+    backlog = rig.fill(plain, ORDERS)
+    encrypting = replace(backlog, workload=Workload(values, [*plain.resources, encrypt]))
+    cluster = Cluster(KafkaSettings.from_options(rig.kafka.broker.address))
     with patch.dict(os.environ, {VARIABLE: "the master key of the benchmark's people"}):
-        for name in (NEW, KNOWN):
-            results[name] = [rig.turn(name, Tidegate(), replace(backlog, workload=encrypting))]
-        results[LOADING] = _load_and_decrypt(KafkaSettings.from_options(rig.kafka.broker.address), encrypting)
-    rig.delete(backlog.topics)
+        results = {NEW: [rig.turn(NEW, Tidegate(), encrypting)], PLAIN: [], KNOWN: []}
+        results[ROTATING], _ = _timed(lambda: rotate(cluster, actor="the benchmark"))
+        sealed = _make_the_other_keys(cluster, Workload([], [encrypt]))
+        for _ in range(min(rig.options.rounds, _MOST_ROUNDS)):
+            results[PLAIN].append(rig.turn(PLAIN, Tidegate(), backlog))
+            results[KNOWN].append(rig.turn(KNOWN, Tidegate(), encrypting))
+        results[LOADING], email = _timed(lambda: Decryptor(cluster).decrypt(sealed))
+    if email != "a@example.org":
+        raise RuntimeError("a field did not decrypt")
     return results
 
 
-def _load_and_decrypt(settings, workload):
-    value = workload.values[-1]
-    [verdict] = workload.enforcer(vault=Vault(settings)).evaluate([Record(TOPIC, value)])
+def _timed(work):
     started = time.monotonic()
-    if (
-        Decryptor(settings).decrypt(orjson.loads(verdict.value)["customer"]["email"])
-        != orjson.loads(value)["customer"]["email"]
-    ):
-        raise RuntimeError("a field did not decrypt")
-    return time.monotonic() - started
+    result = work()
+    return time.monotonic() - started, result
+
+
+def _make_the_other_keys(cluster, workload):
+    """Returns the last person's encrypted email."""
+    progress(f"making keys for {PEOPLE - ORDERS:,} more people")
+    enforcer, value = (
+        workload.enforcer(vault=Vault(cluster)),
+        b'{"customerId":"%08d","customer":{"email":"a@example.org"}}',
+    )
+    for first in range(ORDERS, PEOPLE, _BATCH):
+        verdicts = enforcer.evaluate([Record(TOPIC, value % number) for number in range(first, first + _BATCH)])
+    return orjson.loads(verdicts[-1].value)["customer"]["email"]

@@ -11,7 +11,8 @@ from bench.workload import Run
 # Start-up, joining the group and the last, short transaction are not the rate.
 FIRST_SHARE, LAST_SHARE = 0.15, 0.95
 _SAMPLE_SECONDS = 0.05
-_STALL_SECONDS = 90
+# Long enough for a worker to load ten million keys.
+_STALL_SECONDS = 240
 
 
 class _ProcessTree:

@@ -143,10 +143,12 @@ PARTS = {
         ],
     ),
     "encryption": Part(
-        "The encrypt mask, with a million people",
-        encryption.measure,
+        "The encrypt mask, with ten million people",
+        on_own_broker(encryption.measure),
         [
-            *(rate(name, encryption.PLAIN) for name in (encryption.NEW, encryption.KNOWN)),
+            # A fifth less than a worker that holds every key in memory, which reaches 0.97.
+            rate(encryption.KNOWN, encryption.PLAIN, at_least=0.78),
+            *map(figure, (encryption.ROTATING, encryption.LOADING)),
             *(peak_memory(name, at_most=PEAK_MEGABYTES) for name in (encryption.NEW, encryption.KNOWN)),
         ],
     ),

@@ -1,14 +1,13 @@
 """A cluster that the first release wrote opens whole. Its data and secrets are in ../shared/released."""
 
 import os
-import tarfile
 
 import orjson
 import pytest
 
 from tests.conftest import hashed
-from tests.support.broker import Broker
 from tests.support.kafka import Kafka, WorkerProcess, eventually, values
+from tests.support.released import FORWARDED, released_broker, released_secrets
 from tests.support.server import ServerProcess, ok, signed_in
 from tidegate import Decryptor, KeyErased, MasterKey
 from tidegate.audit import AuditLog
@@ -16,23 +15,16 @@ from tidegate.gdpr.erasure import Erasures
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.quarantine import Quarantine
 
-NOTHING_EXPIRES = {"log.initial.task.delay.ms": 10**9, "offsets.retention.minutes": 10**8}
-FORWARDED = [number for number in range(1, 101) if number % 10]
-
 
 @pytest.fixture(scope="module")
 def kafka(shared, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(shared / "released/b76144a-cluster.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
-    (folder / "cluster").rename(folder / "data")
-    with Broker(folder, overrides=NOTHING_EXPIRES) as broker:
+    with released_broker(shared, tmp_path_factory.mktemp("released")) as broker:
         yield Kafka(broker)
 
 
 @pytest.fixture(autouse=True)
 def secrets(shared, monkeypatch, hash_key):
-    found = dict(line.split("=") for line in (shared / "released/files/test-secrets.env").read_text().split())
+    found = released_secrets(shared)
     for name, value in found.items():
         monkeypatch.setenv(name, value)
     return found

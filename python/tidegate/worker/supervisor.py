@@ -126,9 +126,10 @@ class Worker:
         store = self._store
         while not self._reloader.loaded and not self._stopping:
             waited, error = time.monotonic() - started_at, self._reloader.error
-            cause = (store and store.problem) or self._reloader.problem or "loading the policies"
-            problems = [f"the policies are bad: {each}" for each in self._load_problems()] or [cause]
-            self.status.report("kafka", problems, quiet=bool(error) or waited < _DISCOVERY_SECONDS)
+            cause = (store and store.problem) or self._reloader.problem
+            problems = [f"the policies are bad: {each}" for each in self._load_problems()]
+            problems = problems or [cause or "loading the policies"]
+            self.status.report("kafka", problems, quiet=bool(error) or not cause or waited < _DISCOVERY_SECONDS)
             is_overdue = error or (store and store.lost) or waited > _LOAD_PATIENCE_SECONDS
             if (error and not store) or (self._options.until_end and is_overdue):
                 raise error or TidegateError(f"not all input was read: {problems[0]}")

@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.kafka import values
 from tests.support.kms import VaultServer
-from tests.support.resources import mask, masking
-from tidegate import Decryptor, Record, Vault
+from tests.support.resources import mask, masking, write
+from tidegate import Decryptor, Enforcer, Record, Vault
 from tidegate.kafka import Cluster, KafkaSettings
 from tidegate.keys import key_status, rotate, rotation, set_up
 
@@ -31,11 +31,12 @@ def person(number):
 
 
 class Bank:
-    def __init__(self, site, hashivault, monkeypatch, enforcer, cli):
+    def __init__(self, site, hashivault, monkeypatch, cli):
         self.kafka, self.prefix = site.kafka, site.topic("own.")
         self.cluster = Cluster(replace(KafkaSettings.from_options(self.kafka.broker.address), topic_prefix=self.prefix))
         self.keys_topic, self.keychain_topic = f"{self.prefix}keys.v1", f"{self.prefix}keychain.v1"
-        self._hashivault, self._monkeypatch, self._enforcer, self._cli = hashivault, monkeypatch, enforcer, cli
+        self._hashivault, self._monkeypatch, self._cli = hashivault, monkeypatch, cli
+        self._policy = write(site.folder / "library.yaml", masking("m", "t", *MASKS))
         self.set(TIDEGATE_TOPIC_PREFIX=self.prefix, TIDEGATE_MASTER_KEY=MASTER_KEY)
 
     def set(self, **variables):
@@ -59,8 +60,8 @@ class Bank:
         assert (code, "Traceback" in errors) == (exit_code, False), output + errors
         return output, errors
 
-    def enforcer(self, *masks):
-        return self._enforcer(masking("m", "t", *(masks or MASKS)), vault=Vault(self.cluster))
+    def enforcer(self):
+        return Enforcer.from_path(self._policy, vault=Vault(self.cluster))
 
     def encrypt(self, numbers, enforcer=None):
         records = [Record("t", orjson.dumps(person(number))) for number in numbers]
@@ -85,9 +86,9 @@ class Bank:
 
 
 @pytest.fixture
-def bank(site, hashivault, monkeypatch, enforcer, cli):
+def bank(site, hashivault, monkeypatch, cli):
     monkeypatch.setattr(rotation, "_NOTICE_SECONDS", 0)
-    bank = Bank(site, hashivault, monkeypatch, enforcer, cli)
+    bank = Bank(site, hashivault, monkeypatch, cli)
     yield bank
     for worker in site.workers:
         worker.kill()

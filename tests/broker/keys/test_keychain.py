@@ -59,7 +59,7 @@ def test_a_running_installation_is_taken_over_and_outlasts_an_outage_of_the_kms(
     copied = values(site.kafka.wait_for(site.clean, 3))
     assert {each["phone"] for each in copied} == {hashed("1")}
     bank.assert_readable(copied)
-    assert hashed("1") in site.command("tail", "-f", site.file, "--route", "r", "--last", "1")
+    assert hashed("1") in bank.command("tail", "-f", site.file, "--route", "r", "--last", "1")[0]
     assert cli("validate", "-f", site.file)[::2] == (
         0,
         "note: the hash key is in Kafka, so any hash or token here is made with a stand-in\n",
@@ -141,9 +141,9 @@ def test_the_secrets_move_to_another_kms_key(bank, hashivault):
 
 
 def test_a_keychain_that_was_altered_or_made_with_the_old_master_key_is_not_used(bank):
+    forged = Sealed.of(Secrets(master=MASTER_KEY.encode(), wrapping_keys={1: bytes(32)}), Stage(generation=1), None)
     bank.move_under_kms()
     decryptor, real = Decryptor(bank.cluster), bank.latest(bank.keychain_topic)["secrets"]
-    forged = Sealed.of(Secrets(master=MASTER_KEY.encode(), wrapping_keys={1: bytes(32)}), Stage(generation=1), None)
     enforcer = bank.enforcer()
     for value, cause in [
         (forged.encode(), "not under a KMS key"),
