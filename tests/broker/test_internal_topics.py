@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.entries import entered
 from tests.support.kafka import values
 from tests.support.resources import mask, masking, route
 from tests.support.store import StoreWriter, cluster_of
@@ -80,10 +81,30 @@ def test_deleted_erasures_pause_routes_even_after_a_restart_until_that_is_accept
 
     accept = ["accept-loss", ERASURES, "-b", kafka.broker.address]
     assert "Nothing was changed" in cli(*accept)[1]
-    assert "is taken as it is now" in cli(*accept, "--yes")[1]
+    assert "is taken as it is now" in cli(*accept, "--yes", "--actor", "ada")[1]
     assert "nothing to accept" in cli(*accept, "--yes")[1]
+    assert entered(kafka, "accept-loss") == [("ada", f"Topic/{ERASURES}", None)]
     site.run()
     kafka.wait_for(site.clean, 2)
+
+
+@pytest.mark.parametrize("lacking", ["the topic", "the transactional id"])
+def test_a_command_goes_on_without_its_audit_entry_only_if_that_is_denied(kafka, cluster, cli, lacking):
+    topics.ROUTES.ensure(cluster)
+    Vault(cluster).suppress("request", "id", ["42"], [Place("raw", "value", "id")])
+    kafka.delete(ERASURES)
+    accept, audit = ["accept-loss", ERASURES, "--yes"], topics.AUDIT.default_name
+    kafka.create(audit, config={"retention.ms": "604800000"})
+    code, _, errors = cli(*accept, "-b", kafka.broker.address)
+    assert (code, "nothing was changed, because the audit log cannot be written" in errors) == (1, True)
+    assert Table(cluster, topics.ERASURES, versioned).is_lost()
+
+    kafka.recreate(audit, config=dict(topics.AUDIT.config))
+    for topic in (topics.ROUTES.default_name, ERASURES, *([] if lacking == "the topic" else [audit])):
+        kafka.grant("operator", "topic", topic, "all")
+    code, _, errors = cli(*accept, *kafka.login("operator"))
+    assert (code, "warning: no audit entry was made" in errors) == (0, True), errors
+    assert (Table(cluster, topics.ERASURES, versioned).is_lost(), kafka.read(audit)) == (False, [])
 
 
 def test_deleted_keys_pause_only_the_routes_that_encrypt(site, kafka, cluster):

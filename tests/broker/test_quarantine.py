@@ -8,6 +8,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from tests.conftest import hashed
+from tests.support.entries import entered
 from tests.support.kafka import eventually, values
 from tests.support.resources import cel, mask, masking, policy, rego, route
 from tests.support.store import cluster_of
@@ -66,7 +67,7 @@ def test_list_show_and_replay_from_the_command_line(site, kafka, cli):
     assert "via: web" in shown
 
     configure(site, 3, *others)
-    replaying = ["replay", "--group", site.group, "-o", "json"]
+    replaying = ["replay", "--group", site.group, "--actor", "ada", "-o", "json"]
     assert [each["result"] for each in run(*replaying)] == ["forwarded", "blocked"]
     assert [each["result"] for each in run(*replaying)] == ["already", "blocked"]
     assert [line.split()[4] for line in run("list", "--limit", 5).splitlines()] == ["blocked", "forwarded"]
@@ -77,6 +78,11 @@ def test_list_show_and_replay_from_the_command_line(site, kafka, cli):
 
     configure(site, 0, *others)
     assert [each["result"] for each in run(*replaying, second["id"])] == ["forwarded"]
+    assert [each["result"] for each in run(*replaying)] == ["already", "already"]
+    assert entered(kafka, "quarantine.replay", site.quarantine) == [
+        ("ada", "Quarantine", {"group": site.group, "routes": {"r": len(ids)}, "ids": ids})
+        for ids in ([first["id"], second["id"]], [second["id"]], [second["id"]])
+    ]
     kafka.wait_for(site.clean, 3)
     assert (len(kafka.read(site.quarantine)), len(kafka.read(site.topic("o")))) == (2, 3)
 

@@ -1,10 +1,13 @@
 """What a route remembers, and what it does after accidents to its topics and offsets."""
 
+import getpass
+
 import orjson
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from tests.conftest import hashed
+from tests.support.entries import entered
 from tests.support.kafka import eventually, values
 from tests.support.resources import cel, mask, masking, policy, route
 from tests.support.store import cluster_of
@@ -321,8 +324,10 @@ def test_editing_start_is_warned_of_and_takes_effect_in_a_rebuild(site, kafka):
     assert values(kafka.wait_for(site.clean, 1)) == [2]
     site.configure(copying(site))
     assert "has no effect until `tidegate route rebuild r`" in site.run().log
-    rebuild(site, "--yes")
+    rebuild(site, "--yes", "--actor", "ada")
     assert values(kafka.wait_for(site.clean, 2)) == [1, 2]
+    details = {"group": site.group, "destinations": [site.clean], "losesData": False, "unmasks": False, "rekey": False}
+    assert entered(kafka, "route.rebuild", site.clean)[1:] == [("ada", "Route/r", details)]
 
 
 def test_a_removed_route_stops_and_can_be_retired(site, kafka):
@@ -337,6 +342,8 @@ def test_a_removed_route_stops_and_can_be_retired(site, kafka):
     assert "Nothing was changed" in site.command("route", "retire", "r")
     for _ in range(2):
         assert "is retired" in site.command("route", "retire", "r", "--yes")
+    details = {"group": site.group, "destinations": [site.clean]}
+    assert entered(kafka, "route.retire", site.clean) == [(getpass.getuser(), "Route/r", details)]
     kafka.send(site.raw, "b")
     cluster = cluster_of(kafka)
     assert cluster.committed(f"{site.group}.r") == {}

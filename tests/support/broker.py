@@ -17,7 +17,7 @@ POM = Path(__file__).with_name("pom.xml")
 DOWNLOADS = Path(__file__).parents[2] / ".kafka"
 PASSWORD = "correct-horse"
 # They have no permission until a test grants it.
-USERS = ["reader", "writer", "fixed"]
+USERS = ["reader", "writer", "fixed", "operator"]
 # The optimising compiler costs a test's broker more than it saves.
 SHORT_LIVED = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 

@@ -12,6 +12,7 @@ import typer
 
 from tidegate.cli import history
 from tidegate.cli import options as shared
+from tidegate.cli.acting import Actor, enter
 from tidegate.cli.groups import with_groups
 from tidegate.cli.history import printable
 from tidegate.cli.kafka_options import KafkaOptions, RouteKafkaOptions
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 group_of_commands = typer.Typer(no_args_is_help=True, help="Inspect blocked records, and replay them.")
 commands.add_typer(group_of_commands, name="quarantine")
+
+# An audit entry is one record.
+_MAX_NAMED_IDS = 500
 
 Topics = Annotated[
     list[str] | None,
@@ -114,6 +118,7 @@ def replay(
     since: history.Since = None,
     until: history.Until = None,
     group: Annotated[str, option("--group", metavar="NAME", help="The workers' --group.")] = "tidegate",
+    actor: Actor = None,
     kafka_options: RouteKafkaOptions,
     registry_options: RouteRegistryOptions,
     cluster: shared.ClusterName = None,
@@ -131,9 +136,16 @@ def replay(
     if not policies.routes or (route and route not in policies.routes):
         raise UsageError(f'there is no route "{printable(route)}"' if route else "a replay needs the workers' routes")
     registry = registry_options.open(kafka.settings)
+
+    def announce(entries: list["Entry"]) -> None:
+        routes, named = Counter(each.route for each in entries), [str(each.id) for each in entries[:_MAX_NAMED_IDS]]
+        enter(kafka, actor, "quarantine.replay", "Quarantine", {"group": group, "routes": routes, "ids": named})
+
     with history.progress_bar("replay") as progress:
         quarantine = Quarantine(kafka, quarantines or quarantines_of(policies))
-        results = replay(policies, quarantine, wanted, group=group, schemas=registry, progress=progress)
+        results = replay(
+            policies, quarantine, wanted, group=group, schemas=registry, progress=progress, announce=announce
+        )
     if output == "json":
         shared.print_json([each.to_json() for each in results])
     else:

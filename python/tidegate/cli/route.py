@@ -2,12 +2,14 @@
 
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tidegate.cli import history as reading
 from tidegate.cli import options as shared
+from tidegate.cli.acting import Actor, enter
 from tidegate.cli.groups import with_groups
 from tidegate.cli.kafka_options import KafkaOptions, RouteKafkaOptions
 from tidegate.cli.options import counted, option, print_json
@@ -76,6 +78,7 @@ def rebuild(
     rekey: Annotated[bool, option("--rekey", help="Accept a hash key other than the one the route has used.")] = False,
     group: Group = "tidegate",
     guarantee: shared.Guarantee = "exactly-once",
+    actor: Actor = None,
     kafka_options: RouteKafkaOptions,
     registry_options: RouteRegistryOptions,
     cluster: shared.ClusterName = None,
@@ -98,7 +101,14 @@ def rebuild(
         _print_plan(plan, kafka.elsewhere.settings.bootstrap_servers if kafka.elsewhere else None)
     if yes:
         worker = Worker(files or [], kafka, plan.worker_options, registry)
-        plan.empty(unmask=unmask)
+        details = {
+            "group": group,
+            "destinations": [each.destination for each in plan.rewrites],
+            "losesData": bool(plan.losses),
+            "unmasks": bool(plan.unmasked),
+            "rekey": rekey,
+        }
+        plan.empty(unmask=unmask, announce=partial(enter, kafka, actor, "route.rebuild", f"Route/{name}", details))
         worker.run()
         plan.verify()
     if output == "json":
@@ -116,13 +126,14 @@ def retire(
     name: RouteName,
     yes: Yes = False,
     group: Group = "tidegate",
+    actor: Actor = None,
     kafka_options: RouteKafkaOptions,
     output: shared.Output = "text",
 ) -> None:
     """Remove the group and the position of a route that no worker runs any more."""
     from tidegate.rebuild import Retirement
 
-    plan = Retirement(kafka_options.open(), group, name)
+    plan = Retirement(kafka := kafka_options.open(), group, name)
     if output == "text" and not plan.done:
         print(f'Removes the group "{plan.consumer_group}" and the recorded position.')
         print("A route of this name would then start afresh, and copy its source again.")
@@ -131,7 +142,8 @@ def retire(
         for address in sorted(plan.unreached):
             print(f"The cluster at {address} is not told, unless you pass it as --destination-bootstrap-servers.")
     if yes:
-        plan.carry_out()
+        details = {"group": group, "destinations": plan.destinations}
+        plan.carry_out(announce=partial(enter, kafka, actor, "route.retire", f"Route/{name}", details))
     if output == "json":
         print_json(
             {
@@ -151,6 +163,7 @@ def accept_loss(
     *,
     topic: Annotated[str, typer.Argument(metavar="TOPIC", help="The internal topic that an error named.")],
     yes: Yes = False,
+    actor: Actor = None,
     kafka_options: KafkaOptions,
 ) -> None:
     """Go on with an internal topic as it is now, after it was deleted or restored from a backup."""
@@ -164,6 +177,7 @@ def accept_loss(
     if not table.is_lost():
         print(f'"{topic}" is not known to have been deleted, so there is nothing to accept.')
     elif yes:
+        enter(kafka, actor, "accept-loss", f"Topic/{topic}")
         table.accept_loss()
         print(f'"{topic}" is taken as it is now. Restart the workers and the server.')
     else:

@@ -1,7 +1,7 @@
 """Passing the originals of quarantine entries through today's policies, on the same plans as a worker's."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -44,8 +44,11 @@ def replay(
     group: str = "tidegate",
     schemas: SchemaSource | None = None,
     progress: Progress | None = None,
+    announce: Callable[[list[Entry]], object] | None = None,
 ) -> list[Replayed]:
     """A filter takes only entries of these policies' routes. `group` is that of the workers that blocked them.
+
+    If any entries are left to try, `announce` is given them before anything is written.
 
     Raises a TidegateError where it cannot go on. What it had replayed by then is not replayed again.
     """
@@ -95,6 +98,8 @@ def replay(
     for stopped, (_, cause) in routing.stopped.items():
         for origin in left.get((stopped.route_name, stopped.source), ()):
             report(origin, "refused", [cause])
+    if announce and (due := [each for each in current if each.origin not in results]):
+        announce(due)
     for source in sources:
         _replay_source(
             cluster, history, group, policies, source, schemas, left[source.route_name, source.source], report

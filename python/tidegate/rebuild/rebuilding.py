@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from tidegate.errors import TidegateError, UsageError
@@ -112,8 +112,11 @@ class Rebuild:
         )
         self.notes = list(dict.fromkeys(self._notes(routing.sources)))
 
-    def empty(self, *, unmask: bool = False) -> None:
-        """Pauses the route everywhere, empties its destinations, and sets it back. It can be repeated."""
+    def empty(self, *, unmask: bool = False, announce: Callable[[], object] = lambda: None) -> None:
+        """Pauses the route everywhere, empties its destinations, and sets it back. It can be repeated.
+
+        `announce` is called before the first change.
+        """
         if self.losses and not self._options.accept_data_loss:
             raise TidegateError(f"{self.losses[0]}; pass --accept-data-loss to rebuild all the same")
         if self.unmasked and not unmask:
@@ -127,6 +130,7 @@ class Rebuild:
         emptying = Emptying(
             destinations={name: topic.id for name, topic in self._emptied.items()}, compacted=tuple(sorted(compacted))
         )
+        announce()
         history.append(route, emptying)
         try:
             self._await_workers()

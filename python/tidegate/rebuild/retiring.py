@@ -1,7 +1,7 @@
 """Removing a route's group and position."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster
@@ -36,12 +36,15 @@ class Retirement:
         # They stay, and the history stays with them.
         self.destinations = sorted({name for topics in self._destinations.values() for name in topics})
 
-    def carry_out(self) -> None:
-        """It can be repeated."""
+    def carry_out(self, *, announce: Callable[[], object] = lambda: None) -> None:
+        """It can be repeated. Unless the route is retired already, `announce` is called before the first change."""
         cluster, history, route = self._cluster, self._history, self._route
         if route.emptying:
             raise TidegateError(f"a rebuild was cut short; finish it first with `tidegate route rebuild {route.name}`")
-        if not cluster.delete_group(self.consumer_group):
+        # Deleting the group would tell too, but only after a retirement was announced.
+        if (is_idle := not cluster.members(self.consumer_group)) and not self.done:
+            announce()
+        if not (is_idle and cluster.delete_group(self.consumer_group)):
             raise TidegateError(
                 f'workers still run the route "{route.name}"; remove it from their policies, or stop them'
             )

@@ -6,6 +6,7 @@ import orjson
 import pytest
 
 from tests.broker.erasure.conftest import COMPACT, DELETING, delete_records, elastic, pending, tombstones, under
+from tests.support.entries import entered
 from tests.support.kafka import eventually, values
 from tests.support.resources import mask, masking, resource, route
 from tidegate import Record
@@ -152,6 +153,16 @@ def test_it_completes_only_when_nothing_is_left_and_never_keeps_the_identifier(o
     assert actions >= {"gdpr.erase", "gdpr.status", "gdpr.sign-off", "gdpr.complete"}
 
 
+def test_a_status_enters_a_suppression_only_when_it_extends_it(office, kafka):
+    office.topic("first", {"id": office.id})
+    request = office.erase().request
+    office.status()
+    assert entered(kafka, "gdpr.status.suppress", request) == []
+    office.topic("later")
+    office.status()
+    assert len(entered(kafka, "gdpr.status.suppress", request)) == 1
+
+
 def test_a_narrower_lineage_does_not_complete_a_request(office):
     office.topic("first")
     second = office.topic("second", {"id": office.id})
@@ -217,6 +228,8 @@ def test_a_keyspace_that_another_tag_shares_needs_an_override(office, kafka):
     office.erase("shared-keyspace")
     eventually(lambda: not vault.has_key("id", str(office.id)))
     assert "compaction is due within 7 days" in pending(office.status())["keyspace:id"].text
+    [(actor, _, details)] = entered(kafka, "gdpr.status.keys", office.subject.digest(office.master))
+    assert (actor, details["keyspaces"]) == ("dpo", ["id"])
     # As on a broker that refused the setting.
     office.alter("_tidegate.keys.v1", {"max.compaction.lag.ms": 2**63 - 1})
     eventually(lambda: "compaction has no deadline" in pending(office.status())["keyspace:id"].text)

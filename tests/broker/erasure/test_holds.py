@@ -1,6 +1,7 @@
 import pytest
 
 from tests.broker.erasure.conftest import COMPACT, pending, tombstones, under
+from tests.support.entries import entered
 from tests.support.resources import mask, masking, route
 from tidegate.errors import UsageError
 from tidegate.gdpr.erasure import LegalHold
@@ -70,6 +71,8 @@ def test_a_hold_on_someone_else_in_mid_scan_is_not_overlooked(office, kafka):
         office.erase(
             "shared-keys", progress=lambda *_: office.erasures.hold(Subject("customerId", "7"), "x", actor="a")
         )
+    [(_, _, details)] = entered(kafka, "gdpr.erase.stopped", office.subject.digest(office.master))
+    assert details["cause"] == "a legal hold was placed meanwhile"
     assert tombstones(kafka, topic) == []
 
 

@@ -4,6 +4,7 @@ import orjson
 import pytest
 
 from tests.broker.erasure.conftest import pending
+from tests.support.entries import entered
 from tests.support.kafka import values
 from tests.support.resources import route
 from tests.support.topology import field, record, topic
@@ -60,6 +61,7 @@ def test_status_covers_a_topic_that_only_lineage_knows(office, kafka, cli):
     later = office.topic("later", {"who": office.id}, {"who": 7}, identifiers={"who": "customerId"})
     person = ["--subject", f"customerId={office.id}"]
     assert [later in cli(*office.command("status", *person))[2] for _ in range(2)] == [True, False]
+    assert [details for _, _, details in entered(kafka, "gdpr.cover", later)] == [{"topics": [later]}]
     office.withdraw("Topic")
     office.declare(route("r", later, f"{later}.out", passthrough=True))
     office.run()

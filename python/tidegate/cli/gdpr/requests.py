@@ -1,15 +1,16 @@
 """`tidegate gdpr export`, `erase` and `status`, with sign-offs and legal holds."""
 
-import getpass
 import sys
 from datetime import UTC, datetime
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from tidegate.cli import options
+from tidegate.cli.acting import Actor, enter, who
 from tidegate.cli.gdpr.sources import with_sources
 from tidegate.cli.options import counted, option, print_json
 from tidegate.errors import TidegateError, UsageError
@@ -29,7 +30,6 @@ class _Override(StrEnum):
 
 
 _SUBJECT = option("--subject", metavar="TAG=VALUE", help="The person, such as customerId=42.")
-Actor = Annotated[str | None, option("--actor", metavar="NAME", help="Who acts, for the audit log; by default you.")]
 Reference = Annotated[str, option("--reference", metavar="TEXT", help="Your case's reference.")]
 Verbatim = Annotated[
     bool, typer.Option("--verbatim", help="Keep your text as it is, though it reads like the person's identifier.")
@@ -87,7 +87,7 @@ def export(
             trace(sources),
             sources.cluster,
             target,
-            actor=actor or getpass.getuser(),
+            actor=who(actor),
             schemas=sources.registry,
             master=MasterKey.if_configured(),
             own=own or (),
@@ -138,7 +138,7 @@ def erase(
             plan = erasures.erase(
                 person,
                 trace(sources),
-                actor=actor or getpass.getuser(),
+                actor=who(actor),
                 overrides=overrides,
                 received=day,
                 progress=progress,
@@ -176,11 +176,11 @@ def status(
         chosen = [erasures.get(request) if request else erasures.latest(Subject.parse(subject or ""))]
     else:
         chosen = [each for each in erasures.requests() if each.state == "pending"]
-    lineage, who = trace(sources), actor or getpass.getuser()
-    if covered := erasures.cover(lineage):
+    assert sources.cluster
+    if covered := erasures.cover(lineage := trace(sources), announce=partial(enter, sources.cluster, actor)):
         print(f"workers now drop erased people on these topics too: {', '.join(covered)}", file=sys.stderr)
     with views.scanning() as progress:
-        found = [erasures.status(each.id, lineage, actor=who, progress=progress) for each in chosen]
+        found = [erasures.status(each.id, lineage, actor=who(actor), progress=progress) for each in chosen]
     if output == "json":
         return print_json(views.as_json(found[0]) if request or subject else [views.as_json(each) for each in found])
     for each in found:
@@ -226,9 +226,9 @@ def amend(
 
     if received is None and reference is None:
         raise UsageError("give --received, --reference or both")
-    day, who = received.date() if received else None, actor or getpass.getuser()
+    day = received.date() if received else None
     views.show_requests(
-        [_erasures(sources).amend(request, actor=who, received=day, reference=reference, verbatim=verbatim)], []
+        [_erasures(sources).amend(request, actor=who(actor), received=day, reference=reference, verbatim=verbatim)], []
     )
 
 
@@ -245,7 +245,7 @@ def sign_off(
     """Record that a person has done a manual step of an erasure."""
     erasures = _erasures(sources)
     verbatim = _keeps_identifier(erasures.subject_of(request), note, verbatim)
-    erasures.sign_off(request, step, actor=actor or getpass.getuser(), note=note, verbatim=verbatim)
+    erasures.sign_off(request, step, actor=who(actor), note=note, verbatim=verbatim)
     print("Signed off. `tidegate gdpr status` completes the request once nothing else is left.")
 
 
@@ -266,7 +266,7 @@ def hold(
 
     erasures, person = _erasures(sources), Subject.parse(subject)
     verbatim = _keeps_identifier(person, reason, verbatim)
-    placed = erasures.hold(person, reason, actor=actor or getpass.getuser(), verbatim=verbatim)
+    placed = erasures.hold(person, reason, actor=who(actor), verbatim=verbatim)
     print(f"The hold is in place, with the id {placed.id}.")
     for request in erasures.requests(person):
         if request.state == "complete":
@@ -301,6 +301,6 @@ def release(
     if not (hold or subject):
         raise UsageError("give the hold's id, or --subject")
     named = hold or Subject.parse(subject or "").digest(MasterKey.from_environment())
-    left = _erasures(sources).release(named, actor=actor or getpass.getuser())
+    left = _erasures(sources).release(named, actor=who(actor))
     print("The hold is released." + (" The person is still held." if left else ""))
     views.show_holds(left)

@@ -1,7 +1,8 @@
 """Planning, carrying out and checking erasure requests."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import Any
@@ -22,7 +23,14 @@ from tidegate.gdpr.erasure.model import (
 )
 from tidegate.gdpr.erasure.register import Register, checked_day, event_of
 from tidegate.gdpr.erasure.request_table import Book
-from tidegate.gdpr.erasure.suppression import await_workers, cover, suppress, worker_steps
+from tidegate.gdpr.erasure.suppression import (
+    await_workers,
+    identifier_places,
+    suppress,
+    uncovered,
+    worker_steps,
+    would_extend,
+)
 from tidegate.gdpr.erasure.survey import Holding, survey
 from tidegate.gdpr.erasure.tombstones import write_tombstones
 from tidegate.gdpr.hash_keys import checked_scope
@@ -95,6 +103,7 @@ class Erasures(Register):
         offset = suppress(self._vault, request, scope)
         book = self._note(request, actor, "erase.suppress", {}, lambda known: replace(known, suppressed=True))
         if behind := await_workers(self._vault, offset, WORKER_SECONDS):
+            self._enter(request, actor, "erase.stopped", {"cause": "workers have not taken up the suppression"})
             raise TidegateError(
                 f"these workers have not taken up the suppression: {', '.join(behind)}. See to them, or stop them,"
                 f" and resume the request {request.id}; nothing was deleted yet"
@@ -113,16 +122,17 @@ class Erasures(Register):
             counts = {"tombstones": {name: len(keys) for name, keys in due.items()}}
             return Change([event_of(actor, "erase.plan", request, counts)], [book.put_request(planned), *keys])
 
-        self._requests.change(announce)
+        with self._entering_a_stop(request, actor):
+            self._requests.change(announce)
         ends = {name: write_tombstones(self._cluster, scope.topics[name], keys) for name, keys in due.items()}
 
         def with_tombstones(known: Request) -> Request:
             merged = {name: {**known.tombstoned.get(name, {}), **ends[name]} for name in ends}
             return replace(known, tombstoned={**known.tombstoned, **merged})
 
-        _refuse_if_held(
-            self._note(request, actor, "erase.tombstones", {"topics": sorted(ends)}, with_tombstones), request, holds
-        )
+        book = self._note(request, actor, "erase.tombstones", {"topics": sorted(ends)}, with_tombstones)
+        with self._entering_a_stop(request, actor):
+            _refuse_if_held(book, request, holds)
         keyspaces = [name for name in scope.keyspaces if assessment.may_destroy(name)]
         self._destroy_keys(scope, keyspaces)
 
@@ -144,12 +154,16 @@ class Erasures(Register):
         scope, steps = checked_scope(self._subject(request), lineage, self._cluster), list[Step]()
         if may_complete := request.carried_out and not book.holds(request.digest):
             # Topics and hash keys that have come since are covered too.
+            if would_extend(self._cluster, self._master, request, scope):
+                self._enter(request, actor, "status.suppress", {})
             behind = await_workers(self._vault, suppress(self._vault, request, scope), _STATUS_SECONDS)
             steps += worker_steps(self._cluster, scope.lineage.groups, behind)
         assessment = self._assess(scope, request, book, (), progress)
         steps += assessment.steps()
         # Kafka compacts only a segment that a later record has closed, and that topic can be idle for long.
-        self._destroy_keys(scope, _keyspaces(steps, "wait"))
+        if keyspaces := _keyspaces(steps, "wait"):
+            self._enter(request, actor, "status.keys", {"keyspaces": keyspaces})
+            self._destroy_keys(scope, keyspaces)
 
         def conclude(book: Book) -> Change:
             if book.request(request_id) != request:
@@ -169,9 +183,15 @@ class Erasures(Register):
         book = self._requests.change(conclude)
         return book.status(book.request(request_id))
 
-    def cover(self, lineage: Lineage) -> list[str]:
-        """Has workers drop all erased people on the topics that have come since. Returns those topics."""
-        return cover(self._vault, with_history(lineage, Past(self._cluster)))
+    def cover(self, lineage: Lineage, *, announce: Callable[[str, str, Any], object] | None = None) -> list[str]:
+        """Has workers drop all erased people on the topics that have come since. Returns those topics.
+
+        If there are any, `announce` is first given the action, target and details of an audit entry.
+        """
+        places = identifier_places(with_history(lineage, Past(self._cluster)))
+        if announce and (topics := uncovered(self._cluster, self._master, places)):
+            announce("gdpr.cover", "Erasures", {"topics": topics})
+        return self._vault.cover(places)
 
     def _request_for(self, subject: Subject, book: Book, actor: str, received: date | None) -> Request:
         today, digest, received = datetime.now(UTC).date(), subject.digest(self._master), checked_day(received)
@@ -208,6 +228,17 @@ class Erasures(Register):
         """What is done is stored at once, so that a hold or a crash finds it."""
         event = event_of(actor, action, request, details)
         return self._requests.change(lambda book: Change([event], [book.put_request(edit(book.request(request.id)))]))
+
+    def _enter(self, request: Request, actor: str, action: str, details: dict[str, Any]) -> None:
+        self._audit.commit(lambda: Change([event_of(actor, action, request, details)]))
+
+    @contextmanager
+    def _entering_a_stop(self, request: Request, actor: str) -> Iterator[None]:
+        try:
+            yield
+        except LegalHold:
+            self._enter(request, actor, "erase.stopped", {"cause": "a legal hold was placed meanwhile"})
+            raise
 
     def _assess(
         self, scope: Scope, request: Request, book: Book, overrides: Collection[Override], progress: Progress | None

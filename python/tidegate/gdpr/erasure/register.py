@@ -59,6 +59,10 @@ class Register:
             if each.action == "gdpr.export" and each.after["subject"] == digest
         ]
 
+    def audit_target(self, subject: Subject) -> str:
+        """For an entry about a person who may have no request. It leaves out the tag, which nothing has checked."""
+        return f"Person/{subject.digest(self._master)}"
+
     def subject_of(self, request_id: str) -> Subject:
         return self._subject(self._requests.read().request(request_id))
 
