@@ -12,10 +12,12 @@ from playwright.sync_api import expect
 from tests.conftest import HASH_KEY, hashed
 from tests.support.broker import free_ports
 from tests.support.browser import visit
+from tests.support.entries import entered, refusing_entries
 from tests.support.kafka import WorkerProcess, eventually
 from tests.support.resources import mask, masking, route, write
 from tests.support.server import PASSWORD, ServerProcess, ok
 from tests.support.topology import connector, processor, topic
+from tidegate.audit import AUDIT
 from tidegate.console.privacy import api, lineage_pages, request_pages
 from tidegate.presence import WORKERS
 
@@ -356,6 +358,19 @@ def test_the_api(office, kafka):
     assert (status["state"], status["deadline"], status["overdue"]) == ("pending", "2026-02-28", True)
     assert (latest(kafka)[b"bob-4712"], b"cat-4713" in latest(kafka)[b"cat-4713"]) == (None, True)
 
+    with refusing_entries(kafka):
+        assert client.post(f"{API}/lookups", json=subject).status_code == 503
+        for path, body in [("plans", subject), ("scans", {})]:
+            with pytest.raises(AssertionError, match="the audit log cannot be written"):
+                finished(client, client.post(f"{API}/{path}", json=body))
+    for asked in (subject, {"subject": "bob-4712=customerId"}):
+        ok(client.post(f"{API}/lookups", json=asked))
+    for action in ("gdpr.plan", "gdpr.look-up"):
+        assert [each[:2] for each in entered(kafka, action, status["digest"])] == [
+            (client.user, f"Person/{status['digest']}")
+        ]
+    assert not any(re.search(rb"bob-4712|@example|192\.0", each.value()) for each in kafka.read(AUDIT))
+
 
 @pytest.mark.parametrize("change", ["topic", "hold"])
 def test_a_plan_is_void_once_it_would_do_more(office, kafka, change):
@@ -367,8 +382,10 @@ def test_a_plan_is_void_once_it_would_do_more(office, kafka, change):
         ok(client.delete(f"{API}/holds/{hold['digest']}"))
     else:
         kafka.create("privacy.renamed", config={"cleanup.policy": "compact"})
+    refusals = len(entered(kafka, "gdpr.erase.refused"))
     with pytest.raises(AssertionError, match="nothing was erased, so plan again"):
         finished(client, client.post(f"{API}/erasures", json={"plan": plan["id"], "confirm": "ERASE"}))
+    assert len(entered(kafka, "gdpr.erase.refused")) == refusals + 1
     assert latest(kafka)[b"cat-4713"] is not None
 
 

@@ -1,5 +1,6 @@
-"""What a rule or a policy would do. Nothing is written."""
+"""What a rule or a policy would do. Nothing is written, but for an audit entry before a topic is read."""
 
+import hashlib
 import threading
 import time
 from collections import Counter
@@ -7,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import orjson
 
 from tidegate._native import Record, Schema
 from tidegate.backtest import PolicyResult, backtest
@@ -27,6 +30,7 @@ from tidegate.server.resources import Resources
 from tidegate.server.shapes import RecordText
 from tidegate.server.state import State, now_ms
 from tidegate.server.submission import read_all
+from tidegate.server.trail import Trail
 from tidegate.server.validation import compile_for_trial, reporting_to
 
 MAX_BACKTEST_RECORDS = 1_000_000
@@ -55,8 +59,15 @@ class PolicyTrial:
 
 class DryRuns:
     def __init__(
-        self, cluster: Cluster, state: State, resources: Resources, monitoring: Monitoring, options: ServerOptions
+        self,
+        cluster: Cluster,
+        state: State,
+        resources: Resources,
+        monitoring: Monitoring,
+        options: ServerOptions,
+        trail: Trail,
     ) -> None:
+        self._trail = trail
         self._monitoring = monitoring
         self._cluster = cluster
         self._state = state
@@ -114,6 +125,11 @@ class DryRuns:
         with reporting_to(actor):
             return compile_for_trial(Catalog(self._options.files, draft.documents()), [Pattern(topic)], self._options)
 
+    def allow_sample(self, actor: Actor, topic: str, last: int, changes: Sequence[Any] = ()) -> None:
+        """Comes before masks are tried on a topic's `last` records, as they are or as they would be after `changes`."""
+        actor.require_admin("try masks")
+        self._trail.enter_once(actor.name, "sample", f"Topic/{topic}", {"last": last, **_described(changes)})
+
     def effect(self, actor: Actor, policy: dict[str, Any]) -> Effect:
         """Where a policy would run, if it were applied."""
         [staged] = self._resources.stage(draft := self._state.draft(actor.name), actor, [policy])
@@ -139,8 +155,11 @@ class DryRuns:
         try:
             with reporting_to(actor):
                 catalog = Catalog(self._options.files, draft.documents())
-                targets = (each.pattern for each in catalog.all(DataQualityPolicy)[name].spec.targets)
+                targets = [each.pattern for each in catalog.all(DataQualityPolicy)[name].spec.targets]
                 policies = compile_for_trial(catalog, targets, self._options)
+            details = {"topics": list(map(str, targets)), "last": last}
+            details |= {} if isinstance(policy, str) else _described(policy)
+            self._trail.enter(actor.name, "backtest", f"{POLICY}/{name}", details)
             registry, watch = self._options.registry, partial(_refuse_past, time.monotonic() + _BACKTEST_SECONDS)
             found = backtest(policies, self._cluster, policy=name, last=last, schemas=registry, progress=watch)
         finally:
@@ -160,6 +179,14 @@ class DryRuns:
         topics = {each.source: each.records for each in found.routes}
         effect = self._monitoring.effect(actor, POLICY, name, draft)
         return PolicyTrial(found.policies.get(name), topics, problems, dict(+left_out), effect)
+
+
+def _described(draft: Sequence[Any]) -> dict[str, Any]:
+    """Without its text, since a rule can have a person's identifier in it."""
+    if not (resources := {f"{each.kind}/{each.name}": each.data for each in read_all(list(draft))}):
+        return {}
+    digest = hashlib.sha256(orjson.dumps(resources, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return {"draft": sorted(resources), "digest": digest}
 
 
 def _needs_registry(policies: PolicySet, name: str) -> bool:

@@ -21,6 +21,7 @@ from tidegate.server.monitoring import manages_route
 from tidegate.server.options import ServerOptions
 from tidegate.server.refusals import Conflict, Invalid, NotFound, Refusal
 from tidegate.server.state import FORMER_POLICY, State, View
+from tidegate.server.trail import Trail
 from tidegate.server.validation import compile_for_route, reporting_to
 
 MAX_REPLAY = 500
@@ -31,7 +32,8 @@ _APPLIED = (DataQualityPolicy, MaskingPolicy, RegoPolicy, Route)
 
 
 class QuarantineService:
-    def __init__(self, cluster: Cluster, state: State, live: LiveWorkers, options: ServerOptions) -> None:
+    def __init__(self, cluster: Cluster, state: State, live: LiveWorkers, options: ServerOptions, trail: Trail) -> None:
+        self._trail = trail
         self._cluster = cluster
         self._state = state
         self._live = live
@@ -62,7 +64,10 @@ class QuarantineService:
 
     def show(self, actor: Actor, entry_id: str) -> dict[str, Any]:
         """The entry, with its key, value and headers as the route masked them."""
-        return _contents(*self._open(actor), [entry_id])[0].to_json(self._options.registry)
+        # Only the record's own headers tell whether the actor may see it.
+        [contents] = _contents(*self._open(actor), [entry_id])
+        self._trail.enter_once(actor.name, "show", f"Quarantine/{contents.entry.id}", contents.entry.origin._asdict())
+        return contents.to_json(self._options.registry)
 
     def replay(self, actor: Actor, entry_ids: Collection[str]) -> list[Replayed]:
         if not 0 < len(entry_ids) <= MAX_REPLAY:

@@ -19,6 +19,7 @@ from tidegate.server.quarantine import QuarantineService
 from tidegate.server.resources import Resources
 from tidegate.server.sessions import Sessions
 from tidegate.server.state import State
+from tidegate.server.trail import Trail
 from tidegate.storage.topics import RESOURCES
 
 
@@ -38,11 +39,12 @@ class Service:
         self.monitoring = Monitoring(cluster, state, figures, live, effects)
         self.alerts = Alerting(cluster, state, figures, self.monitoring, effects, options)
         self.resources = Resources(state, live, effects, self.alerts, options)
-        self.trials = DryRuns(cluster, state, self.resources, self.monitoring, options)
-        self.quarantine = QuarantineService(cluster, state, live, options)
-        # These two take no Actor: whoever uses them authorises first.
+        # These three take no Actor: whoever uses them authorises first.
+        self.trail = Trail(state.audit_log)
         self.audit_log = state.audit_log
         self.store = state.stores[RESOURCES]
+        self.trials = DryRuns(cluster, state, self.resources, self.monitoring, options, self.trail)
+        self.quarantine = QuarantineService(cluster, state, live, options, self.trail)
         # Made by the very first start, if no admin token was given. It cannot be had again.
         self.first_token: str | None = None
 

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.support.bundle_server import BundleServer
+from tests.support.entries import entered, refusing_entries
 from tests.support.kafka import eventually
 from tests.support.resources import cel, json_schema, mask, masking, policy, rego, resource, route
 from tests.support.server import PASSWORD, alert, ok, owned, signed_in
@@ -120,6 +121,29 @@ def test_groups_on_one_topic_reach_only_their_own_records(site, server, red, blu
     assert red.get("/api/v1/quarantine/both:0:0").status_code == 404
     trial = red.post("/api/v1/backtests", json={"policy": "reds"})
     assert (ok(trial)["result"]["violations"], "blue" in trial.text) == (1, False)
+
+    # Each look has its entry, without the draft's text. A reload has none, and nor has a look that was refused.
+    assert red.get(f"/quarantine/{reds['id']}").status_code == 200
+    assert red.get(f"/api/v1/quarantine/{blues['id']}").status_code == 404
+    origin = {"route": "both", "topic": "both", "partition": 0, "offset": 1}
+    assert entered(site.kafka, "show", site.quarantine) == [(red.user, f"Quarantine/{reds['id']}", origin)]
+    for email in ("planted-ann@example.org", "planted-bob@example.org"):
+        draft = [cel("probe", f'value.email != "{email}"'), policy("reds", ["probe"], "both")]
+        ok(red.post("/api/v1/backtests", json={"policy": draft}))
+    stored, (_, _, ann), (_, _, bob) = entered(site.kafka, "backtest", red.user)[-3:]
+    assert stored == (red.user, "DataQualityPolicy/reds", {"topics": ["both"], "last": 10_000})
+    assert (ann["draft"], ann["digest"] == bob["digest"]) == (
+        ["DataQualityPolicy/reds", "DataQualityRule/probe"],
+        False,
+    )
+    assert not any(b"planted" in each.value() for each in site.kafka.read(AUDIT))
+    with refusing_entries(site.kafka):
+        refused = [
+            red.post("/api/v1/backtests", json={"policy": "reds"}),
+            *(blue.get(f"{api}/quarantine/{blues['id']}") for api in ("/api/v1", "")),
+            server.admin.get("/masking/fields/both"),
+        ]
+    assert [(each.status_code, "audit log cannot be written" in each.text) for each in refused] == [(503, True)] * 4
 
     # A name that passes to another group takes nothing with it.
     eventually(lambda: ok(red.get("/api/v1/policies/reds/violations"))["violations"])

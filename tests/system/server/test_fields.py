@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.browser import choose, fill, press
 from tests.support.debezium import change
 from tests.support.encodings import read_avro, record, write_avro
+from tests.support.entries import entered
 from tests.support.kafka import values
 from tests.support.registry import frame
 from tests.support.resources import mask, masking, route
@@ -67,6 +68,9 @@ def test_from_a_raw_topic_to_a_masked_copy(admin, server, site, kafka):
         "masks": [{"path": "['trace.user']", "in": "headers", "with": "remove"}, {"path": "note", "with": "scrub"}],
     }
     expect(fate(page, "id")).to_contain_text("Unlisted")
+    # The page was loaded four times, and two drafts were tried.
+    drafts = [details.get("draft") for _, _, details in entered(kafka, "sample", f"Topic/{site.raw}")]
+    assert drafts == [None, [f"MaskingPolicy/{name}"], [f"MaskingPolicy/{name}"]]
 
 
 def test_no_choice_lets_more_pass_than_it_says(admin, server, site, kafka):

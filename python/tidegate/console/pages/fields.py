@@ -53,7 +53,10 @@ def fields(visit: Visit, topic: str) -> Response:
         visit.problems += [Fault(str(visit.deleted)), Fault("its other masks have gone with it, so check every field")]
     elif not visit.posted:
         visit.fill(Typed.of({"version": stored["metadata"]["resourceVersion"]} if stored else new))
-    records = list(newest_records(service.cluster, way.source, SAMPLED)) if way.source in way.topics else []
+    records = []
+    if way.source in way.topics:
+        service.trials.allow_sample(visit.who, way.source, SAMPLED)
+        records = list(newest_records(service.cluster, way.source, SAMPLED))
     route = way.route.route if way.route else None
     found = TopicFields(way.policies, way.selection, way.masked_earlier, route, way.source, records, registry)
     of_rows = bool(stored["spec"].get("envelope")) if stored else found.are_change_events
@@ -94,6 +97,8 @@ def save(visit: Visit, topic: str) -> Response:
         # As a dry run first, so that a stale form is told so before anything else.
         visit.save(policy, stored, dry_run=True)
         name, after = policy["metadata"]["name"], _way(visit, topic, [policy])
+        if way.source in way.topics:
+            visit.service.trials.allow_sample(visit.who, way.source, SAMPLED, [policy])
         told = list(risks(way.tried(cluster, registry), after.tried(cluster, registry)))
         if others := after.other_audiences(name):
             told.append(f'the policy "{name}" also decides what readers get in: {", ".join(others)}')

@@ -123,7 +123,7 @@ def start_export(actor: Viewer, privacy: Privacy, export: NewExport) -> Json:
 
 @router.post("/plans", status_code=202)
 def plan_erasure(actor: Viewer, privacy: Privacy, plan: NewPlan) -> Json:
-    """Writes nothing."""
+    """Writes only an audit entry."""
     return _job(privacy.plan(actor.name, plan.intent))
 
 
@@ -178,9 +178,9 @@ def sign_off(actor: Viewer, privacy: Privacy, request_id: str, signed: NewSignOf
 
 
 @router.post("/lookups")
-def look_up(privacy: Privacy, person: Person) -> Json:
-    """One person's erasure requests, legal holds and exports. Writes nothing."""
-    return privacy.look_up(person.parsed)
+def look_up(actor: Viewer, privacy: Privacy, person: Person) -> Json:
+    """One person's erasure requests, legal holds and exports. Writes only an audit entry."""
+    return privacy.look_up(actor.name, person.parsed)
 
 
 @router.get("/holds")

@@ -101,7 +101,7 @@ def plan(visit: Visit, privacy: Privacy) -> Response:
 def look_up(visit: Visit, privacy: Privacy) -> Response:
     with visit.attempt(_LABELS):
         subject = _asked(visit).parsed
-        found, jobs = privacy.look_up(subject), privacy.jobs.of(visit.who.name)
+        found, jobs = privacy.look_up(visit.who.name, subject), privacy.jobs.of(visit.who.name)
         kept = {job.result.export.id: job.id for job in jobs if (job.kind, job.state) == ("export", "done")}
         return visit.render("privacy/person.html", subject=subject, kept=kept, **found)
     return _requests(visit, privacy)

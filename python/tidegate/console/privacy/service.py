@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
@@ -19,6 +20,7 @@ from tidegate.gdpr.export import Export, export
 from tidegate.gdpr.lineage import Lineage, Sources, trace
 from tidegate.gdpr.report import Report
 from tidegate.gdpr.scan import scan_topics
+from tidegate.gdpr.scan.sampling import matching_topics
 from tidegate.gdpr.subject import Subject, archive_name
 from tidegate.server.refusals import Conflict, Invalid, NotFound
 from tidegate.server.service import Service
@@ -26,6 +28,8 @@ from tidegate.vault import MasterKey
 
 CONFIRMATION = "ERASE"
 _LINEAGE_SECONDS = 15
+# An audit entry is one record.
+_MAX_NAMED_TOPICS = 1000
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class PrivacyService:
     """Whoever uses it has authorised the actor."""
 
     def __init__(self, service: Service, sources: Sources) -> None:
-        self._service = service
+        self._service, self._trail = service, service.trail
         self.sources = sources
         self.jobs = Jobs()
         self._shown: tuple[float, int, Lineage] | None = None
@@ -99,6 +103,10 @@ class PrivacyService:
     def scan(self, actor: str, topics: Collection[str], records: int) -> Job:
         def work(job: Job) -> object:
             cluster, schemas = self._service.cluster, self.sources.registry
+            # The topics' own names, since what was typed could be anything.
+            names = matching_topics(topics, cluster.topics())
+            details = {"topics": names[:_MAX_NAMED_TOPICS], "count": len(names), "last": records}
+            self._trail.enter(actor, "gdpr.scan", "Topics", details)
             return scan_topics(
                 cluster, topics, lineage=self._trace(), schemas=schemas, records=records, progress=job.advance
             )
@@ -128,12 +136,13 @@ class PrivacyService:
 
     def archive(self, actor: str, job_id: str) -> Response:
         copy: ArchivedExport = self._finished(actor, job_id, "export").result
-        self._service.audit_log.append(actor, "gdpr.download", f"Export/{copy.export.id}")
+        self._trail.enter(actor, "gdpr.download", f"Export/{copy.export.id}")
         return FileResponse(copy.archive, filename=archive_name(copy.export.reference, copy.export.id))
 
     def plan(self, actor: str, intent: Intent) -> Job:
         def work(job: Job) -> Intent:
-            lineage = self._trace()
+            lineage, details = self._trace(), {"overrides": sorted(intent.overrides)}
+            self._trail.enter(actor, "gdpr.plan", erasures.audit_target(intent.subject), details)
             plan = erasures.plan(
                 intent.subject,
                 lineage,
@@ -159,7 +168,9 @@ class PrivacyService:
         def work(job: Job) -> Plan:
             lineage, holds = self._trace(), intent.plan.holds if intent.plan else ()
             if _reach(lineage) != intent.reach or (holds and not erasures.holds(intent.subject)):
-                raise Conflict("the lineage or a legal hold has changed; nothing was erased, so plan again")
+                cause = "the lineage or a legal hold has changed"
+                self._trail.enter(actor, "gdpr.erase.refused", erasures.audit_target(intent.subject), {"cause": cause})
+                raise Conflict(f"{cause}; nothing was erased, so plan again")
             try:
                 return erasures.erase(
                     intent.subject,
@@ -188,20 +199,23 @@ class PrivacyService:
 
     def check(self, actor: str, request_id: str) -> Job:
         def work(job: Job) -> object:
-            erasures.cover(lineage := self._trace())
+            erasures.cover(lineage := self._trace(), announce=partial(self._trail.enter, actor))
             return erasures.status(request_id, lineage, actor=actor, progress=job.advance)
 
         with self.erasures(request_id) as erasures:
             return self.jobs.start("status", actor, work, erasures.get(request_id).reference)
 
-    def look_up(self, subject: Subject) -> dict[str, Any]:
+    def look_up(self, actor: str, subject: Subject) -> dict[str, Any]:
         with self.erasures() as erasures:
+            self._trail.enter_once(actor, "gdpr.look-up", erasures.audit_target(subject))
             requests, holds, exports = (each(subject) for each in (erasures.requests, erasures.holds, erasures.exports))
         return {"requests": requests, "holds": holds, "exports": exports}
 
     def discard(self, actor: str, job_id: str) -> None:
-        if self.jobs.get(actor, job_id).state == "running":
+        if (job := self.jobs.get(actor, job_id)).state == "running":
             raise Conflict("it is still running")
+        if isinstance(job.result, ArchivedExport):
+            self._trail.enter(actor, "gdpr.discard", f"Export/{job.result.export.id}")
         self.jobs.discard(job_id)
 
     def _finished(self, actor: str, job_id: str, kind: Kind) -> Job:
