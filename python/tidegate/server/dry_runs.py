@@ -157,9 +157,10 @@ class DryRuns:
                 catalog = Catalog(self._options.files, draft.documents())
                 targets = [each.pattern for each in catalog.all(DataQualityPolicy)[name].spec.targets]
                 policies = compile_for_trial(catalog, targets, self._options)
-            details = {"topics": list(map(str, targets)), "last": last}
+            # With the revision, a backtest after a change to a stored rule is no repeat.
+            details = {"topics": list(map(str, targets)), "last": last, "revision": draft.resources.revision}
             details |= {} if isinstance(policy, str) else _described(policy)
-            self._trail.enter(actor.name, "backtest", f"{POLICY}/{name}", details)
+            self._trail.enter_once(actor.name, "backtest", f"{POLICY}/{name}", details)
             registry, watch = self._options.registry, partial(_refuse_past, time.monotonic() + _BACKTEST_SECONDS)
             found = backtest(policies, self._cluster, policy=name, last=last, schemas=registry, progress=watch)
         finally:

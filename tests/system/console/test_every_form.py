@@ -121,6 +121,7 @@ FORMS = [
         "Block is on",
         ["update"],
         typed={"Type BLOCK to confirm": "BLOCK"},
+        prepare=lambda page: expect(page.locator("#backtest")).not_to_contain_text("Running the backtest"),
     ),
     Form("/policies/{name}/delete", spare_policy("spare"), "Delete", "is deleted", ["delete"]),
     Form(

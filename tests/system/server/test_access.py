@@ -131,12 +131,19 @@ def test_groups_on_one_topic_reach_only_their_own_records(site, server, red, blu
         draft = [cel("probe", f'value.email != "{email}"'), policy("reds", ["probe"], "both")]
         ok(red.post("/api/v1/backtests", json={"policy": draft}))
     stored, (_, _, ann), (_, _, bob) = entered(site.kafka, "backtest", red.user)[-3:]
-    assert stored == (red.user, "DataQualityPolicy/reds", {"topics": ["both"], "last": 10_000})
+    assert (*stored[:2], stored[2]["topics"], "draft" in stored[2]) == (
+        red.user,
+        "DataQualityPolicy/reds",
+        ["both"],
+        False,
+    )
     assert (ann["draft"], ann["digest"] == bob["digest"]) == (
         ["DataQualityPolicy/reds", "DataQualityRule/probe"],
         False,
     )
     assert not any(b"planted" in each.value() for each in site.kafka.read(AUDIT))
+    # After a change, the first backtest's entry no longer stands for another.
+    ok(red.post(API, json=cel("red", "has(value.pin)")))
     with refusing_entries(site.kafka):
         refused = [
             red.post("/api/v1/backtests", json={"policy": "reds"}),
