@@ -208,6 +208,7 @@ def test_nothing_is_deleted_until_the_workers_have_the_suppression_and_then_it_r
     status = office.status()
     assert ("interrupted" in pending(status)["workers"].text, tombstones(kafka, topic)) == (True, [])
     assert office.erasures.subject_of(status.id) == office.subject
+    assert len(entered(kafka, "gdpr.erase.stopped", status.id)) == 1
     assert (office.erase().request, tombstones(kafka, topic)) == (status.id, [(0, b"a")])
     assert "workers" not in pending(office.status())
 
