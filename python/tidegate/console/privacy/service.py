@@ -70,7 +70,7 @@ class PrivacyService:
     """Whoever uses it has authorised the actor."""
 
     def __init__(self, service: Service, sources: Sources) -> None:
-        self._service, self._trail = service, service.trail
+        self._service = service
         self.sources = sources
         self.jobs = Jobs()
         self._shown: tuple[float, int, Lineage] | None = None
@@ -106,7 +106,7 @@ class PrivacyService:
             # The topics' own names, since what was typed could be anything.
             names = matching_topics(topics, cluster.topics())
             details = {"topics": names[:_MAX_NAMED_TOPICS], "count": len(names), "last": records}
-            self._trail.enter(actor, "gdpr.scan", "Topics", details)
+            self._service.trail.enter(actor, "gdpr.scan", "Topics", details)
             return scan_topics(
                 cluster, topics, lineage=self._trace(), schemas=schemas, records=records, progress=job.advance
             )
@@ -136,13 +136,13 @@ class PrivacyService:
 
     def archive(self, actor: str, job_id: str) -> Response:
         copy: ArchivedExport = self._finished(actor, job_id, "export").result
-        self._trail.enter(actor, "gdpr.download", f"Export/{copy.export.id}")
+        self._service.trail.enter(actor, "gdpr.download", f"Export/{copy.export.id}")
         return FileResponse(copy.archive, filename=archive_name(copy.export.reference, copy.export.id))
 
     def plan(self, actor: str, intent: Intent) -> Job:
         def work(job: Job) -> Intent:
             lineage, details = self._trace(), {"overrides": sorted(intent.overrides)}
-            self._trail.enter(actor, "gdpr.plan", erasures.audit_target(intent.subject), details)
+            self._service.trail.enter(actor, "gdpr.plan", erasures.audit_target(intent.subject), details)
             plan = erasures.plan(
                 intent.subject,
                 lineage,
@@ -169,7 +169,9 @@ class PrivacyService:
             lineage, holds = self._trace(), intent.plan.holds if intent.plan else ()
             if _reach(lineage) != intent.reach or (holds and not erasures.holds(intent.subject)):
                 cause = "the lineage or a legal hold has changed"
-                self._trail.enter(actor, "gdpr.erase.refused", erasures.audit_target(intent.subject), {"cause": cause})
+                self._service.trail.enter(
+                    actor, "gdpr.erase.refused", erasures.audit_target(intent.subject), {"cause": cause}
+                )
                 raise Conflict(f"{cause}; nothing was erased, so plan again")
             try:
                 return erasures.erase(
@@ -199,7 +201,7 @@ class PrivacyService:
 
     def check(self, actor: str, request_id: str) -> Job:
         def work(job: Job) -> object:
-            erasures.cover(lineage := self._trace(), announce=partial(self._trail.enter, actor))
+            erasures.cover(lineage := self._trace(), announce=partial(self._service.trail.enter, actor))
             return erasures.status(request_id, lineage, actor=actor, progress=job.advance)
 
         with self.erasures(request_id) as erasures:
@@ -207,7 +209,7 @@ class PrivacyService:
 
     def look_up(self, actor: str, subject: Subject) -> dict[str, Any]:
         with self.erasures() as erasures:
-            self._trail.enter_once(actor, "gdpr.look-up", erasures.audit_target(subject))
+            self._service.trail.enter_once(actor, "gdpr.look-up", erasures.audit_target(subject))
             requests, holds, exports = (each(subject) for each in (erasures.requests, erasures.holds, erasures.exports))
         return {"requests": requests, "holds": holds, "exports": exports}
 
@@ -215,7 +217,7 @@ class PrivacyService:
         if (job := self.jobs.get(actor, job_id)).state == "running":
             raise Conflict("it is still running")
         if isinstance(job.result, ArchivedExport):
-            self._trail.enter(actor, "gdpr.discard", f"Export/{job.result.export.id}")
+            self._service.trail.enter(actor, "gdpr.discard", f"Export/{job.result.export.id}")
         self.jobs.discard(job_id)
 
     def _finished(self, actor: str, job_id: str, kind: Kind) -> Job:
