@@ -1,5 +1,6 @@
 """The HTTP client for the schema registry, Kafka Connect and bundle servers. Its errors hold no secret."""
 
+import ipaddress
 import logging
 import ssl
 import tempfile
@@ -73,6 +74,13 @@ def base_url(text: str, complaint: str) -> httpx.URL:
 def origin(url: httpx.URL) -> str:
     """The part of a URL that is safe to show."""
     return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def is_header_text(text: str) -> bool:

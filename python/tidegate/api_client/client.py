@@ -75,7 +75,9 @@ class ApiClient:
                 method, path, params=query, content=None if body is None else orjson.dumps(body)
             )
         except httpx.HTTPError as error:
-            raise ApiError(f"no answer from the server at {self._server}: {error or type(error).__name__}") from None
+            hint = "; if its CA is private, give --server-ca" if "CERTIFICATE_VERIFY_FAILED" in str(error) else ""
+            cause = f"{error or type(error).__name__}{hint}"
+            raise ApiError(f"no answer from the server at {self._server}: {cause}") from None
         try:
             answer: Any = orjson.loads(response.content) if response.status_code != 204 else None
             if response.is_success:

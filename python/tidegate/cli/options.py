@@ -50,5 +50,5 @@ def http_address(text: str) -> tuple[str, int]:
 
 
 def require_console() -> None:
-    if not all(map(find_spec, ("fastapi", "jinja2", "python_multipart"))):
+    if not all(map(find_spec, ("authlib", "fastapi", "jinja2", "python_multipart"))):
         raise UsageError("this needs the console extra: pip install '.[console]' in a clone")

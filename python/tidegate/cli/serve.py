@@ -16,6 +16,7 @@ from tidegate.cli.groups import with_groups
 from tidegate.cli.kafka_options import RouteKafkaOptions
 from tidegate.cli.options import option
 from tidegate.cli.registry_options import RouteRegistryOptions
+from tidegate.cli.serve_options import OidcOptions, TlsOptions
 from tidegate.errors import UsageError
 
 commands = typer.Typer()
@@ -28,8 +29,13 @@ def serve(
     *,
     http: Annotated[str, option("--http", metavar="HOST:PORT", help="Where to listen.")] = "127.0.0.1:8080",
     public_url: Annotated[
-        str | None, option("--public-url", metavar="URL", help="Where users reach it, if behind a proxy.")
+        str | None, option("--public-url", metavar="URL", help="Where users reach it, if not at --http.")
     ] = None,
+    tls_options: TlsOptions,
+    oidc_options: OidcOptions,
+    no_passwords: Annotated[
+        bool, option("--no-passwords", help="Sign in only through the provider, or with an API token.")
+    ] = False,
     index: Annotated[
         Path, option("--index", metavar="FILE", help="The SQLite file, which is rebuilt from Kafka if lost.")
     ] = Path("tidegate.sqlite"),
@@ -57,9 +63,11 @@ def serve(
     shared.require_console()
     from tidegate.console.app import listen, serving
     from tidegate.gdpr.lineage import Sources
+    from tidegate.http_client import is_loopback
     from tidegate.kafka import ClusterError
     from tidegate.server.alerts import AlertSettings
     from tidegate.server.options import ServerOptions
+    from tidegate.server.refusals import ProviderFailed
     from tidegate.server.service import Service
     from tidegate.worker import LogSettings
     from tidegate.worker.process import stop_on_signals
@@ -67,6 +75,11 @@ def serve(
     LogSettings(log_format).apply()
     if public_url and not re.fullmatch(r"https?://[^/@?#\s]+/?", public_url):
         raise UsageError("--public-url takes a URL with no path, such as https://tidegate.example.org")
+    (host, port), tls, oidc = shared.http_address(http), tls_options.context(), oidc_options.settings()
+    if tls and public_url and not public_url.startswith("https:"):
+        raise UsageError("with --tls-cert, --public-url takes an https URL")
+    if oidc and not public_url and not is_loopback(host):
+        raise UsageError("--oidc-issuer needs --public-url, to which the provider sends users back")
     cluster = kafka_options.open()
     alerts = AlertSettings.from_environment()
     options = ServerOptions(
@@ -77,12 +90,14 @@ def serve(
         registry=registry_options.open(cluster.settings),
         alert_hosts=alert_hosts or (),
         alerts=replace(alerts, console_url=alerts.console_url or (public_url or "").rstrip("/")),
+        oidc=oidc,
+        passwords=not no_passwords,
     )
     clients = lineage.open_connect(connect, connect_auth, connect_token, connect_ca, connect_cert, connect_key)
     sources = Sources(
         [*(topology or ()), *options.files], cluster, options.registry, clients, cluster_name=cluster_name
     )
-    listener, service, stopped = listen(*shared.http_address(http)), Service(cluster, options), threading.Event()
+    listener, service, stopped = listen(host, port), Service(cluster, options), threading.Event()
     stop_on_signals(stopped.set)
     while not stopped.is_set():
         try:
@@ -95,6 +110,11 @@ def serve(
     with service:
         if service.first_token:
             print(f"The first admin token, which is not shown again: {service.first_token}", flush=True)
-        with serving(service, listener, public_url, sources) as url:
+        with serving(service, listener, public_url, sources, tls) as url:
             log.info("the console is at %s", public_url or url)
+            try:
+                if service.provider:
+                    service.provider.discover()
+            except ProviderFailed as error:
+                log.warning("%s; until that changes, nobody can sign in through the provider", error)
             stopped.wait()

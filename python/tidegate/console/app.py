@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from starlette.exceptions import HTTPException
 
 from tidegate._native import VERSION
 from tidegate.console import api, pages, privacy
-from tidegate.console.guard import RequestGuard, is_loopback
+from tidegate.console.guard import RequestGuard
 from tidegate.console.pages import detours
 from tidegate.console.pages.typed import Typed, typed_in
 from tidegate.console.pages.visit import Unapproved
@@ -24,6 +25,7 @@ from tidegate.console.repeats import ActOnce
 from tidegate.console.security import ForeignForm, TheService
 from tidegate.errors import PolicyError, Problem, TidegateError, UsageError
 from tidegate.gdpr.lineage import Sources
+from tidegate.http_client import is_loopback
 from tidegate.server.refusals import Invalid, Refusal
 from tidegate.server.service import Service
 from tidegate.server.shapes import describe_errors
@@ -40,7 +42,7 @@ def create_app(
     """
     # FastAPI's documentation pages load their scripts from a CDN.
     app = FastAPI(title="Tidegate", version=VERSION, docs_url=None, redoc_url=None)
-    app.state.service, app.state.https = service, bool(public_url and public_url.startswith("https:"))
+    app.state.service, app.state.public_url = service, public_url
     app.add_middleware(ActOnce)
     app.add_middleware(RequestGuard, refuse=_refuse, loopback=loopback, public_url=public_url)
     for kind in (TidegateError, HTTPException, RequestValidationError, Unapproved):
@@ -112,23 +114,33 @@ def listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def serving(
-    service: Service, listener: socket.socket, public_url: str | None = None, sources: Sources | None = None
+    service: Service,
+    listener: socket.socket,
+    public_url: str | None = None,
+    sources: Sources | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> Iterator[str]:
     """Answers on a thread of its own, and yields its URL."""
     host, port = listener.getsockname()[:2]
     app = create_app(service, sources, loopback=is_loopback(host), public_url=public_url)
-    if not is_loopback(host) and not app.state.https:
-        log.warning("passwords and tokens will cross the network in plain text; put a TLS proxy in front")
+    if not is_loopback(host) and not tls and not (public_url or "").startswith("https:"):
+        log.warning(
+            "passwords and tokens will cross the network in plain text; give --tls-cert, or put a TLS proxy in front"
+        )
     # Without a proxy, X-Forwarded-For would let a client choose the address that its attempts count against.
     config = uvicorn.Config(
         app,
         ws="none",
         log_config=None,
+        # It would show the code with which the provider sends a browser back.
         access_log=False,
         server_header=False,
         proxy_headers=bool(public_url),
         timeout_graceful_shutdown=5,
     )
+    # Older releases of uvicorn take only files, and no context.
+    config.load()
+    config.ssl = tls
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=[[listener]], name="console", daemon=True)
     thread.start()
@@ -137,7 +149,7 @@ def serving(
             if not thread.is_alive():
                 raise TidegateError("the console did not start")
             time.sleep(0.01)
-        yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        yield f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
     finally:
         server.should_exit = True
         thread.join()

@@ -1,6 +1,5 @@
 """What every request must pass before it reaches a route, and the headers of every response."""
 
-import ipaddress
 import logging
 import traceback
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tidegate.console.security import SAFE_METHODS
+from tidegate.http_client import is_loopback
 
 log = logging.getLogger("tidegate")
 
@@ -25,13 +25,6 @@ _HEADERS = {
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
 }
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class RequestGuard:
@@ -54,6 +47,10 @@ class RequestGuard:
                 caching = {"cache-control": "no-cache" if scope["path"].startswith("/static/") else "no-store"}
                 for name, value in (_HEADERS | caching).items():
                     headers.setdefault(name, value)
+                if scope["scheme"] == "https" or (self._public and self._public.scheme == "https"):
+                    message["headers"] = [
+                        (name, value + b"; Secure" if name == b"set-cookie" else value) for name, value in headers.raw
+                    ]
             await send(message)
 
         if scope["type"] != "http":

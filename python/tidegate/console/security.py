@@ -35,9 +35,8 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def start_session(request: Request, response: Response, secret: str) -> None:
-    secure = request.app.state.https or request.url.scheme == "https"
-    response.set_cookie(SESSION_COOKIE, secret, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax")
+def start_session(response: Response, secret: str) -> None:
+    response.set_cookie(SESSION_COOKIE, secret, SESSION_SECONDS, httponly=True, samesite="lax")
 
 
 def end_session(response: Response) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from tidegate.server.actor import ALERT, Actor
 from tidegate.server.credentials import digest, hash_password, new_secret
 from tidegate.server.refusals import Conflict, Invalid, NotFound, check_version
-from tidegate.server.sessions import end_sessions
+from tidegate.server.sessions import PASSWORDS_OFF, end_sessions, groups_of
 from tidegate.server.shapes import Group, NewToken, User
 from tidegate.server.state import FORMER_POLICY, Draft, State
 from tidegate.store import Stored
@@ -21,8 +21,9 @@ _MAX_TOKENS = 100
 
 
 class Accounts:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, passwords: bool = True) -> None:
         self._state = state
+        self._passwords = passwords
 
     def bootstrap(self, token: str | None) -> str | None:
         """Stores a given admin token in place of the one given before. With none, the first start returns a new one."""
@@ -33,7 +34,7 @@ class Accounts:
             if not token:
                 return _add_token(draft, "first admin token", ADMIN, None, new_secret()) if first else None
             if not (known := draft.get("Token", digest(token)[0])):
-                _revoke_tokens(draft, name=_FROM_ENVIRONMENT, user=ADMIN)
+                revoke_tokens(draft, name=_FROM_ENVIRONMENT, user=ADMIN)
                 _add_token(draft, _FROM_ENVIRONMENT, ADMIN, None, token)
             elif known.data["revoked"]:
                 log.warning("%s was revoked, and stays so; set it to a new token", _FROM_ENVIRONMENT)
@@ -44,27 +45,39 @@ class Accounts:
     def users(self, actor: Actor) -> list[dict[str, Any]]:
         actor.require_admin("list users")
         view = self._state.view()
-        groups = view.all("Group")
         return [
             {field: user.data[field] for field in ("name", "displayName", "admin")}
             | {
                 "hasPassword": bool(user.data["passwordHash"]),
-                "groups": [group for group, stored in groups.items() if name in stored.data["members"]],
+                "groups": list(groups_of(view, user.data)),
                 "createdAt": iso(user.created_at),
                 "resourceVersion": str(user.revision),
             }
-            for name, user in view.all("User").items()
+            | _provider_of(user.data)
+            for user in view.all("User").values()
         ]
+
+    def provider_members(self, actor: Actor) -> dict[str, list[str]]:
+        """The provider's users in each group that the actor sees. A group's own `members` are local users."""
+        users = self._state.view().all("User")
+        claimed = {name: user.data["provider"]["groups"] for name, user in users.items() if "provider" in user.data}
+        return {
+            each["name"]: [name for name in claimed if each["name"] in claimed[name]] for each in self.groups(actor)
+        }
 
     def put_user(self, actor: Actor, user: User, *, new: bool = False, version: str | None = None) -> None:
         """With a `version`, here and below, it is refused if someone has changed or deleted it since."""
         actor.require_admin("change users")
         if user.name == ADMIN and not user.admin:
             raise Conflict(f'the user "{ADMIN}" stays an admin', field="admin")
+        if user.password is not None and not self._passwords:
+            raise Conflict(PASSWORDS_OFF, field="password")
         hashed = None if user.password is None else hash_password(user.password)
 
         def edit(draft: Draft) -> None:
             before = _existing(draft, "User", user.name, new, version)
+            if "provider" in before:
+                raise Conflict(f'the user "{user.name}" is from the provider, and can be changed only there')
             data = user.model_dump(by_alias=True, exclude={"password"})
             data["passwordHash"] = hashed or before.get("passwordHash")
             if data != before:
@@ -82,8 +95,10 @@ class Accounts:
 
         def edit(draft: Draft) -> None:
             _remove(draft, "User", name, version)
+            if (user := draft.get("User", name)) and "provider" in user.data:
+                revoke_tokens_made_for_others(draft, user)
             end_sessions(draft, name)
-            _revoke_tokens(draft, user=name)
+            revoke_tokens(draft, user=name)
             for group, stored in draft.all("Group").items():
                 if name in (members := stored.data["members"]):
                     draft.put("Group", group, stored.data | {"members": [each for each in members if each != name]})
@@ -107,8 +122,10 @@ class Accounts:
 
         def edit(draft: Draft) -> None:
             for member in group.members:
-                if not draft.get("User", member):
+                if not (user := draft.get("User", member)):
                     raise Invalid(f'there is no user "{member}"', field="members")
+                if "provider" in user.data:
+                    raise Invalid(f'the user "{member}" gets their groups from the provider', field="members")
             if (data := group.model_dump(by_alias=True)) != (
                 before := _existing(draft, "Group", group.name, new, version)
             ):
@@ -126,7 +143,11 @@ class Accounts:
 
         def edit(draft: Draft) -> None:
             _remove(draft, "Group", name, version)
-            _revoke_tokens(draft, group=name)
+            revoke_tokens(draft, group=name)
+            for user, stored in draft.all("User").items():
+                if (provider := stored.data.get("provider")) and name in provider["groups"]:
+                    left = [each for each in provider["groups"] if each != name]
+                    draft.put("User", user, stored.data | {"provider": provider | {"groups": left}})
             for alert in _alerts_of(draft, "group", name):
                 draft.remove(ALERT, alert)
             for key, former in draft.all(FORMER_POLICY).items():
@@ -167,9 +188,13 @@ class Accounts:
         def edit(draft: Draft) -> None:
             if not (token := draft.get("Token", token_id)) or not _may_revoke(actor, token):
                 raise NotFound("token", token_id)
-            _revoke_tokens(draft, hash=token.data["hash"])
+            revoke_tokens(draft, hash=token.data["hash"])
 
         self._state.change(actor.name, edit)
+
+
+def _provider_of(user: dict[str, Any]) -> dict[str, Any]:
+    return {"provider": user["provider"], "signedInAt": iso(user["signedInAt"])} if "provider" in user else {}
 
 
 def _existing(draft: Draft, kind: str, name: str, new: bool, version: str | None) -> dict[str, Any]:
@@ -208,7 +233,15 @@ def _live_tokens(draft: Draft, **fields: str | None) -> dict[str, Stored]:
     return {token_id: token for token_id, token in draft.all("Token").items() if wanted <= token.data.items()}
 
 
-def _revoke_tokens(draft: Draft, **fields: str | None) -> None:
+def revoke_tokens(draft: Draft, **fields: str | None) -> None:
     # The record stays, so that a token which is still in the environment does not come back with a restart.
     for token_id, token in _live_tokens(draft, **fields).items():
         draft.put("Token", token_id, token.data | {"revoked": True}, "revoke")
+
+
+def revoke_tokens_made_for_others(draft: Draft, user: Stored) -> None:
+    """An admin has seen those secrets, and with them would keep what the provider has taken away."""
+    name = user.data["name"]
+    for token in _live_tokens(draft).values():
+        if token.created_by == name != token.data["user"] and token.created_at >= user.created_at:
+            revoke_tokens(draft, hash=token.data["hash"])

@@ -33,6 +33,8 @@ class Actor:
     groups: Mapping[str, tuple[Pattern, ...]] = field(default_factory=dict)
     # None for a group's token.
     user: str | None = None
+    # The user's rights come from the OpenID Connect provider.
+    from_provider: bool = False
 
     def require_admin(self, what: str) -> None:
         if not self.admin:

@@ -9,6 +9,7 @@ from tidegate.errors import UsageError
 from tidegate.policies.catalog import Catalog
 from tidegate.registry import Registry
 from tidegate.server.alerts import AlertError, AlertSettings, check_host
+from tidegate.server.oidc.settings import OidcSettings
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class ServerOptions:
     # Allowed beside those that admins store.
     alert_hosts: Sequence[str] = ()
     alerts: AlertSettings = field(default_factory=AlertSettings.from_environment)
+    oidc: OidcSettings | None = None
+    passwords: bool = True
 
     def __post_init__(self) -> None:
         # Guesses at a token are not limited, as those at a password are.

@@ -64,3 +64,9 @@ class Invalid(Refusal):
 
 class TooManyAttempts(Refusal):
     status = 429
+
+
+class ProviderFailed(Refusal):
+    """The OpenID Connect provider is down, or it and the server are not set up for each other."""
+
+    status = 503

@@ -14,6 +14,8 @@ from tidegate.server.effects import Effects
 from tidegate.server.figures import Figures
 from tidegate.server.figures.tally import MASKS
 from tidegate.server.monitoring import Monitoring
+from tidegate.server.oidc.provider import Provider
+from tidegate.server.oidc.users import ProviderUsers
 from tidegate.server.options import ServerOptions
 from tidegate.server.quarantine import QuarantineService
 from tidegate.server.resources import Resources
@@ -32,8 +34,10 @@ class Service:
         self._live = live = LiveWorkers(cluster)
         self._figures = figures = Figures(cluster, options.index, self._creation_times)
         self._running = ExitStack()
-        self.sessions = Sessions(state)
-        self.accounts = Accounts(state)
+        self.sessions = Sessions(state, options.passwords, options.oidc)
+        self.accounts = Accounts(state, options.passwords)
+        self.provider = Provider(options.oidc) if options.oidc else None
+        self.provider_users = ProviderUsers(state, options.oidc) if options.oidc else None
         self._effects = effects = Effects(cluster, state, live, options)
         self.monitoring = Monitoring(cluster, state, figures, live, effects)
         self.alerts = Alerting(cluster, state, figures, self.monitoring, effects, options)

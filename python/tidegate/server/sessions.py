@@ -11,6 +11,7 @@ from cachetools import TTLCache
 from tidegate.policies.patterns import Pattern
 from tidegate.server.actor import Actor
 from tidegate.server.credentials import digest, hash_password, new_secret, password_matches
+from tidegate.server.oidc.settings import OidcSettings
 from tidegate.server.refusals import Forbidden, TooManyAttempts, Unauthenticated
 from tidegate.server.state import Draft, State, View, now_ms
 
@@ -19,14 +20,24 @@ log = logging.getLogger("tidegate")
 SESSION_SECONDS = 12 * 60 * 60
 _MAX_SESSIONS = 20
 _LOCKOUT_MINUTES = 5
+_DAY_MS = 24 * 60 * 60 * 1000
+PASSWORDS_OFF = "passwords are switched off on this server"
 
 
 def actor_of_user(view: View, name: str) -> Actor | None:
     if not (user := view.get("User", name)):
         return None
-    groups = {group: stored.data for group, stored in view.all("Group").items() if name in stored.data["members"]}
-    member = _member(name, groups)
-    return replace(member, user=name, admin=user.data["admin"], privacy=user.data["admin"] or member.privacy)
+    member, admin, provider = _member(name, groups_of(view, user.data)), user.data["admin"], user.data.get("provider")
+    privacy = admin or member.privacy or bool(provider and provider["privacy"])
+    return replace(member, user=name, admin=admin, privacy=privacy, from_provider=bool(provider))
+
+
+def groups_of(view: View, user: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """A provider's user has those of their last sign-in, whatever the groups' lists of members say."""
+    groups = {name: stored.data for name, stored in view.all("Group").items()}
+    if provider := user.get("provider"):
+        return {name: group for name, group in groups.items() if name in provider["groups"]}
+    return {name: group for name, group in groups.items() if user["name"] in group["members"]}
 
 
 def _member(name: str, groups: dict[str, dict[str, Any]]) -> Actor:
@@ -59,11 +70,26 @@ def end_sessions(draft: Draft, user: str, but: str | None = None) -> None:
             draft.remove("Session", session_id, None)
 
 
+def open_session(draft: Draft, actor: str, token_id: str | None, seconds: float) -> str:
+    """Returns its secret."""
+    session_id, hashed = digest(secret := new_secret())
+    sessions = {name: stored.data for name, stored in draft.all("Session").items()}
+    own = sorted((data["expiresAt"], name) for name, data in sessions.items() if data["actor"] == actor)
+    expired = [name for name, data in sessions.items() if data["expiresAt"] <= now_ms()]
+    for name in [*expired, *(name for _, name in own[: 1 - _MAX_SESSIONS])]:
+        draft.remove("Session", name, None)
+    session = {"actor": actor, "token": token_id, "hash": hashed, "expiresAt": now_ms() + int(seconds * 1000)}
+    draft.put("Session", session_id, session, "sign-in")
+    return secret
+
+
 class Sessions:
     """Permissions are read on every request, so a change to a user, a group or a token holds at once."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, passwords: bool = True, oidc: OidcSettings | None = None) -> None:
         self._state = state
+        self._passwords = passwords
+        self._oidc = oidc
         # Each count is in a list, because storing it again would put off its expiry.
         self._attempts: TTLCache[tuple[str | None, str | None], list[int]] = TTLCache(100_000, _LOCKOUT_MINUTES * 60)
         self._lock = threading.Lock()
@@ -71,19 +97,32 @@ class Sessions:
     def by_token(self, secret: str) -> Actor:
         token_id, token = _find(view := self._state.view(), "Token", secret)
         if actor := token and _actor_of_token(view, token_id):
-            return actor
+            return self._vouched_for(view, actor, by_token=True)
         raise Unauthenticated("the token is wrong or revoked")
 
     def by_session(self, secret: str) -> Actor:
         _, session = _find(view := self._state.view(), "Session", secret)
         if session and session["expiresAt"] > now_ms():
             token_id = session["token"]
-            if actor := _actor_of_token(view, token_id) if token_id else actor_of_user(view, session["actor"]):
-                return actor
+            actor = _actor_of_token(view, token_id) if token_id else actor_of_user(view, session["actor"])
+            # A session that is neither a token's nor the provider's was opened with a password.
+            if actor and (token_id or actor.from_provider or self._passwords):
+                return self._vouched_for(view, actor, by_token=bool(token_id))
         raise Unauthenticated("the session has ended; sign in again")
+
+    def _vouched_for(self, view: View, actor: Actor, *, by_token: bool) -> Actor:
+        """The provider never says that someone has left, so its word holds only for a time after their sign-in."""
+        if actor.from_provider and (user := view.get("User", actor.name)):
+            if not self._oidc or self._oidc.issuer != user.data["provider"]["issuer"]:
+                raise Unauthenticated("the user is from a provider that this server no longer uses")
+            if by_token and now_ms() >= user.data["signedInAt"] + self._oidc.token_days * _DAY_MS:
+                raise Unauthenticated("the token is suspended until its user signs in through the provider again")
+        return actor
 
     def sign_in(self, user: str, password: str, address: str) -> str:
         """Returns the session's secret. `address` is the client's."""
+        if not self._passwords:
+            raise Forbidden(PASSWORDS_OFF)
         user = user.strip().lower()
         if not self._knows_password(user, password, address):
             raise Unauthenticated("the user or the password is wrong")
@@ -103,6 +142,10 @@ class Sessions:
         """Ends the user's other sessions. An admin who has no password yet gives no `current` one."""
         if not (name := actor.user):
             raise Forbidden("a group's token has no password")
+        if actor.from_provider:
+            raise Forbidden("a user from the provider has no password here")
+        if not self._passwords:
+            raise Forbidden(PASSWORDS_OFF)
         if (self._password_hash(name) or not actor.admin) and not self._knows_password(name, current, address):
             raise Forbidden("the current password is wrong", field="current")
         hashed = hash_password(new)
@@ -139,17 +182,4 @@ class Sessions:
                 self._attempts.setdefault(key, [0])[0] += step
 
     def _open(self, actor: str, token_id: str | None) -> str:
-        session_id, hashed = digest(secret := new_secret())
-
-        def edit(draft: Draft) -> None:
-            sessions = {name: stored.data for name, stored in draft.all("Session").items()}
-            own = sorted((data["expiresAt"], name) for name, data in sessions.items() if data["actor"] == actor)
-            expired = [name for name, data in sessions.items() if data["expiresAt"] <= now_ms()]
-            for name in [*expired, *(name for _, name in own[: 1 - _MAX_SESSIONS])]:
-                draft.remove("Session", name, None)
-            expiry = now_ms() + SESSION_SECONDS * 1000
-            session = {"actor": actor, "token": token_id, "hash": hashed, "expiresAt": expiry}
-            draft.put("Session", session_id, session, "sign-in")
-
-        self._state.change(actor, edit)
-        return secret
+        return self._state.change(actor, lambda draft: open_session(draft, actor, token_id, SESSION_SECONDS))

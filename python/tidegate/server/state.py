@@ -54,7 +54,7 @@ class Draft(View):
         super().__init__(resources, private)
         self.changes: dict[tuple[str, str], Stored | None] = {}
         self.events: list[Event] = []
-        self._actor = actor
+        self.actor = actor
 
     def put(self, kind: str, name: str, data: dict[str, Any], action: str | None = None) -> None:
         self._record(action or ("update" if self.get(kind, name) else "create"), kind, name, data)
@@ -66,9 +66,9 @@ class Draft(View):
         self.changes[kind, name] = Stored(
             data=data,
             created_at=before.created_at if before else now,
-            created_by=before.created_by if before else self._actor,
+            created_by=before.created_by if before else self.actor,
             updated_at=now,
-            updated_by=self._actor,
+            updated_by=self.actor,
         )
 
     def remove(self, kind: str, name: str, action: str | None = "delete") -> None:
@@ -80,7 +80,7 @@ class Draft(View):
     def _record(self, action: str, kind: str, name: str, after: dict[str, Any] | None) -> None:
         before = self.get(kind, name)
         shown = (without_secrets(data) if data else None for data in (before.data if before else None, after))
-        self.events.append(Event(self._actor, action, f"{kind}/{name}", *shown))
+        self.events.append(Event(self.actor, action, f"{kind}/{name}", *shown))
 
     def after(self, kind: str, name: str) -> Stored | None:
         return self.changes.get((kind, name), self.get(kind, name))

@@ -232,7 +232,7 @@ IN_PLACE = [
 
 def test_every_form_has_a_case():
     posted = routes_of(create_app(SimpleNamespace(cluster=None, options=ServerOptions())), "POST")
-    known = {each.route for each in FORMS + IN_PLACE} | {"/login", "/logout"}
+    known = {each.route for each in FORMS + IN_PLACE} | {"/login", "/login/oidc", "/logout"}
     assert {path for path in posted if not path.startswith("/api/")} == known
 
 

@@ -70,6 +70,8 @@ def cases(hook="", entry="", tokens=("", "")):
         public("GET /openapi.json"),
         public("GET /static/{file}", path={"file": "theme.css"}),
         public("GET /login"),
+        public("POST /login/oidc", 404),
+        public("GET /login/oidc/callback", 404),
         public("POST /login", 303, form={"user": "others-member", "password": PASSWORD}),
         members("GET /api/v1/me"),
         members("GET /api/v1/resources"),

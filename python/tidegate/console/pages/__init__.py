@@ -12,6 +12,7 @@ from tidegate.console.pages import (
     masking,
     operations,
     policies,
+    provider,
     quarantine,
     rules,
     sign_in,
@@ -23,8 +24,11 @@ from tidegate.console.pages.typed import KeptForms
 
 def install(app: FastAPI) -> None:
     app.state.forms = KeptForms()
+    # Apart, since anyone can add to these, and must not push out the others.
+    app.state.forms_at_provider = KeptForms()
     for module in (
         sign_in,
+        provider,
         wizard,
         policies,
         rules,

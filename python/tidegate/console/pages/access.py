@@ -29,7 +29,9 @@ _TOKEN_LABELS = {"name": ("name", "Name"), "user": ("owner", "Owner"), "group": 
 
 @router.get("/groups")
 def groups(visit: Visit) -> Response:
-    return visit.render("access/groups.html", groups=visit.service.accounts.groups(visit.who))
+    accounts = visit.service.accounts
+    listed = accounts.groups(visit.who)
+    return visit.render("access/groups.html", groups=listed, from_provider=accounts.provider_members(visit.who))
 
 
 @router.get("/groups/{name}/edit")
@@ -153,7 +155,8 @@ def _described(typed: Typed, stored: Fields | None) -> Fields:
 
 
 def _group_form(visit: Visit, stored: Fields | None) -> Response:
-    return visit.render("access/group.html", stored=stored, users=visit.service.accounts.users(visit.who))
+    local = [user for user in visit.service.accounts.users(visit.who) if "provider" not in user]
+    return visit.render("access/group.html", stored=stored, users=local)
 
 
 def _tokens(visit: Visit, secret: str | None) -> Response:

@@ -9,9 +9,12 @@ from tidegate.console.pages.typed import Form, Typed
 from tidegate.console.pages.visit import Visit
 from tidegate.console.security import TheService, address_of, end_session, session_of, start_session
 from tidegate.server.refusals import Invalid, Refusal
+from tidegate.server.service import Service
 
 router = APIRouter()
 
+ASK_AGAIN_COOKIE = "tidegate_ask_again"
+_ASK_AGAIN_SECONDS = 30 * 24 * 60 * 60
 _LABELS = {
     "current": ("current", "Current password"),
     "password": ("password", "New password"),
@@ -40,18 +43,30 @@ def sign_in(request: Request, service: TheService, typed: Form) -> Response:
             secret = service.sessions.sign_in(typed.text("user"), typed.exactly("password"), address_of(request))
     except Refusal as error:
         return render(request, "login.html", error.status, typed=typed, problems=[Fault(str(error))])
+    return signed_in(request, service, secret, typed)
+
+
+def signed_in(request: Request, service: Service, secret: str, typed: Typed) -> Response:
+    """Starts the session, and leads to the page or the form that the visitor wanted."""
     response: Response = redirect(page := typed.address("next") or "/")
     if "unsent" in typed:
         owner, unsent = service.sessions.by_session(secret).name, Typed.parse(typed.text("unsent"))
         response = back_to_form(request, owner, page, unsent, retype=bool(typed.text("retype")))
-    start_session(request, response, secret)
+    start_session(response, secret)
     return response
+
+
+def ask_again(response: Response) -> None:
+    """The provider's own session would otherwise sign the same user in again, with one click."""
+    response.set_cookie(ASK_AGAIN_COOKIE, "yes", _ASK_AGAIN_SECONDS, path="/login", httponly=True, samesite="lax")
 
 
 @router.post("/logout")
 def sign_out(visit: Visit) -> Response:
     visit.service.sessions.sign_out(visit.who, session_of(visit.request))
     end_session(response := redirect("/login", "You are signed out."))
+    if visit.who.from_provider:
+        ask_again(response)
     return response
 
 
