@@ -5,7 +5,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 # Stops with one line when a program is missing.
 need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
 
-.PHONY: demo install check test pytest-broker pytest-system lint bench chaos fuzz fuzz-shapes wheel lock need-build need-kafka
+.PHONY: demo install check test test-keycloak pytest-broker pytest-system lint bench chaos fuzz fuzz-shapes wheel lock need-build need-kafka
 
 demo: install
 	$(BIN)/tidegate demo --records 500000
@@ -23,6 +23,10 @@ test: need-kafka check
 # Side by side, since both mostly wait for their brokers.
 pytest-broker pytest-system: pytest-%:
 	$(BIN)/pytest tests/$*
+
+# The tests of signing in, with a real Keycloak in place of the mock provider.
+test-keycloak: need-kafka install
+	OIDC_PROVIDER=keycloak $(BIN)/pytest --timeout 900 tests/system/sign_in
 
 lint: install
 	$(BIN)/ruff check .

@@ -28,7 +28,8 @@ class ServerProcess:
 
     def __init__(self, kafka, folder, *options, token=ADMIN_TOKEN, env=None):
         [port] = free_ports(1)
-        self.url, self.token, self.index = f"http://127.0.0.1:{port}", token, folder / "index.sqlite"
+        scheme = "https" if "--tls-cert" in options else "http"
+        self.url, self.token, self.index = f"{scheme}://127.0.0.1:{port}", token, folder / "index.sqlite"
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("TIDEGATE_")}
         self.env |= {"TIDEGATE_ADMIN_TOKEN": token or "", **(env or {})}
         self._arguments = ["--http", f"127.0.0.1:{port}", "-b", kafka.broker.address, "--index", self.index, *options]

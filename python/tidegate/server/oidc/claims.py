@@ -31,7 +31,7 @@ def rights_of(claims: Mapping[str, Any], settings: OidcSettings, known_groups: C
     # Keycloak writes its top-level group crm as /crm. A subgroup, /sales/crm, stays another value.
     held = {*values, *(value.removeprefix("/") for value in values)}
     mapping = settings.groups or {group: [group] for group in known_groups}
-    groups = tuple(sorted(group for group in known_groups if held.intersection(mapping.get(group, ()))))
+    groups = tuple(sorted(group for group in known_groups if not held.isdisjoint(mapping.get(group, ()))))
     rights = Rights(not held.isdisjoint(settings.admins), not held.isdisjoint(settings.privacy), groups)
     return rights if rights != Rights() else Rights(why_none=f"no value of {name} gives you access to Tidegate")
 
