@@ -124,9 +124,7 @@ def serving(
     host, port = listener.getsockname()[:2]
     app = create_app(service, sources, loopback=is_loopback(host), public_url=public_url)
     if not is_loopback(host) and not tls and not (public_url or "").startswith("https:"):
-        log.warning(
-            "passwords and tokens will cross the network in plain text; give --tls-cert, or put a TLS proxy in front"
-        )
+        log.warning("passwords and tokens will cross the network in plain text; give --tls-cert, or use a TLS proxy")
     # Without a proxy, X-Forwarded-For would let a client choose the address that its attempts count against.
     config = uvicorn.Config(
         app,

@@ -57,6 +57,8 @@ def test_passwords_off_with_the_provider_down_at_the_start(server, front, person
     team, ada, midway, visitor = server.team("typists", []), person("crm"), Visitor(server), Visitor(server)
     by_password, by_provider = with_password(server, team.user), signed_in(server, ada)
     token, back = token_of(server, by_provider), midway.at_provider(midway.begin(next="/rules"), ada)
+    server.process.terminate()
+    assert server.process.wait() == 0
     with front.answering("/openid-configuration", lambda _: (503, [], b"")):
         restart("--no-passwords", "--public-url", f"{server.url}/")
         eventually(lambda: "nobody can sign in through the provider" in server.log)

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from tidegate.console.pages.faults import Fault
 from tidegate.console.pages.rendering import redirect, render
@@ -17,7 +17,6 @@ from tidegate.server.refusals import Forbidden, Refusal, Unauthenticated
 log = logging.getLogger("tidegate")
 router = APIRouter()
 
-_NO_PROVIDER = "this server has no single sign-on"
 _START = "/login/oidc"
 _CALLBACK = f"{_START}/callback"
 # Each attempt has a cookie of its own, so that two tabs do not undo each other.
@@ -30,7 +29,7 @@ _MAX_ATTEMPTS, _MAX_PAGE = 5, 1000
 @router.post(_START)
 def start(request: Request, service: TheService, typed: Form) -> Response:
     if not service.provider:
-        raise HTTPException(404, _NO_PROVIDER)
+        return redirect("/")
     attempt, page = Attempt(), typed.address("next") or "/"
     try:
         address = service.provider.address(attempt, _callback(request), ask_again=ASK_AGAIN_COOKIE in request.cookies)
@@ -50,7 +49,7 @@ def start(request: Request, service: TheService, typed: Form) -> Response:
 @router.get(_CALLBACK)
 def finish(request: Request, service: TheService, typed: Form) -> Response:
     if not service.provider or not service.provider_users:
-        raise HTTPException(404, _NO_PROVIDER)
+        return redirect("/")
     if not (kept := request.cookies.get(_cookie(typed.text("state")))):
         # Back and reload lead here again.
         with suppress(Unauthenticated):
