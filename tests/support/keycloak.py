@@ -58,8 +58,8 @@ class Keycloak:
             self._process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | JAVA | admin)
         try:
             eventually(self._is_ready, 220)
-            sockets = psutil.Process(self._process.pid).net_connections()
-            assert {each.laddr.ip.removeprefix("::ffff:") for each in sockets} == {"127.0.0.1"}
+            [java] = psutil.Process(self._process.pid).children()
+            assert {each.laddr.ip.removeprefix("::ffff:") for each in java.net_connections()} == {"127.0.0.1"}
             self._admin("POST", "", {"realm": "bank", "enabled": True, "editUsernameAllowed": True}, "/realms")
         except BaseException:
             self.__exit__()
@@ -67,7 +67,8 @@ class Keycloak:
         return self
 
     def __exit__(self, *_):
-        self._process.kill()
+        # The script passes this on to Java, which would outlive a kill.
+        self._process.terminate()
         self._process.wait()
 
     def _is_ready(self):
