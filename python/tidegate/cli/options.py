@@ -57,5 +57,5 @@ def stand_in_for_a_stored_hash_key() -> None:
 
 
 def require_console() -> None:
-    if not all(map(find_spec, ("fastapi", "jinja2", "python_multipart"))):
+    if not all(map(find_spec, ("authlib", "fastapi", "jinja2", "python_multipart"))):
         raise UsageError("this needs the console extra: pip install '.[console]' in a clone")

@@ -70,6 +70,8 @@ def cases(hook="", entry="", tokens=("", "")):
         public("GET /openapi.json"),
         public("GET /static/{file}", path={"file": "theme.css"}),
         public("GET /login"),
+        public("POST /login/oidc", 303),
+        public("GET /login/oidc/callback", 303),
         public("POST /login", 303, form={"user": "others-member", "password": PASSWORD}),
         members("GET /api/v1/me"),
         members("GET /api/v1/resources"),
