@@ -96,7 +96,7 @@ def test_a_command_goes_on_without_its_audit_entry_only_if_that_is_denied(kafka,
     accept, audit = ["accept-loss", ERASURES, "--yes"], topics.AUDIT.default_name
     kafka.create(audit, config={"retention.ms": "604800000"})
     code, _, errors = cli(*accept, "-b", kafka.broker.address)
-    assert (code, "nothing was changed, because the audit log cannot be written" in errors) == (1, True)
+    assert (code, "has stopped, because the audit log cannot be written" in errors) == (1, True)
     assert Table(cluster, topics.ERASURES, versioned).is_lost()
 
     kafka.recreate(audit, config=dict(topics.AUDIT.config))

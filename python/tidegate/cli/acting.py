@@ -22,13 +22,13 @@ def who(actor: str | None) -> str:
 
 
 def enter(cluster: "Cluster", actor: str | None, action: str, target: str, details: Any = None) -> None:
-    """Call it before the change. A denial only warns, since the command's own permissions leave out the audit log."""
+    """Call it before the change. It only warns where this user, or this platform, cannot have an audit log."""
     from tidegate.audit import AuditLog
-    from tidegate.kafka.failures import ClusterError, Denied
+    from tidegate.kafka.failures import ClusterError, Denied, TopicRefused, Unsupported
 
     try:
         AuditLog(cluster).append(who(actor), action, target, after=details)
-    except Denied as error:
+    except (Denied, TopicRefused, Unsupported) as error:
         print(f"warning: no audit entry was made for this: {error}", file=sys.stderr)
     except ClusterError as error:
-        raise ClusterError(f"nothing was changed, because the audit log cannot be written ({error})") from None
+        raise ClusterError(f"the command has stopped, because the audit log cannot be written ({error})") from None

@@ -1,6 +1,5 @@
 """`tidegate keys`."""
 
-import getpass
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidegate.cli.gdpr.requests import Actor
+from tidegate.cli.acting import Actor, who
 from tidegate.cli.groups import with_groups
 from tidegate.cli.history import printable, progress_bar
 from tidegate.cli.kafka_options import KafkaOptions
@@ -47,8 +46,7 @@ def init(
     """Store the master and hash keys in Kafka, under TIDEGATE_KMS_KEY. It takes over those that variables hold."""
     from tidegate.keys import set_up
 
-    who = actor or getpass.getuser()
-    done = set_up(kafka_options.open(), actor=who, variables=variables or (), rekey=rekey, moved_from=moved_from)
+    done = set_up(kafka_options.open(), actor=who(actor), variables=variables or (), rekey=rekey, moved_from=moved_from)
     if output == "json":
         print_json(done)
         return
@@ -92,7 +90,7 @@ def rotate(
     with progress_bar("wrapping keys") as progress:
         done = rotate(
             kafka_options.open(),
-            actor=actor or getpass.getuser(),
+            actor=who(actor),
             subjects={keyspace: _lines(paths) for keyspace, paths in files.items()},
             assumed_keyspace=assumed,
             wait=wait,
@@ -134,7 +132,7 @@ def grant(
     """Print a key, for TIDEGATE_READER_KEY, that decrypts one keyspace and no other."""
     from tidegate.keys import grant
 
-    granted = grant(kafka_options.open(), name, keyspace, actor=actor or getpass.getuser())
+    granted = grant(kafka_options.open(), name, keyspace, actor=who(actor))
     print(granted.reader_key)
     if not granted.keys:
         _warn(f'the keyspace "{keyspace}" has no keys yet; `tidegate keys status` lists the keyspaces')
@@ -148,7 +146,7 @@ def revoke(name: ReaderName, *, kafka_options: KafkaOptions, actor: Actor = None
     """Take a reader's keyspace away."""
     from tidegate.keys import revoke
 
-    revoke(kafka_options.open(), name, actor=actor or getpass.getuser())
+    revoke(kafka_options.open(), name, actor=who(actor))
     print(f'revoked "{name}"; run `tidegate keys rotate`, so that what it may have kept opens no later key')
 
 

@@ -177,8 +177,10 @@ def accept_loss(
     if not table.is_lost():
         print(f'"{topic}" is not known to have been deleted, so there is nothing to accept.')
     elif yes:
-        enter(kafka, actor, "accept-loss", f"Topic/{topic}")
-        table.accept_loss()
+        steps = [partial(enter, kafka, actor, "accept-loss", f"Topic/{topic}"), table.accept_loss]
+        # The entry is signed with a key that is in the keychain.
+        for step in reversed(steps) if lost is topics.KEYCHAIN else steps:
+            step()
         print(f'"{topic}" is taken as it is now. Restart the workers and the server.')
     else:
         print(f'"{topic}" was deleted. Unless you have restored its records, {lost.loss}.', _NOT_YET, sep="\n")

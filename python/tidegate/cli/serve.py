@@ -22,6 +22,8 @@ from tidegate.errors import UsageError
 commands = typer.Typer()
 log = logging.getLogger("tidegate")
 
+_RETRY_SECONDS = 2
+
 
 @commands.command()
 @with_groups
@@ -65,6 +67,7 @@ def serve(
     from tidegate.gdpr.lineage import Sources
     from tidegate.http_client import is_loopback
     from tidegate.kafka import ClusterError
+    from tidegate.keychain import MasterKey
     from tidegate.server.alerts import AlertSettings
     from tidegate.server.options import ServerOptions
     from tidegate.server.refusals import ProviderFailed
@@ -99,12 +102,17 @@ def serve(
     )
     listener, service, stopped = listen(host, port), Service(cluster, options), threading.Event()
     stop_on_signals(stopped.set)
-    while not stopped.is_set():
+    problem = None
+    while not stopped.wait(_RETRY_SECONDS if problem else 0):
         try:
             cluster.topics()
+            # Every change is signed with it.
+            MasterKey.if_configured(cluster)
             break
         except ClusterError as error:
-            log.warning("%s; trying again", error)
+            if str(error) != problem:
+                log.warning("%s; trying again", error)
+            problem = str(error)
     else:
         return
     with service:

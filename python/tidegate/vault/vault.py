@@ -1,6 +1,6 @@
 """A cluster's keys and erasures, and what an erasure does to them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from tidegate._native import Batch, Erased, Record
 from tidegate.audit import AuditLog
@@ -37,8 +37,19 @@ class Vault:
         """For the policies that this process loads next. It does nothing without a KMS key."""
         provide_hash_keys(self._cluster)
 
-    def suppress(self, request_id: str, tag: str, texts: Iterable[str], places: Iterable[IdentifierPlace]) -> int:
-        """Has workers drop the records that hold one of the texts. Returns the offset for `workers_behind`."""
+    def suppress(
+        self,
+        request_id: str,
+        tag: str,
+        texts: Iterable[str],
+        places: Iterable[IdentifierPlace],
+        *,
+        announce: Callable[[], object] | None = None,
+    ) -> int:
+        """Has workers drop the records that hold one of the texts. Returns the offset for `workers_behind`.
+
+        If that changes anything, `announce` is called first.
+        """
         scope = erased_scope(tag)
         digests = sorted({self._master.digest(scope, text) for text in texts})
         entry = Erasure(master=self._master.fingerprint, scope=scope, digests=digests, places=list(places))
@@ -55,19 +66,31 @@ class Vault:
             entry.digests = sorted({*digests, *earlier.digests})
             entry.places = list(dict.fromkeys([*earlier.places, *entry.places]))
         if entry != earlier:
+            if announce:
+                announce()
             table.put({request_id: entry.model_dump_json()})
             table.refresh()
         return table.position
 
-    def cover(self, places: Mapping[str, Collection[IdentifierPlace]]) -> list[str]:
-        """Has all erasures of each tag apply at its places too. Returns the topics that they lacked."""
-        known, topics = self._read(erasures_table(self._cluster)), set[str]()
-        for tag, wanted in places.items():
-            for scope in known.scopes.get(erased_scope(tag).lower(), ()):
-                if new := [each for each in wanted if (each.part, each.path, scope) not in known.places(each.topic)]:
-                    self.suppress(f"+places/{scope}", scope.removeprefix(erased_scope("")), (), new)
-                    topics.update(each.topic for each in new)
-        return sorted(topics)
+    def cover(
+        self,
+        places: Mapping[str, Collection[IdentifierPlace]],
+        *,
+        announce: Callable[[list[str]], object] | None = None,
+    ) -> list[str]:
+        """Has all erasures of each tag apply at its places too. Announces and returns the topics that they lacked."""
+        known = self._read(erasures_table(self._cluster))
+        lacking = [
+            (scope, new)
+            for tag, wanted in places.items()
+            for scope in known.scopes.get(erased_scope(tag).lower(), ())
+            if (new := [each for each in wanted if (each.part, each.path, scope) not in known.places(each.topic)])
+        ]
+        if (topics := sorted({each.topic for _, new in lacking for each in new})) and announce:
+            announce(topics)
+        for scope, new in lacking:
+            self.suppress(f"+places/{scope}", scope.removeprefix(erased_scope("")), (), new)
+        return topics
 
     def _read(self, table: Table[Erasure]) -> Suppressions:
         table.refresh()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import cache, partial
 from typing import Any
 
 from tidegate.audit import AuditLog, Change
@@ -23,14 +24,7 @@ from tidegate.gdpr.erasure.model import (
 )
 from tidegate.gdpr.erasure.register import Register, checked_day, event_of
 from tidegate.gdpr.erasure.request_table import Book
-from tidegate.gdpr.erasure.suppression import (
-    await_workers,
-    identifier_places,
-    suppress,
-    uncovered,
-    worker_steps,
-    would_extend,
-)
+from tidegate.gdpr.erasure.suppression import await_workers, cover, suppress, worker_steps
 from tidegate.gdpr.erasure.survey import Holding, survey
 from tidegate.gdpr.erasure.tombstones import write_tombstones
 from tidegate.gdpr.hash_keys import checked_scope
@@ -154,9 +148,8 @@ class Erasures(Register):
         scope, steps = checked_scope(self._subject(request), lineage, self._cluster), list[Step]()
         if may_complete := request.carried_out and not book.holds(request.digest):
             # Topics and hash keys that have come since are covered too.
-            if would_extend(self._cluster, self._master, request, scope):
-                self._enter(request, actor, "status.suppress", {})
-            behind = await_workers(self._vault, suppress(self._vault, request, scope), _STATUS_SECONDS)
+            announce = cache(partial(self._enter, request, actor, "status.suppress", {}))
+            behind = await_workers(self._vault, suppress(self._vault, request, scope, announce), _STATUS_SECONDS)
             steps += worker_steps(self._cluster, scope.lineage.groups, behind)
         assessment = self._assess(scope, request, book, (), progress)
         steps += assessment.steps()
@@ -188,10 +181,8 @@ class Erasures(Register):
 
         If there are any, `announce` is first given the action, target and details of an audit entry.
         """
-        places = identifier_places(with_history(lineage, Past(self._cluster)))
-        if announce and (topics := uncovered(self._cluster, self._master, places)):
-            announce("gdpr.cover", "Erasures", {"topics": topics})
-        return self._vault.cover(places)
+        enter = (lambda topics: announce("gdpr.cover", "Erasures", {"topics": topics})) if announce else None
+        return cover(self._vault, with_history(lineage, Past(self._cluster)), enter)
 
     def _request_for(self, subject: Subject, book: Book, actor: str, received: date | None) -> Request:
         today, digest, received = datetime.now(UTC).date(), subject.digest(self._master), checked_day(received)

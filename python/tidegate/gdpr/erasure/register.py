@@ -25,7 +25,7 @@ _MAX_NOTE_CHARACTERS = 2000
 
 class Register:
     def __init__(self, cluster: Cluster, master: MasterKey, audit: AuditLog | None = None) -> None:
-        self._master, self._audit = master, audit or AuditLog(cluster)
+        self._master, self._audit = master, audit or AuditLog(cluster, master)
         self._requests = RequestTable(cluster, master, self._audit)
 
     def requests(self, subject: Subject | None = None) -> list[Status]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 
 from tidegate.gdpr.erasure.model import Request, Step
 from tidegate.gdpr.lineage import Lineage
@@ -13,62 +13,31 @@ from tidegate.kafka.settings import route_group
 from tidegate.presence import live_workers
 from tidegate.presence.reader import unheard_members
 from tidegate.storage.topics import ERASURES, WORKERS
-from tidegate.vault import IdentifierPlace, MasterKey, Vault
-from tidegate.vault.erasures import Erasure, Suppressions, erased_scope, erasures_table
+from tidegate.vault import IdentifierPlace, Vault
 
 
-def suppress(vault: Vault, request: Request, scope: Scope) -> int:
-    """Returns the offset that workers must reach."""
-    return max((vault.suppress(*each) for each in _suppressions(request, scope)), default=0)
-
-
-def would_extend(cluster: Cluster, master: MasterKey, request: Request, scope: Scope) -> bool:
-    """Whether `suppress` has a place or a form of the identifier to add."""
-    stored = _stored(cluster)
-    return any(
-        not (earlier := stored.get(name))
-        or not set(places) <= set(earlier.places)
-        or not {master.digest(erased_scope(tag), text) for text in texts} <= set(earlier.digests)
-        for name, tag, texts, places in _suppressions(request, scope)
-    )
-
-
-def _suppressions(request: Request, scope: Scope) -> Iterator[tuple[str, str, Collection[str], list[IdentifierPlace]]]:
+def suppress(vault: Vault, request: Request, scope: Scope, announce: Callable[[], object] | None = None) -> int:
+    """Returns the offset that workers must reach. `announce` is called before anything is added."""
     named = [
         (name, each) for name, topic in scope.topics.items() for each in topic.steady_identifiers if scope.names(each)
     ]
+    offset = 0
     for space, texts in scope.spaces.items():
         places = [IdentifierPlace(topic, each.part, each.path) for topic, each in named if each.space == space]
         suffix = f"/{space}" if space else ""
-        yield request.id + suffix, request.tag + suffix, texts, list(dict.fromkeys(places))
+        offset = vault.suppress(
+            request.id + suffix, request.tag + suffix, texts, dict.fromkeys(places), announce=announce
+        )
+    return offset
 
 
-def identifier_places(lineage: Lineage) -> dict[str, list[IdentifierPlace]]:
+def cover(vault: Vault, lineage: Lineage, announce: Callable[[list[str]], object] | None) -> list[str]:
     """A token cannot be worked out once the identifier is forgotten, but the route that makes it has dropped it."""
     places = defaultdict(list)
     for name, topic in lineage.topics.items():
         for each in (each for each in topic.steady_identifiers if not each.is_token):
             places[each.tag].append(IdentifierPlace(name, each.part, each.path))
-    return places
-
-
-def uncovered(cluster: Cluster, master: MasterKey, places: Mapping[str, Collection[IdentifierPlace]]) -> list[str]:
-    """The topics that `Vault.cover` would add."""
-    known = Suppressions(_stored(cluster), master)
-    return sorted(
-        {
-            each.topic
-            for tag, wanted in places.items()
-            for scope in known.scopes.get(erased_scope(tag).lower(), ())
-            for each in wanted
-            if (each.part, each.path, scope) not in known.places(each.topic)
-        }
-    )
-
-
-def _stored(cluster: Cluster) -> Mapping[str, Erasure]:
-    (table := erasures_table(cluster)).refresh()
-    return table.whole()
+    return vault.cover(places, announce=announce)
 
 
 def await_workers(vault: Vault, offset: int, seconds: float) -> list[str]:

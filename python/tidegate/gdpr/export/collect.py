@@ -57,7 +57,7 @@ def export(
             summary = {"tag": subject.tag, "subject": master and subject.digest(master), "records": result.records}
             summary["reference"] = reference
             # First, so that no copy exists that the log does not know of.
-            (audit or AuditLog(cluster)).append(actor, "gdpr.export", f"Export/{result.id}", after=summary)
+            (audit or AuditLog(cluster, master)).append(actor, "gdpr.export", f"Export/{result.id}", after=summary)
             archive.publish()
     except OSError as error:
         raise TidegateError(f"cannot write {target}: {error.strerror}") from None
