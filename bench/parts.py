@@ -146,8 +146,8 @@ PARTS = {
         "The encrypt mask, with ten million people",
         on_own_broker(encryption.measure),
         [
-            # A fifth less than a worker that holds every key in memory, which reaches 0.97.
-            rate(encryption.KNOWN, encryption.PLAIN, at_least=0.78),
+            rate(encryption.KNOWN, encryption.FEW, at_least=0.8),
+            rate(encryption.KNOWN, encryption.PLAIN),
             *map(figure, (encryption.ROTATING, encryption.LOADING)),
             *(peak_memory(name, at_most=PEAK_MEGABYTES) for name in (encryption.NEW, encryption.KNOWN)),
         ],

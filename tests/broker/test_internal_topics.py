@@ -1,5 +1,8 @@
 """Tidegate's own topics: refused where they would lose records, and missed when they are deleted."""
 
+import gc
+import weakref
+
 import pytest
 
 from tests.support.entries import entered
@@ -9,7 +12,7 @@ from tests.support.store import StoreWriter, cluster_of
 from tidegate import Enforcer, MasterKey, Record, TidegateError, Vault
 from tidegate.gdpr.erasure import Erasures
 from tidegate.gdpr.subject import Subject
-from tidegate.kafka import ClusterError
+from tidegate.kafka import Cluster, ClusterError, KafkaSettings
 from tidegate.storage import Table, TopicLost, UnfitTopic, encode, topics, versioned
 from tidegate.store import Store
 from tidegate.vault import ERASURES, KEYS, Place
@@ -200,3 +203,18 @@ def test_a_table_fails_closed_if_its_topic_is_shorter_than_it_was(cluster, monke
             table.refresh()
     with pytest.raises(TopicLost):
         table.refresh()
+
+
+def test_asking_for_a_missing_topic_keeps_none_of_the_callers_variables(kafka):
+    """A worker collects rarely, and asks this while it holds a batch's new keys."""
+    cluster, held = Cluster(KafkaSettings.from_options(kafka.broker.address)), weakref.WeakSet()
+
+    def caller():
+        held.add(batch := frozenset("ab"))
+        return batch and cluster.describe(["absent"])
+
+    gc.disable()
+    try:
+        assert (caller(), len(held)) == ({"absent": None}, 0)
+    finally:
+        gc.enable()

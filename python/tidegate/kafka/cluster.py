@@ -377,9 +377,13 @@ def partitions_of(topics: Mapping[str, Topic]) -> list[Partition]:
 def _result(future: Future[T]) -> T:
     """librdkafka can lose a request when its broker goes away."""
     try:
-        return future.result(_REQUEST_SECONDS + 2)
+        error = future.exception(_REQUEST_SECONDS + 2)
     except TimeoutError:
         raise timed_out("Kafka did not answer in time") from None
+    if error:
+        # The future's own would form a cycle with it, and keep every caller's variables until the next collection.
+        raise type(error)(*error.args)
+    return future.result()
 
 
 def _in_words(errors: Mapping[str, ClusterError]) -> dict[str, str]:

@@ -17,6 +17,8 @@ use crate::batch::Batch;
 use crate::engine::invalid;
 use crate::record::Held;
 
+const PAGE_BYTES: usize = 4096;
+
 /// It is read and not mapped, since mapped pages would count as the process's memory.
 struct IndexFile(File);
 
@@ -32,7 +34,9 @@ impl Storage for IndexFile {
     }
 
     fn write(&mut self, at: usize, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all_at(bytes, at as u64)
+        // One large write gets one large folio in Linux's cache, and each later write to that costs four times as much.
+        let mut pages = bytes.chunks(PAGE_BYTES).zip((at..).step_by(PAGE_BYTES));
+        pages.try_for_each(|(page, at)| self.0.write_all_at(page, at as u64))
     }
 }
 

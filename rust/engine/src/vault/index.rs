@@ -21,7 +21,7 @@ const SLOT_BYTES: usize = size_of::<Person>() + size_of::<Serial>() + size_of::<
 const FIRST_SLOTS: usize = 1 << 8;
 const MOST_SLOTS_IN_MEMORY: usize = 1 << 19;
 /// Nearly every search ends within one read of this many.
-const WINDOW: usize = 8;
+const WINDOW: usize = 4;
 const SLOTS_MOVED_AT_ONCE: usize = 1 << 12;
 
 type Raw = [u8; SLOT_BYTES];
@@ -102,7 +102,7 @@ impl Index {
         let capacity = self.capacity * 2;
         let mut storage = match self.new_file.as_ref().filter(|_| capacity > MOST_SLOTS_IN_MEMORY) {
             Some(new_file) => new_file()?,
-            None => Box::new(Vec::new()),
+            None => Box::new(Vec::with_capacity((capacity + 2 * SLOTS_MOVED_AT_ONCE) * SLOT_BYTES)),
         };
         let mut old = vec![[0; SLOT_BYTES]; SLOTS_MOVED_AT_ONCE];
         let (mut run, mut moved, mut read, mut written) = (Vec::<Slot>::new(), Vec::<Raw>::new(), 0, 0);

@@ -17,7 +17,7 @@ use super::{BASE64, Digester, Key, NONCE_BYTES, Person, Serial, Stored, TAG_BYTE
 const PREFIX: &str = "tg1:";
 /// What each slot of an erased person holds in place of a key.
 const ERASED: Payload = [0; _];
-const RECENT_PEOPLE: usize = 1 << 12;
+const RECENT_PEOPLE: usize = 1 << 8;
 const BROKEN: &str = "the local index of people's keys cannot be used";
 
 /// The part of a ciphertext that is the same for all of one person's. None for any other text.
