@@ -226,6 +226,13 @@ def test_a_conduktor_export_loads_unchanged(tmp_path):
     assert enforcer.evaluate([Record("t", b"{}")])[0].violations == {"p": ["r"]}
 
 
-def test_an_encrypt_mask_needs_a_subject(tmp_path):
-    [problem] = failure(write(tmp_path / "p.yaml", masking("m", "t", mask("a", "encrypt")))).problems
-    assert 'needs "subject"' in problem.message
+@pytest.mark.parametrize("options", [{"subjectIn": "key"}, {"subject": None}])
+def test_an_encrypt_mask_with_half_a_subject_is_refused(tmp_path, options):
+    [problem] = failure(write(tmp_path / "p.yaml", masking("m", "t", mask("a", "encrypt", **options)))).problems
+    assert '"subject" is missing or empty' in problem.message
+
+
+@pytest.mark.parametrize(("options", "warnings"), [({}, 1), ({"keyspace": "cards"}, 0), ({"subject": "id"}, 0)])
+def test_an_encrypt_mask_that_may_have_forgotten_its_subject_is_warned_of(tmp_path, options, warnings):
+    policies = load(write(tmp_path / "p.yaml", masking("m", "t", mask("a", "encrypt", **options))))
+    assert ["everyone shares one key" in each.message for each in policies.warnings()] == [True] * warnings

@@ -44,7 +44,7 @@ class Keys(Table[bytes]):
     def __init__(self, cluster: Cluster, access: AllKeyspaces | OneKeyspace, *, encrypts: bool = False) -> None:
         super().__init__(cluster, KEYS, lambda _: b"")
         self._access, self._encrypts, self._folder = access, encrypts, index_folder()
-        self._saving = threading.Lock()
+        self._saving, self._refreshing = threading.Lock(), threading.Lock()
         self.wrapping = Wrapping(access.digest_key, {})
         # For each generation whose wrapping key was not at hand, the first record that had to be left out.
         self._left_out: dict[int, int] = {}
@@ -53,15 +53,16 @@ class Keys(Table[bytes]):
         self.ring = self._empty_ring()
 
     def refresh(self, *, settled: bool = False, since: int | None = None) -> bool:
-        if fault := self.ring.fault:
-            self.ring = self._empty_ring()
-            self.rewind(0)
-            raise self._broken(fault)
-        self.wrapping = self._access.wrapping(encrypts=self._encrypts)
-        if self._left_out and min(self._left_out) <= self.wrapping.newest > 0:
-            self.rewind(min(self._left_out.values()))
-            self._left_out = {}
-        changed = super().refresh(settled=settled)
+        with self._refreshing:
+            if fault := self.ring.fault:
+                self.ring = self._empty_ring()
+                self.rewind(0)
+                raise self._broken(fault)
+            self.wrapping = self._access.wrapping(encrypts=self._encrypts)
+            if self._left_out and min(self._left_out) <= self.wrapping.newest > 0:
+                self.rewind(min(self._left_out.values()))
+                self._left_out = {}
+            changed = super().refresh(settled=settled)
         if self._encrypts:
             self._require_accepted(self.wrapping.newest)
         return changed

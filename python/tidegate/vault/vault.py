@@ -19,7 +19,7 @@ from tidegate.vault.guard import Guard
 from tidegate.vault.keys import Keys
 from tidegate.vault.wrapping import AllKeyspaces
 
-# So many keys are unwrapped, to see that the master key is theirs.
+# So many of the first and last keys are unwrapped, to see that this process has their master key and keychain.
 _SAMPLES = 8
 
 
@@ -138,8 +138,8 @@ class Vault:
         with Scanner(self._cluster.settings, committed=False) as scanner:
             for batch in scanner.batches(spans_of(self._cluster, [KEYS.on(self._cluster)], committed=False)):
                 records = batch.records()
-                if len(samples) < _SAMPLES:
-                    samples += [record for record in records if b'"wrapped"' in (record.value or b"")][:_SAMPLES]
+                wrapped = [record for record in records if b'"wrapped"' in (record.value or b"")]
+                samples = samples[:_SAMPLES] + (wrapped[:_SAMPLES] + wrapped[-_SAMPLES:] or samples[_SAMPLES:])
                 for record in records:
                     if (key := record.key or b"").startswith(prefixes) and (record.value or key.decode() in found):
                         found[key.decode()] = record.value is not None

@@ -25,6 +25,7 @@ from tidegate.keychain.kms import configured_kms
 from tidegate.keychain.records import Sealed, Secrets, Stage
 from tidegate.keys import set_up
 from tidegate.policies.compiler import fingerprint
+from tidegate.storage.topics import KEYCHAIN
 
 
 @pytest.fixture
@@ -158,6 +159,12 @@ def test_a_keychain_that_was_altered_or_made_with_the_old_master_key_is_not_used
     bank.kafka.delete(bank.keychain_topic)
     with pytest.raises(TidegateError, match="was deleted"):
         decryptor.decrypt("tg1:" + "A" * 70)
+
+    KEYCHAIN.ensure(bank.cluster)
+    bank.kafka.send(bank.keychain_topic, real, key="secrets")
+    bank.command("accept-loss", bank.keychain_topic, "--yes")
+    bank.assert_readable(bank.encrypt([1]))
+    assert AuditLog(bank.cluster).verify().problems == []
 
 
 def test_a_rewritten_audit_log_is_found_without_a_head(bank):

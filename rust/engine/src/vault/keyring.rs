@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockRea
 use aes_gcm::aead::{AeadInOut, KeyInit};
 use aes_gcm::{Aes256Gcm, Nonce};
 use base64::Engine as _;
+use bumpalo::Bump;
 
 use super::index::{Index, NewFile, Payload, Slot};
 use super::records::{Entry, Name, Wrapper, Wrapping};
@@ -18,6 +19,7 @@ const PREFIX: &str = "tg1:";
 /// What each slot of an erased person holds in place of a key.
 const ERASED: Payload = [0; _];
 const RECENT_PEOPLE: usize = 1 << 8;
+const TOO_LONG: &str = "it is too long";
 const BROKEN: &str = "the local index of people's keys cannot be used";
 
 /// The part of a ciphertext that is the same for all of one person's. None for any other text.
@@ -97,17 +99,25 @@ impl Keyring {
     }
 
     /// The result must not leave the process before the `unsaved` keys are saved.
-    pub fn encrypt(&self, keyspace: &Keyspace, subject: &[u8], plain: &[u8]) -> Result<String, &'static str> {
+    pub fn encrypt<'a>(
+        &self,
+        keyspace: &Keyspace,
+        subject: &[u8],
+        plain: &[u8],
+        arena: &'a Bump,
+    ) -> Result<&'a str, &'static str> {
         let person = self.digester.person(&keyspace.scope, subject);
         let (serial, key) = self.checked(self.current(person, keyspace))?.ok_or("its subject was erased")?;
         let count = self.first_nonce.wrapping_add(self.nonces.fetch_add(1, Ordering::Relaxed).into());
         let nonce = count.to_be_bytes().last_chunk().copied().unwrap_or_else(rand::random);
-        let sealed = seal(&Aes256Gcm::new(&key.into()), nonce, &header(&person, &serial), plain)
-            .ok_or("it is too long")?;
-        let mut text = String::with_capacity(PREFIX.len() + sealed.len() * 4 / 3 + 3);
-        text.push_str(PREFIX);
-        BASE64.encode_string(sealed, &mut text);
-        Ok(text)
+        let (cipher, header) = (Aes256Gcm::new(&key.into()), header(&person, &serial));
+        let sealed = seal(&cipher, nonce, &header, plain, arena).ok_or(TOO_LONG)?;
+        let length = PREFIX.len() + base64::encoded_len(sealed.len(), false).ok_or(TOO_LONG)?;
+        let text = arena.alloc_slice_fill_default(length);
+        let (prefix, rest) = text.split_at_mut(PREFIX.len());
+        prefix.copy_from_slice(PREFIX.as_bytes());
+        BASE64.encode_slice(sealed, rest).or(Err(TOO_LONG))?;
+        simdutf8::basic::from_utf8(text).or(Err(TOO_LONG))
     }
 
     pub fn decrypt(&self, text: &[u8]) -> Result<Vec<u8>, Undecryptable> {

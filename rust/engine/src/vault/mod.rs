@@ -9,6 +9,8 @@ mod suppression;
 use aes_gcm::aead::{AeadInOut, KeyInit};
 use aes_gcm::{Aes256Gcm, Nonce, Tag};
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
 use hmac::{Hmac, Mac};
 use sha2::Sha256;
 
@@ -60,13 +62,19 @@ fn header(person: &Person, serial: &Serial) -> [u8; 20] {
 }
 
 /// `header`, the nonce, the ciphertext and its tag, which covers the header too.
-fn seal(cipher: &Aes256Gcm, nonce: [u8; NONCE_BYTES], header: &[u8], plain: &[u8]) -> Option<Vec<u8>> {
-    let mut sealed = Vec::with_capacity(header.len() + NONCE_BYTES + plain.len() + TAG_BYTES);
-    [header, &nonce, plain].into_iter().for_each(|part| sealed.extend_from_slice(part));
+fn seal<'a>(
+    cipher: &Aes256Gcm,
+    nonce: [u8; NONCE_BYTES],
+    header: &[u8],
+    plain: &[u8],
+    arena: &'a Bump,
+) -> Option<&'a [u8]> {
+    let mut sealed = ArenaVec::with_capacity_in(header.len() + NONCE_BYTES + plain.len() + TAG_BYTES, arena);
+    [header, &nonce, plain].into_iter().for_each(|part| sealed.extend_from_slice_copy(part));
     let body = sealed.get_mut(header.len() + NONCE_BYTES..)?;
     let tag = cipher.encrypt_inout_detached(&Nonce::from(nonce), header, body.into()).ok()?;
-    sealed.extend_from_slice(&tag);
-    Some(sealed)
+    sealed.extend_from_slice_copy(&tag);
+    Some(sealed.into_bump_slice())
 }
 
 /// `rest` is what `seal` put after the header.

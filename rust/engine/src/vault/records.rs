@@ -7,6 +7,7 @@ use std::fmt;
 use aes_gcm::Aes256Gcm;
 use aes_gcm::aead::KeyInit;
 use base64::Engine as _;
+use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
 
 use super::{BASE64, Digester, Key, Person, Serial, header, open, seal};
@@ -137,7 +138,8 @@ impl<'w> Wrapper<'w> {
     pub fn wrap(&mut self, name: &Name, keyspace: &str, key: &Key) -> Result<String, &'static str> {
         const FAILED: &str = "a key cannot be wrapped";
         let (header, cipher) = (header(&name.person, &name.serial), self.cipher(name.generation, keyspace));
-        let sealed = seal(cipher.ok_or(FAILED)?, rand::random(), &header, key).ok_or(FAILED)?;
+        let arena = Bump::new();
+        let sealed = seal(cipher.ok_or(FAILED)?, rand::random(), &header, key, &arena).ok_or(FAILED)?;
         let wrapped = BASE64.encode(sealed.split_at(header.len()).1);
         let proof = (name.generation == 0).then(|| self.proof(&name.person, keyspace));
         let value = Value {

@@ -42,9 +42,7 @@ impl Method for Encrypt {
             return Ok(Some(Replacement::Remove));
         }
         let keyring = keyring.ok_or("no vault was given to keep people's keys")?;
-        let encrypt = |plain: &[u8]| -> Result<&'a str, &'static str> {
-            Ok(arena.alloc_str(&keyring.encrypt(&self.keyspace, leaf.prepared?, plain)?))
-        };
+        let encrypt = |plain| keyring.encrypt(&self.keyspace, leaf.prepared?, plain, arena);
         Ok(Some(match leaf.data {
             Data::String(text) => Replacement::Text(encrypt(text.as_bytes())?),
             Data::Bytes(bytes) => Replacement::Bytes(encrypt(bytes)?.as_bytes()),
