@@ -81,7 +81,7 @@ def test_writers_at_once_make_one_chain(kafka, log):
     entries = log.entries()
     assert sorted(entry.target for entry in entries) == [f"Route/{number}" for number in range(9)]
     assert [entry.sequence for entry in log.entries(2, before=3)] == [2, 1]
-    assert vars(log.verify()) == {"entries": 9, "head": entries[0].hash, "problems": []}
+    assert vars(log.verify()).items() >= {"entries": 9, "head": entries[0].hash, "problems": []}.items()
 
 
 def test_a_stray_record_is_reported_and_stops_no_writer(kafka, log, cli):

@@ -38,7 +38,7 @@ def encrypting(site):
 
 def test_each_topic_is_refused_with_settings_that_would_lose_its_records(kafka, cluster):
     declared = [each for each in vars(topics).values() if isinstance(each, topics.InternalTopic) and each.required]
-    assert len(declared) == 13
+    assert len(declared) == 14
     for topic in declared:
         wrong = "delete" if topic.config["cleanup.policy"] == "compact" else "compact"
         kafka.create(topic.default_name, config={"cleanup.policy": wrong})

@@ -133,6 +133,10 @@ class Signatures:
             result.problems.append(
                 f"entry {first} is {doubt}" if first == last else f"entries {first} to {last} are {doubt}"
             )
+        if self._doubted:
+            result.caveats.append(
+                "if you know those entries to be good, give the hash of a later one as the known head"
+            )
         if not self._first:
             result.caveats.append("no entry is signed, so only a known head can show that the log was not rewritten")
         elif self._first.sequence > 1:

@@ -55,7 +55,7 @@ def init(
         if names:
             print(f"  {verb}: {', '.join(names)}")
     for route in done.routes_with_other_keys:
-        _warn(f'the route "{route}" has hashed with a key that is not stored, so keep its variable or file')
+        _warn(f'the route "{route}" has hashed with a key that is not stored, so keep its file, or add --key-env')
     if done.taken_over:
         print("next: restart each worker and server with TIDEGATE_KMS_KEY in place of those variables")
     if "TIDEGATE_MASTER_KEY" in done.taken_over:

@@ -50,10 +50,10 @@ def http_address(text: str) -> tuple[str, int]:
 
 
 def stand_in_for_a_stored_hash_key() -> None:
-    from tidegate.policies.hash_keys import use_stand_in
+    from tidegate.policies.hash_keys import use_stand_ins
 
-    if use_stand_in():
-        print("note: the hash key is in Kafka, so any hash or token here is made with a stand-in", file=sys.stderr)
+    note = "note: {} is not set and Kafka is not asked for it, so its hashes and tokens are made with a stand-in"
+    use_stand_ins(lambda variable: print(note.format(variable), file=sys.stderr))
 
 
 def require_console() -> None:

@@ -9,7 +9,7 @@ import typer
 
 from tidegate.cli import history as reading
 from tidegate.cli import options as shared
-from tidegate.cli.acting import Actor, enter
+from tidegate.cli.acting import Actor, enter, who
 from tidegate.cli.groups import with_groups
 from tidegate.cli.kafka_options import KafkaOptions, RouteKafkaOptions
 from tidegate.cli.options import counted, option, print_json
@@ -167,6 +167,7 @@ def accept_loss(
     kafka_options: KafkaOptions,
 ) -> None:
     """Go on with an internal topic as it is now, after it was deleted or restored from a backup."""
+    from tidegate.keys import restoring
     from tidegate.storage import Table, topics, versioned
 
     kafka = kafka_options.open()
@@ -177,10 +178,21 @@ def accept_loss(
     if not table.is_lost():
         print(f'"{topic}" is not known to have been deleted, so there is nothing to accept.')
     elif yes:
-        steps = [partial(enter, kafka, actor, "accept-loss", f"Topic/{topic}"), table.accept_loss]
-        # The entry is signed with a key that is in the keychain.
-        for step in reversed(steps) if lost is topics.KEYCHAIN else steps:
-            step()
+        announce = partial(enter, kafka, actor, "accept-loss", f"Topic/{topic}")
+        if lost is topics.KEYCHAIN:
+            restoring.require_restored_keychain(kafka)
+            table.accept_loss()
+            # Only now, since the entry is signed with a key that is in the keychain.
+            announce()
+            restoring.take_up_keychain(kafka, who(actor))
+        else:
+            announce()
+            if lost is topics.KEYS:
+                print(f"Destroyed {counted(restoring.destroy_again(kafka), 'key')} of erased people again.")
+                print(
+                    "An erasure that an earlier release made is not covered; if it is newer than the backup, repeat it."
+                )
+            table.accept_loss()
         print(f'"{topic}" is taken as it is now. Restart the workers and the server.')
     else:
         print(f'"{topic}" was deleted. Unless you have restored its records, {lost.loss}.', _NOT_YET, sep="\n")

@@ -3,9 +3,10 @@
 import functools
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from tidegate._native import Record
-from tidegate.kafka import Cluster
+from tidegate.kafka import Cluster, ClusterError
 from tidegate.kafka.failures import Denied
 from tidegate.keychain.kms import KeysUnavailable
 from tidegate.keychain.master import MasterKey
@@ -30,7 +31,7 @@ class Keychain(Table[Sealed | Grant]):
         try:
             # One request where nothing has changed, since it is asked after every save of new keys.
             is_absent = not self.id and not self.behind and not self._cluster.describe([self.name]).get(self.name)
-            if not is_absent and not self.is_current():
+            if not is_absent and not self._is_unchanged():
                 self.refresh(settled=True)
         except Denied:
             if self.id or os.environ.get(hash_keys.KMS_VARIABLE):
@@ -38,9 +39,17 @@ class Keychain(Table[Sealed | Grant]):
             self.behind = False
         return found if isinstance(found := self.whole().get(SECRETS_KEY), Sealed) else None
 
+    def _is_unchanged(self) -> bool:
+        # Only a refresh says that the topic was deleted.
+        with suppress(ClusterError):
+            return self.is_current()
+        return False
+
     def require(self) -> Sealed:
         if not (sealed := self.read()):
-            raise KeysUnavailable(f'"{self.name}" holds no secrets; run `tidegate keys init`')
+            raise KeysUnavailable(
+                f'"{self.name}" holds no secrets; run `tidegate keys init`, or restore it if it was lost'
+            )
         return sealed
 
     def grants(self) -> dict[str, Grant]:

@@ -7,7 +7,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,15 @@ def _unwrapped(kms: Kms, wrapped: str) -> bytes:
 
 class _HashiVault(Kms):
     def _wrap(self, key: bytes) -> str:
+        from hvac.exceptions import Forbidden, InvalidPath
+
         with self._transit() as transit:
+            try:
+                # For a login that may create keys, Vault would make one under a mistyped name.
+                with suppress(Forbidden):
+                    transit.read_key(self.name, mount_point=self.place)
+            except InvalidPath:
+                raise ValueError("Vault has no such key") from None
             answer = transit.encrypt_data(self.name, base64.b64encode(key).decode(), mount_point=self.place)
         return str(answer["data"]["ciphertext"])
 

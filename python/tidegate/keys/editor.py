@@ -1,7 +1,9 @@
 """The one way to change the keychain: together with an audit entry, and from what Kafka holds at that moment."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from tidegate._native import Wrapping
@@ -20,6 +22,8 @@ from tidegate.vault.erasures import erasures_table
 from tidegate.vault.keys import Keys
 from tidegate.vault.wrapping import AllKeyspaces, UnusableKeys
 
+log = logging.getLogger("tidegate")
+
 _AUDIT_ENTRIES = 1000
 
 
@@ -37,13 +41,18 @@ class Draft:
 
 class Editor:
     def __init__(self, cluster: Cluster, master: MasterKey, actor: str, *, opener: Kms | None = None) -> None:
-        """`opener` is the KMS key that the keychain is under, if that is not the configured one."""
+        """`opener` is the KMS key that the keychain is under, if that is not the configured one.
+
+        It first mends a keychain that was restored from a backup.
+        """
         self.keychain, self.audit = Keychain(cluster), AuditLog(cluster, master)
         self._cluster, self._master, self._actor, self._opener = cluster, master, actor, opener
         if not (sealed := self.keychain.read()):
             self._require_own_master_key()
         elif sealed.master != master.fingerprint:
             raise OtherMasterKey(f'"{self.keychain.name}" holds another master key; check {VARIABLE}, or unset it')
+        else:
+            self.change("keys.restore", self._make_up_for_lost_changes)
 
     def draft(self) -> Draft:
         if not (sealed := self.keychain.read()):
@@ -78,6 +87,26 @@ class Editor:
     def wrapping(self, draft: Draft) -> Wrapping:
         """Generation 0 is always in it, since a program of an earlier release can have saved a key too late."""
         return Wrapping(self._master.digest_key, {0: self._master.wrapping_key} | draft.secrets.wrapping_keys)
+
+    def _make_up_for_lost_changes(self, draft: Draft) -> dict[str, Any] | None:
+        """A keychain from a backup lacks the changes that the audit log has after its own."""
+        own = KEYCHAIN_TARGET + self.keychain.require().change
+        if [each.target for each in self.audit.entries(1, search=KEYCHAIN_TARGET)] in ([own], []):
+            return None
+        found = self.audit.entries(_AUDIT_ENTRIES, search=KEYCHAIN_TARGET)
+        changes = [
+            each for each in found if each.target.startswith(KEYCHAIN_TARGET) and each.is_signed_with(self._master)
+        ]
+        lost = list(takewhile(lambda each: each.target != own, changes))[::-1]
+        for each in lost:
+            revokes = each.action == "keys.revoke"
+            if revokes:
+                draft.secrets.readers.pop(each.after["reader"], None)
+            outcome = "so the reader is revoked again" if revokes else "and it is not made again"
+            log.warning(
+                'the keychain lacks "%s" of %s (audit entry %d), %s', each.action, each.time, each.sequence, outcome
+            )
+        return {"lostEntries": [each.sequence for each in lost]} if lost else None
 
     def _grant(self, draft: Draft, name: str, reader: Reader) -> bytes:
         wrapping, keyspace = self.wrapping(draft), reader.keyspace

@@ -1,6 +1,7 @@
 """Resources into the native engine. The files and secrets that they name are read here."""
 
 import hmac
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -11,7 +12,7 @@ from tidegate._native import CompileError, Engine, RegoPolicy, RegoRule, Schema
 from tidegate.errors import PolicyError, Problem
 from tidegate.policies.catalog import Catalog
 from tidegate.policies.documents import read_documents
-from tidegate.policies.hash_keys import key_in
+from tidegate.policies.hash_keys import KMS_VARIABLE, key_in
 from tidegate.policies.resources import BUILT_IN_RULES, DataQualityPolicy, DataQualityRule, MaskingPolicy, Route
 from tidegate.policies.schema_files import read_schema
 from tidegate.policies.stored import StoredDocument
@@ -138,6 +139,8 @@ class Compiler:
         if not key:
             message = f"a {mask.method} mask needs a key, but {cause}"
             hint = _LOST_KEY_HINT if mask.key_file else KEY_HINT
+            if not mask.key_file and os.environ.get(KMS_VARIABLE):
+                hint = f"set it, and store it with: tidegate keys init --key-env {mask.key_env}"
             self._problems.append(self._catalog.problem(policy, message, *location, hint=hint))
         elif weak := weakness(key, mask.key_file or mask.key_env):
             self.warnings.setdefault(weak, self._catalog.problem(policy, weak, *location, hint=KEY_HINT))

@@ -1,10 +1,10 @@
 """The hash keys that variables hold, or that the keychain holds in their place."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from tidegate.policies.resources import HASH_KEY_VARIABLE
 from tidegate.textfile import read_secret
 
 KMS_VARIABLE = "TIDEGATE_KMS_KEY"
@@ -13,6 +13,7 @@ OLD_KEY_VARIABLE = "TIDEGATE_OLD_HASH_KEY"
 
 # For the whole process, as its variables are.
 _stored: Callable[[], Mapping[str, bytes]] = dict
+_missing: Callable[[str], bytes] | None = None
 
 
 def use_stored(source: Callable[[], Mapping[str, bytes]]) -> None:
@@ -20,11 +21,17 @@ def use_stored(source: Callable[[], Mapping[str, bytes]]) -> None:
     _stored = source
 
 
-def use_stand_in() -> bool:
-    """For a command that does not reach Kafka, where the hash key is kept there. Says whether that is so."""
-    if is_stored := bool(os.environ.get(KMS_VARIABLE) and not os.environ.get(HASH_KEY_VARIABLE)):
-        use_stored({HASH_KEY_VARIABLE: os.urandom(32)}.copy)
-    return is_stored
+def use_stand_ins(tell: Callable[[str], object]) -> None:
+    """For a command that does not reach Kafka, if the hash keys are kept there. `tell` is given each one's variable."""
+    global _missing
+
+    @functools.cache
+    def stand_in(variable: str) -> bytes:
+        tell(variable)
+        return os.urandom(32)
+
+    if os.environ.get(KMS_VARIABLE):
+        _missing = stand_in
 
 
 def stored_keys() -> Mapping[str, bytes]:
@@ -33,7 +40,9 @@ def stored_keys() -> Mapping[str, bytes]:
 
 def key_in(variable: str) -> bytes:
     """Empty if there is none. A variable that is set wins."""
-    return os.fsencode(os.environ.get(variable, "")) or _stored().get(variable, b"")
+    return os.fsencode(os.environ.get(variable, "")) or (
+        _missing(variable) if _missing else _stored().get(variable, b"")
+    )
 
 
 def old_keys() -> list[bytes]:

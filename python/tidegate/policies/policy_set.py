@@ -233,7 +233,7 @@ class PolicySet:
         return warnings + list(self._rego_warnings())
 
     def _rego_warnings(self) -> Iterator[Problem]:
-        key = hash_key()
+        key = hash_key() if self.rego else None
         unset = f"its decision can hash, but {HASH_KEY_VARIABLE} is not set, so such records will be blocked"
         for version in filter(None, self._versions):
             for name, compiled in version.policies.items() if version.contents.can_hash else ():

@@ -1,6 +1,7 @@
 """Reading what the `encrypt` mask wrote."""
 
 import math
+import os
 import time
 from typing import AnyStr
 
@@ -24,8 +25,9 @@ class Decryptor:
         if master and reader_key is not None:
             raise UsageError("give a Decryptor the master key or a reader's key, not both")
         cluster = kafka if isinstance(kafka, Cluster) else Cluster(kafka)
-        if not master and reader_key is None and (given := secret_from(READER_VARIABLE)) is not None:
-            reader_key = given.decode(errors="replace")
+        # An empty variable is a mistake, and must not fall back on the key to everything.
+        if not master and reader_key is None and os.environ.keys() & {READER_VARIABLE, f"{READER_VARIABLE}_FILE"}:
+            reader_key = (secret_from(READER_VARIABLE) or b"").decode(errors="replace")
         self._access = (
             AllKeyspaces(cluster, master or MasterKey.from_environment(cluster))
             if reader_key is None

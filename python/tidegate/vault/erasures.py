@@ -15,6 +15,8 @@ from tidegate.policies.declared import Identifier
 from tidegate.storage import Table
 from tidegate.storage.topics import ERASURES
 
+# Before a person's digest, it is the key of a record which says that their keys were destroyed.
+DESTROYED = "+keys/"
 # A part, a path and a scope.
 _Place = tuple[str, str, str]
 
@@ -53,6 +55,7 @@ class Suppressions:
         self.scopes: dict[str, set[str]] = defaultdict(set)
         # Why the erased people of a scope cannot be told.
         self.obstacles: dict[str, str] = {}
+        entries = {key: entry for key, entry in entries.items() if not key.startswith(DESTROYED)}
         for entry in entries.values():
             self.scopes[entry.scope.lower()].add(entry.scope)
             for place in entry.places:

@@ -1,11 +1,13 @@
 """A cluster's keys and erasures, and what an erasure does to them."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 
 from tidegate._native import Batch, Erased, Record
 from tidegate.audit import AuditLog
 from tidegate.errors import UsageError
 from tidegate.kafka import Cluster, KafkaSettings
+from tidegate.kafka.failures import Denied
 from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
 from tidegate.keychain import provide_hash_keys
@@ -14,11 +16,13 @@ from tidegate.policies.resources import key_scope
 from tidegate.presence import live_workers
 from tidegate.storage import Table, encode
 from tidegate.storage.topics import KEYS
-from tidegate.vault.erasures import Erasure, IdentifierPlace, Suppressions, erased_scope, erasures_table
+from tidegate.vault.erasures import DESTROYED, Erasure, IdentifierPlace, Suppressions, erased_scope, erasures_table
 from tidegate.vault.guard import Guard
 from tidegate.vault.keys import Keys
 from tidegate.vault.wrapping import AllKeyspaces
 
+# The value that marks a person in the keys topic.
+ERASED = encode({"erased": True})
 # So many of the first and last keys are unwrapped, to see that this process has their master key and keychain.
 _SAMPLES = 8
 
@@ -110,11 +114,18 @@ class Vault:
         """Marks the people first, so that no worker makes another key."""
         keys = Keys(self._cluster, access := AllKeyspaces(self._cluster, self._master))
         keys.ensure()
-        keys.put({self._person(keyspace, text): encode({"erased": True}) for text in texts})
+        keys.put(dict.fromkeys(people := [self._person(keyspace, text) for text in texts], ERASED))
         if access.stage().rotating:
             # The rotation may hold copies of these keys. Once fenced, it cannot write before it has read the marks.
             AuditLog(self._cluster, self._master).fence()
         keys.put({name: None for name, is_live in self.wrapped_keys(keyspace, texts).items() if is_live})
+        # In a second topic too, since a backup of the first would bring the keys back. Not every caller may write it.
+        with suppress(Denied):
+            (table := erasures_table(self._cluster)).ensure()
+            table.refresh()
+            noted = Erasure(master=self._master.fingerprint, scope=key_scope(keyspace), digests=[], places=[])
+            names = {DESTROYED + person for person in people} - table.entries.keys()
+            table.put(dict.fromkeys(names, noted.model_dump_json()))
 
     def has_key(self, keyspace: str, text: str) -> bool:
         return any(self.wrapped_keys(keyspace, [text]).values())

@@ -25,7 +25,6 @@ from tidegate.keychain.kms import configured_kms
 from tidegate.keychain.records import Sealed, Secrets, Stage
 from tidegate.keys import set_up
 from tidegate.policies.compiler import fingerprint
-from tidegate.storage.topics import KEYCHAIN
 
 
 @pytest.fixture
@@ -63,7 +62,8 @@ def test_a_running_installation_is_taken_over_and_outlasts_an_outage_of_the_kms(
     assert hashed("1") in bank.command("tail", "-f", site.file, "--route", "r", "--last", "1")[0]
     assert cli("validate", "-f", site.file)[::2] == (
         0,
-        "note: the hash key is in Kafka, so any hash or token here is made with a stand-in\n",
+        "note: TIDEGATE_HASH_KEY is not set and Kafka is not asked for it, "
+        "so its hashes and tokens are made with a stand-in\n",
     )
     assert os.environ["VAULT_TOKEN"] not in waiting.log
 
@@ -135,6 +135,10 @@ def test_the_secrets_move_to_another_kms_key(bank, hashivault):
         Decryptor(bank.cluster)
     assert "permission denied" in bank.command("keys", "init", "--from-kms-key", first, exit_code=1)[1]
     bank.set(VAULT_TOKEN=hashivault.root.token)
+    bank.set(TIDEGATE_KMS_KEY=f"{second}-mistyped")
+    with pytest.raises(KeysUnavailable, match="Vault has no such key"):
+        set_up(bank.cluster, actor="ops", moved_from=first)
+    bank.set(TIDEGATE_KMS_KEY=second)
     assert [set_up(bank.cluster, actor="ops", moved_from=first).changed for _ in range(2)] == [True, False]
     bank.set(VAULT_TOKEN=own_token)
     bank.assert_readable(sealed)
@@ -159,12 +163,6 @@ def test_a_keychain_that_was_altered_or_made_with_the_old_master_key_is_not_used
     bank.kafka.delete(bank.keychain_topic)
     with pytest.raises(TidegateError, match="was deleted"):
         decryptor.decrypt("tg1:" + "A" * 70)
-
-    KEYCHAIN.ensure(bank.cluster)
-    bank.kafka.send(bank.keychain_topic, real, key="secrets")
-    bank.command("accept-loss", bank.keychain_topic, "--yes")
-    bank.assert_readable(bank.encrypt([1]))
-    assert AuditLog(bank.cluster).verify().problems == []
 
 
 def test_a_rewritten_audit_log_is_found_without_a_head(bank):

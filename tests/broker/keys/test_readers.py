@@ -25,7 +25,7 @@ def refuses(decryptor, text):
         return error
 
 
-def test_a_reader_decrypts_its_keyspace_and_no_other_until_it_is_revoked(bank, tmp_path):
+def test_a_reader_decrypts_its_keyspace_and_no_other_until_it_is_revoked(bank, tmp_path, monkeypatch):
     sealed = bank.encrypt(range(5))
     bank.move_under_kms()
     command = ["keys", "grant", "billing", "--keyspace", "customers"]
@@ -37,6 +37,9 @@ def test_a_reader_decrypts_its_keyspace_and_no_other_until_it_is_revoked(bank, t
         grant(bank.cluster, "billing", "staff", actor="ops")
     cards, vault = reader(bank, "cards"), Vault(bank.cluster)
 
+    monkeypatch.setenv("TIDEGATE_READER_KEY", "")
+    with pytest.raises(UsageError, match="64 hex digits"):
+        Decryptor(bank.cluster)
     (tmp_path / "key").write_text(f"\ufeff{key.strip()}\r\n")
     bank.set(TIDEGATE_READER_KEY_FILE=str(tmp_path / "key"))
     billing = Decryptor(bank.cluster)
