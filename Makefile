@@ -5,7 +5,7 @@ COMPILE := uv pip compile --quiet --universal --python-version 3.11 --no-header 
 # Stops with one line when a program is missing.
 need = command -v $(1) >/dev/null || { echo "error: $(1) is not on PATH; install $(2)" >&2; exit 1; }
 
-.PHONY: demo install check test test-keycloak pytest-broker pytest-system pytest-packages lint bench chaos fuzz fuzz-shapes wheel lock need-build need-kafka
+.PHONY: demo install check test test-keycloak pytest-broker pytest-system lint bench chaos fuzz fuzz-shapes wheel lock need-build need-kafka
 
 demo: install
 	$(BIN)/tidegate demo --records 500000
@@ -18,14 +18,11 @@ check: lint
 	$(BIN)/pytest --numprocesses 2 tests/unit
 
 test: need-kafka check
-	$(MAKE) --jobs 3 --keep-going --output-sync pytest-broker pytest-system pytest-packages
+	$(MAKE) --jobs 2 --keep-going --output-sync pytest-broker pytest-system
 
-# Side by side, since all three often wait for their brokers.
+# Side by side, since both mostly wait for their brokers.
 pytest-broker pytest-system: pytest-%:
-	$(BIN)/pytest tests/$*/test_*.py
-
-pytest-packages:
-	$(BIN)/pytest $(dir $(wildcard tests/system/*/__init__.py) $(wildcard tests/broker/*/__init__.py))
+	$(BIN)/pytest tests/$*
 
 # The tests of signing in, with a real Keycloak in place of the mock provider.
 test-keycloak: need-kafka install

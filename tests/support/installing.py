@@ -1,4 +1,4 @@
-"""The tests run in several processes, which must not install one thing at once."""
+"""The tests run in two processes, which must not install one thing at once."""
 
 import fcntl
 import subprocess
