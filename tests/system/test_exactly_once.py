@@ -42,7 +42,7 @@ class Traffic(threading.Thread):
             producer.produce(self.site.raw, value, partition=number % PARTITIONS)
             if number % (self.records // 2000) == 0 and not self.hurry:
                 producer.poll(0)
-                time.sleep(0.03)
+                time.sleep(0.05)
         producer.flush()
 
     def finish(self):

@@ -6,7 +6,8 @@ from tests.conftest import ROOT
 from tidegate.policies import load
 from tidegate.testing import run_tests
 
-PATHS = [*sorted((ROOT / "tests/unit/cases").glob("*.yaml")), *sorted((ROOT / "examples").iterdir())]
+EXAMPLES = sorted({file.parent for file in (ROOT / "examples").glob("*/*.yaml")})
+PATHS = [*sorted((ROOT / "tests/unit/cases").glob("*.yaml")), *EXAMPLES]
 
 
 @pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)

@@ -106,6 +106,7 @@ def test_a_stale_or_deleted_form_saves_nothing_and_keeps_what_was_typed(admin, e
     expect(page.get_by_role("alert")).to_contain_text("admin changed it")
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Open the current version").click()
+    opened.value.wait_for_load_state()
     assert "their-words" in opened.value.locator("main").inner_html()
     press(page, buttons[-1])
     assert "my-words" not in read()
