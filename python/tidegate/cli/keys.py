@@ -155,7 +155,8 @@ def _lines(paths: list[Path]) -> Iterator[str]:
     for path in paths:
         try:
             with path.open(encoding="utf-8-sig") as file:
-                yield from filter(None, (line.removesuffix("\n") for line in file))
+                # Spaces may or may not be part of a subject, and a text that is nobody's places no key.
+                yield from filter(None, (text for line in file for text in {line.removesuffix("\n"), line.strip()}))
         except (OSError, UnicodeDecodeError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
             raise UsageError(f"cannot read {path}: {cause}") from None

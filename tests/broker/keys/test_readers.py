@@ -90,7 +90,7 @@ def test_keys_that_record_no_keyspace_go_only_where_they_are_put(bank, tmp_path)
     assert "no reader can use the 7 keys with no recorded keyspace" in warnings
 
     assert "cannot read nowhere.txt" in bank.command("keys", "rotate", "--subjects=a=nowhere.txt", exit_code=2)[1]
-    (tmp_path / "ids").write_bytes("\ufeff0\r\n\r\n1\r\n2\r\n99".encode())
+    (tmp_path / "ids").write_bytes("\ufeff0\r\n\r\n1 \r\n2\r\n99".encode())
     subjects = [f"--subjects={keyspace}={tmp_path / 'ids'}" for keyspace in ("customers", "staff")]
     output, warning = bank.command("keys", "rotate", *subjects, "--assume-keyspace", "cards")
     assert "  cards: 1 key\n  customers: 3 keys\n  staff: 3 keys\n" in output
