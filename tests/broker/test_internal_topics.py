@@ -12,7 +12,7 @@ from tests.support.store import StoreWriter, cluster_of
 from tidegate import Enforcer, MasterKey, Record, TidegateError, Vault
 from tidegate.gdpr.erasure import Erasures
 from tidegate.gdpr.subject import Subject
-from tidegate.kafka import Cluster, ClusterError, KafkaSettings
+from tidegate.kafka import ClusterError
 from tidegate.storage import Table, TopicLost, UnfitTopic, encode, topics, versioned
 from tidegate.store import Store
 from tidegate.vault import ERASURES, KEYS, Place
@@ -205,9 +205,9 @@ def test_a_table_fails_closed_if_its_topic_is_shorter_than_it_was(cluster, monke
         table.refresh()
 
 
-def test_asking_for_a_missing_topic_keeps_none_of_the_callers_variables(kafka):
+def test_asking_for_a_missing_topic_keeps_none_of_the_callers_variables(cluster):
     """A worker collects rarely, and asks this while it holds a batch's new keys."""
-    cluster, held = Cluster(KafkaSettings.from_options(kafka.broker.address)), weakref.WeakSet()
+    held = weakref.WeakSet()
 
     def caller():
         held.add(batch := frozenset("ab"))

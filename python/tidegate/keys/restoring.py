@@ -4,14 +4,13 @@ import logging
 
 from tidegate.errors import TidegateError
 from tidegate.kafka import Cluster
-from tidegate.kafka.scanner import Scanner
 from tidegate.kafka.spans import spans_of
 from tidegate.kafka.writer import Writer
 from tidegate.keychain import Keychain, MasterKey, kms
 from tidegate.keys.editor import Editor
 from tidegate.storage.topics import KEYCHAIN, KEYS
 from tidegate.vault.erasures import DESTROYED, erasures_table
-from tidegate.vault.vault import ERASED
+from tidegate.vault.vault import ERASED, keys_on_disk
 
 log = logging.getLogger("tidegate")
 
@@ -23,12 +22,7 @@ def destroy_again(cluster: Cluster) -> int:
     if not people:
         return 0
     KEYS.ensure(cluster)
-    topic, back = KEYS.on(cluster), dict[str, bool]()
-    with Scanner(cluster.settings, committed=False) as scanner:
-        for record in scanner.records(spans_of(cluster, [topic], committed=False)):
-            name = (record.key or b"").decode(errors="replace")
-            if "/" in name and name.partition("/")[0] in people:
-                back[name] = record.value is not None
+    topic, (back, _) = KEYS.on(cluster), keys_on_disk(cluster, people)
     with Writer(cluster.settings, topic) as writer:
         for key, value in (dict.fromkeys(people, ERASED) | dict.fromkeys(filter(back.get, back))).items():
             writer.produce(topic, value, key, 0)

@@ -139,20 +139,25 @@ class Vault:
 
     def wrapped_keys(self, keyspace: str, texts: Collection[str]) -> dict[str, bool]:
         """Each wrapped key that can still be read, with whether no tombstone follows it."""
-        found: dict[str, bool] = {}
         keys = Keys(self._cluster, access := AllKeyspaces(self._cluster, self._master))
-        prefixes = tuple(f"{self._person(keyspace, text)}/".encode() for text in texts)
         keys.ensure()
         # Under another master key the person would have another name, and seem to have no key.
         access.stage()
-        samples: list[Record] = []
-        with Scanner(self._cluster.settings, committed=False) as scanner:
-            for batch in scanner.batches(spans_of(self._cluster, [KEYS.on(self._cluster)], committed=False)):
-                records = batch.records()
-                wrapped = [record for record in records if b'"wrapped"' in (record.value or b"")]
-                samples = samples[:_SAMPLES] + (wrapped[:_SAMPLES] + wrapped[-_SAMPLES:] or samples[_SAMPLES:])
-                for record in records:
-                    if (key := record.key or b"").startswith(prefixes) and (record.value or key.decode() in found):
-                        found[key.decode()] = record.value is not None
+        found, samples = keys_on_disk(self._cluster, [self._person(keyspace, text) for text in texts])
         keys.absorb([Batch.of(samples)])
         return found
+
+
+def keys_on_disk(cluster: Cluster, people: Iterable[str]) -> tuple[dict[str, bool], list[Record]]:
+    """These people's wrapped keys, each with whether no tombstone follows it, and the topic's first and last keys."""
+    prefixes, found, samples = {f"{person}/".encode() for person in people}, dict[str, bool](), list[Record]()
+    with Scanner(cluster.settings, committed=False) as scanner:
+        for batch in scanner.batches(spans_of(cluster, [KEYS.on(cluster)], committed=False)):
+            records = batch.records()
+            wrapped = [record for record in records if b'"wrapped"' in (record.value or b"")]
+            samples = samples[:_SAMPLES] + (wrapped[:_SAMPLES] + wrapped[-_SAMPLES:] or samples[_SAMPLES:])
+            for record in records:
+                key = record.key or b""
+                if key[: key.find(b"/") + 1] in prefixes and (record.value or key.decode() in found):
+                    found[key.decode()] = record.value is not None
+    return found, samples

@@ -207,9 +207,9 @@ class Worker:
     def _update_marks(self, publisher: HeartbeatPublisher) -> None:
         running = (runner for runner in (*self._runners.values(), *self._stopped.values()) if runner.is_alive())
         reached = min([self._schedule.erasures, *(runner.erasures for runner in running)])
-        marks = {"erasures": reached, WRAPPING_KEY: self._schedule.wrapping_key}
-        if marks.items() - ({"erasures": 0} | self.marks).items():
-            self.marks |= marks
+        generation = self._schedule.wrapping_key
+        if (reached, generation) != (self.marks.get("erasures", 0), self.marks[WRAPPING_KEY]):
+            self.marks |= {"erasures": reached, WRAPPING_KEY: generation}
             publisher.beat_now()
 
     def _plan(self, context: Context, policies: PolicySet) -> None:
